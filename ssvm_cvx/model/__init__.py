@@ -1,0 +1,1 @@
+"""Distributions, features and moment classes. All input is checked here, once."""

@@ -1,0 +1,172 @@
+"""Turning what users pass into clean arrays, or into an error that says where the fault is."""
+
+import math
+import numbers
+import sys
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..numerics.floats import Array
+
+MAX_DIMENSION = 5_000  # the smaller of rows and features: each step factors a square matrix of this size
+MAX_CELLS = 250_000_000  # features that we generate: 2 GB
+
+
+def is_pandas(value: Any, kind: str) -> bool:
+    """Without importing pandas: if it was never loaded, nothing can be one of its objects."""
+    return "pandas" in sys.modules and isinstance(value, getattr(sys.modules["pandas"], kind))
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, numbers.Real | np.bool_ | Decimal)
+
+
+def plain(value: Any) -> Any:
+    """A NumPy value as Python would print it."""
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+
+
+def place(index: Any, columns: Any = None) -> str:
+    row, *column = np.atleast_1d(index)
+    if not column:
+        return f"row {row}"
+    return f"row {row}, column {column[0] if columns is None else repr(plain(columns[column[0]]))}"
+
+
+def as_array(values: Any, name: str) -> Array:
+    """Numbers as a numeric array, and anything else as an array of objects. It may share memory."""
+    if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(values):
+        check_size(values.shape[0], values.shape[-1], name)
+        return values.toarray()
+    if np.ma.is_masked(values):
+        raise InputError(f"{name} has a masked value at {place(np.argwhere(values.mask)[0])}: drop or fill it.")
+    if isinstance(values, set | frozenset | Mapping):
+        raise InputError(f"{name} is a {type(values).__name__}, which has no rows: pass a list, an array or a DataFrame.")
+    if hasattr(values, "__iter__") and not hasattr(values, "__getitem__"):
+        values = list(values)
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InputError(f"{name} has rows of different lengths: give each row the same columns.") from None
+    if array.dtype.kind == "c":
+        raise InputError(f"{name} is complex: pass the real and imaginary parts as separate columns.")
+    if array.dtype.kind in "US":
+        return np.array(values, dtype=object)  # keeps a number among the text a number
+    if array.dtype.kind == "O" and all(map(is_number, array.flat)):
+        array = np.array(array.tolist())
+        return array.astype(float) if array.dtype.kind == "O" else array
+    return array
+
+
+def check_complete(array: Array, name: str, columns: Any = None) -> None:
+    """Refuse NaN, inf and missing values."""
+    if array.dtype.kind in "biu":
+        return
+    if array.dtype.kind == "f":
+        flat = array.ravel(order="K")
+        with np.errstate(all="ignore"):
+            if math.isfinite(flat @ flat):  # one fast pass, with no temporary
+                return
+        bad = ~np.isfinite(array)
+    else:
+        import pandas as pd
+
+        bad = pd.isna(array)
+        if array.dtype.kind == "O" and not bad.any():
+            bad = (array == math.inf) | (array == -math.inf)
+    if bad.any():
+        index = tuple(np.argwhere(np.atleast_1d(bad))[0])
+        value = np.atleast_1d(array)[index]
+        what = "an infinite value (inf)" if is_number(value) and math.isinf(value) else "a missing value (NaN)"
+        raise InputError(f"{name} has {what} at {place(index, columns)}: drop that row or fill the value in.")
+
+
+def floats(values: Any, name: str, mend: str = "give numbers only") -> Array:
+    """A float array that may share memory, and may hold NaN."""
+    columns = values.columns if is_pandas(values, "DataFrame") else None
+    if columns is not None and all(dtype.kind in "biuf" for dtype in values.dtypes):
+        return values.to_numpy(dtype=float, na_value=np.nan)
+    array = as_array(values, name)
+    if array.dtype.kind in "biuf":
+        return array.astype(float, copy=False)
+    array = np.atleast_1d(array)
+    check_complete(array, name, columns)
+    # In a column of text, blame the cell that does not even look like a number.
+    text = [(index, cell) for index, cell in np.ndenumerate(array) if not is_number(cell)]
+    index, cell = next((item for item in text if not _reads_as_number(item[1])), text[0])
+    kind = "text" if isinstance(cell, str) else type(cell).__name__
+    raise InputError(f"{name} has {kind} where a number is needed, {plain(cell)!r} at {place(index, columns)}: {mend}.")
+
+
+def _reads_as_number(cell: Any) -> bool:
+    try:
+        float(cell)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def flatten(array: Array, name: str) -> Array:
+    """A row or column vector as a 1-D array."""
+    if sum(length != 1 for length in array.shape) > 1:
+        raise InputError(f"{name} has shape {array.shape}: it must be one-dimensional.")
+    return array.reshape(-1)
+
+
+def masses(values: Any, name: str) -> Array:
+    """A private copy of non-negative numbers that are not all zero."""
+    array = flatten(floats(values, name), name).copy()
+    if not len(array):
+        raise InputError(f"{name} is empty: give at least one value.")
+    check_complete(array, name)
+    if array.min() < 0:
+        raise InputError(f"{name} is negative at row {array.argmin()} ({array.min():g}): it must be zero or more.")
+    if not array.max() > 0:
+        raise InputError(f"{name} is zero everywhere: at least one entry must be positive.")
+    return array
+
+
+def scalar(value: Any, name: str, *, positive: bool = False, infinite: bool = False) -> float:
+    """A non-negative number."""
+    if isinstance(value, np.ndarray) and value.size == 1:
+        value = value.item()
+    if not is_number(value) or math.isnan(value) or value < 0 or (positive and value == 0) or (math.isinf(value) and not infinite):
+        kind = ("" if infinite else "finite ") + ("number above 0" if positive else "number, 0 or more")
+        raise InputError(f"{name} must be a {kind}, not {plain(value)!r}.")
+    return float(value)
+
+
+def whole_number(value: Any, name: str) -> int:
+    if not is_number(value) or not 1 <= value < math.inf or value != int(value):
+        raise InputError(f"{name} must be a whole number, 1 or more, not {plain(value)!r}.")
+    return int(value)
+
+
+def check_rows_match(values: Any, table: Any, name: str) -> None:
+    """Refuse a column whose length differs from the table's, or whose index pairs the rows otherwise."""
+    if len(values) != len(table):
+        raise InputError(f"{name} has {len(values)} entries but X has {len(table)} rows: the lengths must be equal.")
+    if all(is_pandas(item, "Series") or is_pandas(item, "DataFrame") for item in (values, table)):
+        if not values.index.equals(table.index) and set(values.index) == set(table.index):
+            raise InputError(
+                f"{name} has the index of X in another order, so its rows could be paired two ways: "
+                f"pass {name}.loc[X.index] to pair by label, or {name}.to_numpy() to pair by position."
+            )
+
+
+def check_size(rows: int, columns: int, what: str, mend: str = "use fewer features") -> None:
+    if rows * columns > MAX_CELLS or min(rows, columns) > MAX_DIMENSION:
+        raise InputError(
+            f"{what} would be a dense table of {rows:,} rows by {columns:,} features. The limits are {MAX_CELLS:,} "
+            f"cells, and {MAX_DIMENSION:,} for the smaller side: {mend}."
+        )
+
+
+def check_dimension(rows: int, columns: int, what: str) -> None:
+    """For rows that the user already holds, and that so cannot be too many."""
+    if min(rows, columns) > MAX_DIMENSION:
+        check_size(rows, columns, what)

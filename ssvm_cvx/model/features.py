@@ -1,0 +1,182 @@
+"""Function classes. Each factory also takes a callable, a table or a scikit-learn transformer."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from .checks import floats, is_pandas, scalar, whole_number
+from .distributions import Distribution, as_alphabet
+from .kernel import DEFAULT_LANDMARKS, MAX_EXACT, Interpolants, Kernel, KernelMap, named_kernel
+from .maps import FeatureMap, Function, Indicators, Linear, Table, Transformer, columns
+from .points import Alphabet, Layout, Points, join, take
+from .polynomial import Polynomial
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What a class of functions may depend on."""
+
+    laws: Mapping[str, Distribution]
+    layout: Layout
+    span_only: bool  # the program has no norm on the coefficients, so any basis will do
+
+    def supports(self) -> list[Points]:
+        return [self.layout.conform(law.support, name) for name, law in self.laws.items()]
+
+    def alphabet(self) -> Alphabet:
+        return Alphabet(join([self.layout.conform(law.points, name) for name, law in self.laws.items()]))
+
+
+class Features(ABC):
+    """A class of functions that is not yet tied to any points."""
+
+    @abstractmethod
+    def bind(self, setting: Setting) -> FeatureMap: ...
+
+
+@dataclass(frozen=True)
+class linear(Features):
+    """The points' own columns."""
+
+    def bind(self, setting: Setting) -> FeatureMap:
+        return Linear(setting.layout)
+
+
+@dataclass(frozen=True)
+class polynomial(Features):
+    """Every monomial of degree 1 to `degree`, with no constant term."""
+
+    degree: int
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "degree", whole_number(self.degree, "degree"))
+
+    def bind(self, setting: Setting) -> FeatureMap:
+        Polynomial.check(setting.layout, self.degree, sum(map(len, setting.laws.values())))
+        stated = Polynomial(setting.layout, self.degree)
+        return stated.recentred(setting.supports()) if setting.span_only and self.degree > 1 else stated
+
+
+@dataclass(frozen=True)
+class indicators(Features):
+    """Every function of the symbol, so that D^MM is the Kullback–Leibler divergence."""
+
+    def bind(self, setting: Setting) -> FeatureMap:
+        return Indicators(setting.layout, setting.alphabet())
+
+
+@dataclass(frozen=True)
+class kernel(Features):
+    """The functions of a kernel: "rbf", exp(−γ‖x − y‖²); "poly", (γ x·y + coef0)^degree; or a callable k(X, Y).
+
+    γ defaults to 1/(columns × the variance of the data), as in scikit-learn's SVC. The class is exact
+    on up to 3,000 distinct points, and beyond that uses 500 of them as landmarks. `landmarks` sets
+    their number, or gives them.
+    """
+
+    kind: str | Kernel = "rbf"
+    gamma: float | None = None
+    landmarks: Any = None
+    degree: int = 3
+    coef0: float = 1.0
+    random_state: Any = 0
+
+    def __post_init__(self) -> None:
+        if not callable(self.kind) and self.kind not in ("rbf", "poly", "polynomial"):
+            raise InputError(f"kernel must be 'rbf', 'poly' or a callable k(X, Y), not {self.kind!r}.")
+        if self.gamma is not None:
+            scalar(self.gamma, "gamma", positive=True)
+        if np.isscalar(self.landmarks):
+            whole_number(self.landmarks, "landmarks")
+        whole_number(self.degree, "degree")
+        scalar(self.coef0, "coef0")
+
+    def bind(self, setting: Setting) -> FeatureMap:
+        layout, pooled = setting.layout, join(setting.supports())
+        alphabet = Alphabet(pooled)
+        function = self.kind if callable(self.kind) else named_kernel(self.kind, self._gamma(setting), self.degree, self.coef0)
+        title = "the kernel" if callable(self.kind) else f"the {self.kind} kernel"
+        if self.landmarks is not None and not np.isscalar(self.landmarks):
+            landmarks = layout.read(self.landmarks, "landmarks")
+            return KernelMap(layout, function, landmarks, f"{title}, on {len(landmarks):,} landmarks")
+        count = int(self.landmarks or (len(alphabet) if len(alphabet) <= MAX_EXACT else DEFAULT_LANDMARKS))
+        if count < len(alphabet):
+            # Sorted first, so that the choice does not depend on the order of the rows.
+            symbols = np.asarray(alphabet.symbols).reshape(len(alphabet), -1)
+            chosen = np.random.default_rng(self.random_state).choice(np.lexsort(symbols.T), count, replace=False)
+            return KernelMap(layout, function, take(alphabet.symbols, chosen), f"{title}, on {count:,} landmarks")
+        description = f"{title}, exact on {len(alphabet):,} points"
+        # With no norm even the weakest eigenfunction counts in full, and a Gram matrix has rounded it away.
+        if setting.span_only and self.kind == "rbf":
+            return Interpolants(layout, alphabet, description)
+        if setting.span_only and not callable(self.kind) and self.coef0 > 0:
+            if math.comb((layout.width or 1) + self.degree, self.degree) <= MAX_EXACT:
+                monomials = polynomial(self.degree).bind(setting)
+                monomials.description = description
+                return monomials
+        return KernelMap(layout, function, alphabet.symbols, description)
+
+    def _gamma(self, setting: Setting) -> float:
+        tables = [columns(part, name) for name, part in zip(setting.laws, setting.supports(), strict=True)]
+        if self.gamma is not None:
+            return self.gamma
+        weights = np.concatenate([law.weights[law.weights > 0] * (law.n or 1) for law in setting.laws.values()])
+        pooled = np.concatenate(tables)
+        mean = np.average(pooled.mean(axis=1), weights=weights)
+        return 1 / (pooled.shape[1] * float(np.average(((pooled - mean) ** 2).mean(axis=1), weights=weights)) or 1.0)
+
+
+def bind(features: Any, laws: Mapping[str, Distribution], *, span_only: bool = False) -> FeatureMap:
+    """Tie any kind of features to the points of the named laws."""
+    if isinstance(features, FeatureMap):
+        return features
+    setting = Setting(laws, Layout.of(*(law.points for law in laws.values())), span_only)
+    if isinstance(features, Features):
+        return features.bind(setting)
+    if isinstance(features, type):
+        raise InputError(f"features is the class {features.__name__}: call it, as in {features.__name__}().")
+    if hasattr(features, "transform") and hasattr(features, "fit"):
+        return Transformer(setting.layout, features, lambda: join(setting.supports()))
+    if callable(features):
+        return Function(setting.layout, features)
+    if isinstance(features, str) or not (isinstance(features, Sequence | Mapping) or hasattr(features, "shape")):
+        raise InputError(
+            f"features is {features!r}: pass features.linear(), polynomial(), indicators() or kernel(), "
+            "or a callable, a table or a scikit-learn transformer."
+        )
+    return _bind_table(features, setting)
+
+
+def _bind_table(table: Any, setting: Setting) -> Table:
+    symbols = labels = None
+    if isinstance(table, Mapping):
+        symbols, table = list(table), list(table.values())
+    elif is_pandas(table, "DataFrame") or is_pandas(table, "Series"):
+        symbols, labels = table.index, getattr(table, "columns", None)
+    rows = floats(table, "the feature table")
+    if rows.ndim not in (1, 2) or not rows.size:
+        raise InputError(f"the feature table has shape {rows.shape}: give one row of features for each symbol.")
+    rows = rows.reshape(len(rows), -1).copy()
+    if symbols is not None:
+        return Table(setting.layout, Alphabet(as_alphabet(symbols, "the feature table's index")), rows, labels)
+    numbered, laws = Alphabet(np.arange(len(rows))), list(setting.laws.values())
+    if all(numbered.locate(law.points).min() >= 0 for law in laws):
+        if all(law.on_alphabet for law in laws) and max(map(len, laws)) == len(setting.alphabet()) < len(rows):
+            if all(np.array_equal(law.points, np.arange(len(law))) for law in laws):
+                raise InputError(
+                    f"the feature table has {len(rows)} rows but the alphabet has {max(map(len, laws))} symbols: "
+                    "give one row for each symbol."
+                )
+        return Table(setting.layout, numbered, rows, None)
+    listed = [np.asarray(law.points) for law in laws if law.on_alphabet]
+    if not listed or len(listed[0]) != len(rows) or not all(np.array_equal(listed[0], other) for other in listed):
+        raise InputError(
+            f"the feature table's {len(rows)} rows cannot be matched to the symbols, which are neither 0..{len(rows) - 1} "
+            "nor one alphabet of that length in one order: use a DataFrame indexed by symbol."
+        )
+    return Table(setting.layout, Alphabet(listed[0]), rows, None)

@@ -1,0 +1,43 @@
+"""Rows with two labels, as one empirical law for each class."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..errors import InputError
+from ..numerics.cloud import uniform
+from ..numerics.floats import Array
+from .checks import as_array, check_complete, check_rows_match, flatten, is_pandas, plain
+from .distributions import Distribution, row_weights
+from .points import as_points, take
+
+
+class Classes(NamedTuple):
+    labels: Array  # sorted: the larger is H₁'s
+    laws: list[Distribution]
+    masks: list[Array]  # the rows of X in each law
+    weights: list[Array]
+
+
+def split_classes(X: Any, y: Any, weights: Any = None) -> Classes:
+    """Rows of weight zero are left out."""
+    points = as_points(X, "X", copy=False)  # taking each class's rows copies them
+    table = X if is_pandas(X, "DataFrame") or is_pandas(X, "Series") else points
+    values = flatten(as_array(y, "y"), "y")
+    check_rows_match(y if is_pandas(y, "Series") else values, table, "y")
+    check_complete(values, "y")
+    given = None if weights is None else row_weights(weights, table)
+    counted = np.ones(len(values), bool) if given is None else given > 0
+    try:
+        labels = np.unique(values if given is None else values[counted])
+    except TypeError:
+        raise InputError("y mixes labels that cannot be ordered, such as numbers and text: use one kind.") from None
+    if len(labels) != 2:
+        found = ", ".join(repr(plain(label)) for label in labels[:5]) + ", ..." * (len(labels) > 5)
+        where = "" if given is None else " among the rows with weight"
+        mend = "add rows of the other class" if len(labels) == 1 else "keep two, or set one against the rest"
+        raise InputError(f"y has {len(labels)} class{'es' * (len(labels) > 1)}{where} ({found}), but exactly two are needed: {mend}.")
+    masks = [(values == label) & counted for label in labels]
+    sizes = [int(mask.sum()) for mask in masks]
+    laws = [Distribution(take(points, mask), uniform(n), n, on_alphabet=False) for mask, n in zip(masks, sizes, strict=True)]
+    return Classes(labels, laws, masks, [np.ones(n) if given is None else given[mask] for mask, n in zip(masks, sizes, strict=True)])

@@ -1,0 +1,188 @@
+"""Feature maps: ψ, tied to the layout of the points that it will meet."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..numerics.floats import Array
+from .checks import check_complete, check_size, floats, is_pandas
+from .points import Alphabet, Layout, Points, show
+
+NOT_NUMBERS = "correct it, or use indicators(), a table or an encoder for symbols"
+
+
+class FeatureMap(ABC):
+    """ψ: from n points to an n × d array."""
+
+    description = "features"
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+
+    @abstractmethod
+    def evaluate(self, points: Points, name: str) -> Any:
+        """The rows of points that are already in this layout. They may be sparse, and are not checked."""
+
+    def names(self, width: int) -> list[str]:
+        return [f"ψ{column + 1}" for column in range(width)]
+
+    @property
+    def stated(self) -> "FeatureMap":
+        """The features as the user stated them, where this map is a better basis for their span."""
+        return self
+
+    def restate(self, coef: Array, intercept: float) -> tuple[Array, float]:
+        """An affine function of this map, as one of the stated features."""
+        return coef, intercept
+
+    def rows(self, points: Points, name: str = "points", *, keep: Array | None = None, sparse: bool = False) -> Any:
+        """Checked rows, for all the points or for those in the mask."""
+        with np.errstate(all="ignore"):
+            rows = self.evaluate(self.layout.conform(points, name), name)
+        if not isinstance(rows, np.ndarray):
+            rows = rows if keep is None else rows[keep]
+            if sparse:
+                return rows
+            check_size(*rows.shape, self.description, "use fewer features, or group the rare symbols")
+            return rows.toarray()
+        if not isinstance(self, Linear):  # points were checked when they were read
+            check_complete(rows if keep is None else np.where(keep[:, None], rows, 0.0), f"{self.description} of {name}")
+        return rows if keep is None else rows[keep]
+
+    def __call__(self, points: Any) -> Array:
+        return self.rows(self.layout.read(points, "points"))
+
+
+def columns(points: Points, name: str) -> Array:
+    """Points as a float matrix."""
+    return floats(points, name, NOT_NUMBERS).reshape(len(points), -1)
+
+
+class Linear(FeatureMap):
+    description = "linear()"
+
+    def evaluate(self, points: Points, name: str) -> Array:
+        return columns(points, name)
+
+    def names(self, width: int) -> list[str]:
+        return self.layout.names
+
+
+class Indicators(FeatureMap):
+    """One feature for each symbol. A point outside the alphabet has a row of zeros."""
+
+    description = "indicators()"
+
+    def __init__(self, layout: Layout, alphabet: Alphabet) -> None:
+        super().__init__(layout)
+        self.alphabet = alphabet
+
+    def evaluate(self, points: Points, name: str) -> Any:
+        return self.of_codes(self.alphabet.locate(points))
+
+    def of_codes(self, codes: Array) -> Any:
+        from scipy.sparse import csr_array
+
+        known = codes >= 0
+        starts = np.concatenate([[0], np.cumsum(known)])
+        return csr_array((np.ones(starts[-1]), codes[known], starts), shape=(len(codes), len(self.alphabet)))
+
+    def names(self, width: int) -> list[str]:
+        return [f"z = {show(self.alphabet.symbols, row)}" for row in range(width)]
+
+
+class Table(FeatureMap):
+    description = "the feature table"
+
+    def __init__(self, layout: Layout, alphabet: Alphabet, table: Array, labels: Sequence[Any] | None) -> None:
+        super().__init__(layout)
+        self.alphabet, self.table, self.labels = alphabet, table, labels
+
+    def evaluate(self, points: Points, name: str) -> Array:
+        codes = self.alphabet.locate(points)
+        if codes.min() < 0:
+            raise InputError(
+                f"{name} has the symbol {show(points, codes.argmin())}, for which the feature table "
+                f"({len(self.table)} rows) has no row: add one, in a DataFrame indexed by symbol."
+            )
+        return self.table[codes]
+
+    def names(self, width: int) -> list[str]:
+        return super().names(width) if self.labels is None else [str(label) for label in self.labels]
+
+
+class Function(FeatureMap):
+    """The user's own callable."""
+
+    def __init__(self, layout: Layout, function: Callable[[Points], Any]) -> None:
+        super().__init__(layout)
+        self.function = function
+        self.labels: list[Any] | None = None
+
+    def evaluate(self, points: Points, name: str) -> Array:
+        # A copy keeps the points safe from a function that works in place.
+        output = self.function(points.copy())
+        if is_pandas(output, "DataFrame"):
+            self.labels = self.labels or list(output.columns)
+            if set(output.columns) != set(self.labels):
+                raise InputError(
+                    f"features returned the columns {self.labels} once and {list(output.columns)} for {name}: "
+                    "return the same columns for any points."
+                )
+            output = output if list(output.columns) == self.labels else output[self.labels]
+        rows = floats(output, f"the output of features for {name}")
+        if rows.ndim not in (1, 2) or len(rows) != len(points) or not rows.size:
+            raise InputError(
+                f"features returned shape {rows.shape} for the {len(points)} points of {name}: "
+                "return one row for each point, for example with np.column_stack."
+            )
+        return np.array(rows.reshape(len(points), -1))
+
+    def names(self, width: int) -> list[str]:
+        return super().names(width) if self.labels is None else [str(label) for label in self.labels]
+
+    def __getstate__(self) -> dict[str, Any]:
+        import cloudpickle  # plain pickle cannot store a lambda
+
+        return vars(self) | {"function": cloudpickle.dumps(self.function)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        import cloudpickle
+
+        vars(self).update(state, function=cloudpickle.loads(state["function"]))
+
+
+class Transformer(Function):
+    """A scikit-learn transformer. One that is not fitted yet is cloned, and fitted to the pooled points."""
+
+    def __init__(self, layout: Layout, transformer: Any, pooled: Callable[[], Points]) -> None:
+        from copy import deepcopy
+
+        from sklearn.base import clone
+        from sklearn.exceptions import NotFittedError
+        from sklearn.utils.validation import check_is_fitted
+
+        def table(points: Points) -> Points:
+            return points[:, None] if points.ndim == 1 else points
+
+        def guarded(method: Callable[[Points], Any], points: Points) -> Any:
+            try:
+                return method(table(points))
+            except ValueError as error:
+                raise InputError(f"features ({type(transformer).__name__}) refused the points: {error}") from error
+
+        try:
+            if hasattr(transformer, "__sklearn_tags__"):
+                check_is_fitted(transformer)
+            fitted = deepcopy(transformer)
+        except NotFittedError:
+            fitted = guarded(clone(transformer).fit, pooled())
+        super().__init__(layout, lambda points: guarded(fitted.transform, points))
+        self.description = type(transformer).__name__
+        try:
+            self.labels = list(fitted.get_feature_names_out())
+        except (AttributeError, ValueError):
+            self.labels = None

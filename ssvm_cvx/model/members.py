@@ -1,0 +1,267 @@
+"""A moment class on a list of points: the laws π ≥ 0 with π(excess) = 0, or ≤ 0 for a bound."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.polynomial import Chebyshev
+
+from ..errors import InputError
+from ..numerics.cloud import Cloud, uniform
+from ..numerics.floats import ROUNDING, Array, as_pmf, is_pmf
+from ..numerics.frame import Frame, span_frame
+from ..numerics.linear import project
+from ..numerics.pair import Pair
+from .checks import is_number
+from .maps import FeatureMap
+from .points import Points
+
+
+@dataclass(frozen=True)
+class Interval:
+    """Every real number from a to b, as the support of a moment class."""
+
+    a: float
+    b: float
+
+    def __post_init__(self) -> None:
+        if not (is_number(self.a) and is_number(self.b) and -math.inf < self.a < self.b < math.inf):
+            raise InputError(f"Interval needs finite ends with a < b, not ({self.a!r}, {self.b!r}).")
+
+    def contains(self, points: Array) -> Array:
+        return (self.a <= points) & (points <= self.b)
+
+    def grid(self, size: int = 65) -> Array:
+        """Chebyshev points, on which a polynomial cannot hide."""
+        share = (1 - np.cos(np.linspace(0, np.pi, size))) / 2
+        return np.clip(self.a * (1 - share) + self.b * share, self.a, self.b)
+
+    def fit(self, polynomial: Callable[[Array], Array], degree: int) -> Chebyshev:
+        return Chebyshev.interpolate(polynomial, degree, (self.a, self.b))
+
+    def turning_points(self, slope: Chebyshev) -> Array:
+        """The ends, and every root of the slope: a function has its minimum at one of these."""
+        slope = slope.trim(1e-14 * abs(slope.coef).max())
+        roots = slope.roots().real if np.isfinite(slope.coef).all() else np.zeros(0)
+        with np.errstate(all="ignore"):
+            polished = np.nan_to_num(roots - slope(roots) / slope.deriv()(roots))
+        roots = np.where(abs(slope(polished)) < abs(slope(roots)), polished, roots)
+        return np.unique(np.clip(np.append(roots, [self.a, self.b]), self.a, self.b))
+
+
+@dataclass(frozen=True, eq=False)
+class Limits:
+    """One constraint for each entry: sign · (π(ψ[column]) − centre − shift) is zero, or at most zero if one-sided."""
+
+    features: FeatureMap
+    width: int
+    column: Array
+    sign: Array
+    centre: Array
+    shift: Array  # the digits of the moment that `centre` cannot hold
+    one_sided: Array
+    blur: Array  # the magnitudes whose rounding the moment inherits
+
+    def excess(self, points: Points, rows: Array | None = None) -> Array:
+        rows = self.features.rows(points, "support") if rows is None else rows
+        excess = np.subtract(rows if self.is_plain else rows[:, self.column], self.centre, order="F")
+        if self.shift.any():
+            excess -= self.shift
+        return excess if self.is_plain else excess * self.sign
+
+    @property
+    def is_plain(self) -> bool:
+        return len(self.column) == self.width and not self.one_sided.any()
+
+    def affine(self, multipliers: Array) -> tuple[Array, Array, float]:
+        """multipliers · excess as normal · (ψ − centre) + constant."""
+        centre = np.zeros(self.width)
+        centre[self.column] = self.centre
+        constant = (self.sign * multipliers) @ (centre[self.column] - self.centre - self.shift)
+        return np.bincount(self.column, self.sign * multipliers, self.width), centre, float(constant)
+
+
+class _Cone(Pair):
+    """Excess rows, and the origin that they must average to. Each row is judged at its own scale."""
+
+    _height = 0.0
+
+    @cached_property
+    def frame(self) -> Frame:
+        return span_frame(self.given, np.zeros(self.given[0].rows.shape[1]), self.floor)
+
+
+class Members:
+    """A class's constraints on some points of its support.
+
+    A bound adds a row that can take up its slack. A function ℓ = 1 + λ·excess then has π(ℓ) ≤ 1
+    across the class, and is non-negative, exactly when `offsets + rows @ λ` ≥ 0.
+    """
+
+    def __init__(self, limits: Limits, points: Points, interval: Interval | None = None, psi: Array | None = None) -> None:
+        self.limits, self.points, self.interval = limits, points, interval
+        self.rows = self.excess = limits.excess(points, psi)
+        if limits.one_sided.any():
+            scale = abs(self.excess).mean(axis=0)
+            self.rows = np.vstack([self.excess, np.diag(np.where(scale > 0, scale, 1.0))[limits.one_sided]])
+        origin = Cloud(np.zeros((1, len(limits.column))), uniform(1), None, limits.blur)
+        self.cone = _Cone([Cloud(self.rows, uniform(len(self.rows))), origin], 0.0, abs(limits.centre))
+        self.known: Array | None = None  # points on which some member is known to have mass
+        self._extensions: dict[bytes, Members] = {}
+
+    def __len__(self) -> int:
+        return len(self.excess)
+
+    @property
+    def face(self) -> Array | None:
+        """Multipliers v with v·excess ≥ 0 everywhere, so that no member has mass where it is positive."""
+        if self.cone.face is None:
+            return None
+        face = -self.cone.face
+        return face if self.known is None or self.on(face).inside[self.known].all() else None
+
+    def on(self, face: Array | None) -> Working:
+        """The part that a face leaves. A face that is none leaves everything."""
+        if face is not None and self.cone.separates(-face):
+            return Working(self, self.cone, np.zeros(len(self.rows), bool), face)
+        part = None if face is None else self.cone.on_face(-face)
+        if part is None or part.masks is None:
+            return Working(self, self.cone, np.ones(len(self.rows), bool), None)
+        return Working(self, part, part.masks[0], face)
+
+    # On an interval
+
+    def extended(self, atoms: Array | None) -> Members:
+        if atoms is None or not len(atoms) or self.interval is None:
+            return self
+        if atoms.tobytes() not in self._extensions:
+            inside = np.clip(atoms, self.interval.a, self.interval.b)
+            self._extensions = {atoms.tobytes(): Members(self.limits, np.append(self.points, inside), self.interval)}
+        return self._extensions.get(atoms.tobytes()) or self.extended(atoms)
+
+    def polynomial(self, multipliers: Array) -> Chebyshev:
+        assert self.interval is not None
+        return self.interval.fit(lambda z: self.limits.excess(z) @ multipliers, self.limits.width)
+
+    def turning_points(self, multipliers: Array) -> Array:
+        if self.interval is None:
+            return np.zeros(0)
+        return self.interval.turning_points(self.polynomial(multipliers).deriv())
+
+    def around(self, spots: Array) -> Array:
+        """New points, finer than those that we have, near each spot."""
+        have = np.unique(self.points)
+        at = np.searchsorted(have, spots)
+        finer = np.linspace(have[np.maximum(at - 2, 0)], have[np.minimum(at + 1, len(have) - 1)], 25)
+        return np.setdiff1d(np.append(finer, spots), have)
+
+    def holds_between(self, face: Array | None) -> bool:
+        """Whether a face found on these points is also one of the whole interval."""
+        if face is None or self.interval is None:
+            return True
+        return self.extended(self.turning_points(face)).on(face).face is not None
+
+    def settled(self) -> Members:
+        """Add points until the class has no face here that it does not have on the interval."""
+        members = self
+        for _ in range(60):
+            if (face := members.face) is None or members.interval is None:
+                break
+            spots = members.turning_points(face)
+            if members.holds_between(face):
+                finer = members.extended(np.setdiff1d(spots, members.points))
+                finer.cone.face = -face
+                return finer
+            members = members.extended(members.around(spots[members.limits.excess(spots) @ face <= 0]))
+        return members
+
+
+@dataclass(frozen=True, eq=False)
+class Working:
+    """The rows of a class that lie on its face."""
+
+    members: Members
+    part: Pair
+    mask: Array  # over the points, and then the slack rows
+    face: Array | None
+
+    @property
+    def inside(self) -> Array:
+        return self.mask[: len(self.members)]
+
+    @cached_property
+    def size(self) -> int:
+        return int(np.count_nonzero(self.inside))
+
+    @property
+    def offsets(self) -> Array:
+        return np.repeat([1.0, 0.0], [self.size, len(self.part.given[0]) - self.size])
+
+    @cached_property
+    def conditioned(self) -> Array:
+        return self.part.matrix(0)
+
+    @property
+    def loose(self) -> Array:
+        """The bounds that a member may meet with room to spare."""
+        loose = self.members.limits.one_sided.copy()
+        loose[loose] = self.mask[len(self.members) :]
+        return loose
+
+    def multipliers(self, conditioned: Array) -> Array:
+        found = self.part.frame.coef(conditioned[: self.part.frame.rank])
+        return np.where(self.loose, np.maximum(found, 0.0), found)
+
+    def widen(self, weights: Array) -> Array:
+        if self.face is None:
+            return weights[: self.size]
+        whole = np.zeros(len(self.members))
+        whole[self.inside] = weights[: self.size]
+        return whole
+
+    def log_ell(self, multipliers: Array, spots: Array | None = None) -> tuple[Array, Array]:
+        """log ℓ at the points on the face and then at the spots, and a lower bound on it for an ℓ that is feasible.
+
+        If ℓ dips to −δ anywhere on the support, (ℓ + δ)/(1 + δ) is feasible.
+        """
+        members = self.members
+        excess = members.excess if self.face is None else members.excess[self.inside]
+        if members.interval is not None and self.face is None:
+            spots = np.append(np.zeros(0) if spots is None else spots, members.turning_points(multipliers))
+            excess = np.vstack([excess, members.limits.excess(spots)])
+        size = abs(excess) @ abs(multipliers) + members.limits.blur @ abs(multipliers)
+        if members.interval is not None:  # here the features' own rounding is ours to answer for
+            size += abs(members.limits.centre) @ abs(multipliers)
+        values = excess @ multipliers
+        least = values - ROUNDING * size
+        dip = 2 * max(-1 - least.min() + ROUNDING, 0.0)
+        if (multipliers[self.loose] < 0).any():
+            return values * np.nan, values * np.nan
+        safe = np.log1p((least + dip if dip else least)) - math.log1p(dip)
+        return np.log1p(values) if not dip else safe, safe
+
+    def mismatch(self, pi: Array, multipliers: Array) -> tuple[float, float]:
+        """What the dual pays for π's distance from the class, and that distance."""
+        if not is_pmf(pi, len(self.members)) or (self.face is not None and pi[~self.inside].any()):
+            return math.inf, math.inf
+        moments, size = Cloud(self.members.excess, pi).moments(pi)
+        return self.part.price(np.where(self.loose, np.maximum(moments, 0.0), moments), size + self.members.limits.blur, multipliers)
+
+    def nearest_member(self, pi: Array) -> Array:
+        """Reweight π until it is in the class."""
+        weights, members = as_pmf(pi[self.inside]), self.members
+        slack_rows = members.rows[len(members) :][self.mask[len(members) :]]
+        slack = np.maximum(-(weights @ members.excess[self.inside])[self.loose], 0.0) / slack_rows.sum(axis=1)
+        rows = np.column_stack([self.conditioned, self.offsets])
+        return self.widen(as_pmf(project(np.append(weights, slack), rows, np.eye(rows.shape[1])[-1])[: self.size]))
+
+    def lift(self, multipliers: Array) -> Array:
+        """Add enough of the face's function that ℓ is at least 1 at the points off the face."""
+        if self.face is None:
+            return multipliers
+        rows = self.members.rows[~self.mask]
+        return multipliers + max((-(rows @ multipliers) / (rows @ self.face)).max(initial=0.0), 0.0) * self.face

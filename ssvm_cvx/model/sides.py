@@ -1,0 +1,65 @@
+"""From distributions and features to weighted feature rows, and back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..numerics.cloud import Cloud
+from ..numerics.floats import Array
+from .checks import check_dimension, check_size
+from .distributions import Distribution, check_distribution
+from .features import bind
+from .maps import FeatureMap, Indicators
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """A law and its feature rows. Points of no mass have no row; with indicators, equal points share one."""
+
+    law: Distribution
+    cloud: Cloud
+    row_of: Array | None = None  # for each of the law's points: its row, or −1
+
+    @staticmethod
+    def of(law: Distribution, features: FeatureMap, name: str, *, sparse: bool = False) -> "Side":
+        keep = None if law.is_uniform or law.weights.all() else law.weights > 0
+        weights = law.weights if keep is None else law.weights[keep]
+        rows = features.rows(law.points, name, keep=keep, sparse=sparse)
+        row_of = None if keep is None else np.where(keep, np.cumsum(keep) - 1, -1)
+        if isinstance(features, Indicators) and sparse:
+            symbols, inverse = np.unique(rows.indices, return_inverse=True)
+            if len(symbols) < len(weights):
+                starts = np.concatenate([[0], np.cumsum(np.bincount(inverse))[:-1]])
+                weights = np.add.reduceat(weights[np.argsort(inverse, kind="stable")], starts)
+                rows, row_of = features.of_codes(symbols), inverse if row_of is None else np.where(row_of >= 0, inverse[row_of], -1)
+        return Side(law, Cloud(rows, weights), row_of)
+
+    def reweighted(self, weights: Array) -> Distribution:
+        """The law on the user's points that gives the rows these weights."""
+        return replace(self.law, weights=self.spread(weights).view(), n=None)
+
+    def spread(self, weights: Array) -> Array:
+        """Weights on the rows, as weights on the user's points."""
+        if self.row_of is None:
+            return weights
+        share = self.law.weights / self.cloud.weights[self.row_of]
+        return np.where(self.row_of >= 0, weights[self.row_of] * share, 0.0)
+
+
+def sides(features: Any, laws: Mapping[str, Any], *, span_only: bool) -> tuple[FeatureMap, list[Side]]:
+    """Check the laws, and evaluate one feature map on all of them."""
+    checked = {name: check_distribution(law, name) for name, law in laws.items()}
+    bound = bind(features, checked, span_only=span_only)
+    sparse = span_only and isinstance(bound, Indicators)
+    if isinstance(bound, Indicators) and not sparse:
+        check_size(sum(map(len, checked.values())), len(bound.alphabet), f"{bound.description} with a ridge or a margin", "group the rare symbols")
+    found = [Side.of(law, bound, name, sparse=sparse) for name, law in checked.items()]
+    widths = [side.cloud.rows.shape[1] for side in found]
+    if len(set(widths)) > 1:
+        raise InputError(f"features gave {widths[0]} columns for one law and {widths[-1]} for the other: give the same for any points.")
+    if not sparse:
+        check_dimension(sum(len(side.cloud) for side in found), widths[0], bound.description)
+    return bound, found

@@ -1,0 +1,188 @@
+"""Weighted feature rows, read block by block so that no pass needs a second copy of them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from .floats import Array, log_mgf, total, weighted_sum
+
+if TYPE_CHECKING:
+    from .frame import Frame
+
+T = TypeVar("T")
+
+BLOCK_CELLS = 1 << 18  # a block stays in the cache between the steps of a pass
+SMALL_CELLS = 1 << 19  # up to here a transformed copy is cheaper than transforming on each pass
+
+
+class Tilt(NamedTuple):
+    """The law proportional to π·exp(f): Λ_π(f), its moments, and the largest value of f."""
+
+    log_mgf: float
+    peak: float
+    mean: Array
+    covariance: Array | None = None
+    size: Array | None = None  # the mean of |rows|, which sets the scale of rounding
+
+    @staticmethod
+    def merged(parts: Sequence[tuple[float, Tilt]]) -> Tilt:
+        """Combine the tilts of disjoint parts, each given with its mass."""
+        if len(parts) == 1:
+            return parts[0][1]
+        masses = np.array([mass for mass, _ in parts])
+        masses /= masses.sum()
+        values, peaks, means, covariances, sizes = zip(*(tilt for _, tilt in parts), strict=True)
+        value, shares = log_mgf(np.array(values), masses, np.log(masses))
+        mean = total(shares[:, None] * means)
+        covariance = size = None
+        if covariances[0] is not None:
+            between = (means - mean) * np.sqrt(shares)[:, None]
+            covariance = sum(share * part for share, part in zip(shares, covariances, strict=True))
+            covariance += between.T @ between
+        if sizes[0] is not None:
+            size = shares @ np.array(sizes)
+        return Tilt(float(value), max(peaks), mean, covariance, size)
+
+
+@dataclass(frozen=True, eq=False)
+class Cloud:
+    """Rows of features with positive weights that sum to 1.
+
+    The cloud's points are `rows + origin`. The origin is kept apart because adding it would round.
+    """
+
+    rows: Any  # n × d; an array, or a sparse matrix of indicators
+    weights: Array
+    origin: Array | None = None
+    blur: Array | float = 0.0  # if the rows are means: the magnitudes that were averaged
+    frame: Frame | None = None  # if set, `tilt` works in its coordinates
+
+    def __len__(self) -> int:
+        return int(self.rows.shape[0])
+
+    @property
+    def cells(self) -> int:
+        return int(self.rows.size)
+
+    @property
+    def is_uniform(self) -> bool:
+        return self.weights.strides == (0,)
+
+    def blocks(self) -> Iterator[tuple[slice, Any]]:
+        width = max(self.rows.shape[1], 1)
+        step = max(BLOCK_CELLS // width, 8 * width)
+        if len(self) <= step:
+            yield slice(None), self.points()
+            return
+        for start in range(0, len(self), step):
+            yield slice(start, start + step), self.points(slice(start, start + step))
+
+    def points(self, index: Any = None) -> Any:
+        rows = self.rows if index is None else self.rows[index]
+        return rows if self.origin is None else rows + self.origin
+
+    def map(self, function: Callable[[Cloud], T]) -> list[T]:
+        """The function's result on each part. Rows in memory are one part."""
+        return [function(self)]
+
+    def subset(self, index: Any) -> Cloud:
+        rows, weights = self.rows[index], self.weights[index]
+        weights = uniform(rows.shape[0]) if self.is_uniform else weights / weights.sum()
+        return replace(self, rows=rows, weights=weights)
+
+    def thinned(self, length: int) -> Cloud:
+        """About `length` evenly spaced rows."""
+        return self if len(self) <= length else self.subset(slice(None, None, len(self) // length | 1))
+
+    def typical_row(self) -> Array:
+        """One of the rows that is no outlier, and so a safe point to measure the others from."""
+        if not self.is_uniform and self.weights.max() > 0.25:
+            return self.rows[self.weights.argmax()]
+        rows = self.rows[:: len(self) // 32 + 1]
+        return rows[abs(rows - np.sort(rows, axis=0)[len(rows) // 2]).sum(axis=1).argmin()]
+
+    def centred(self, centre: Array) -> Cloud:
+        origin = -centre if self.origin is None else self.origin - centre
+        if not origin.any():
+            return replace(self, origin=None)
+        if self.cells > SMALL_CELLS:
+            return replace(self, origin=origin)
+        return Cloud(np.add(self.rows, origin, order="F"), self.weights, None, self.blur)
+
+    def through(self, frame: Frame) -> Cloud:
+        """This centred cloud in the frame's coordinates."""
+        if self.cells > SMALL_CELLS:
+            return replace(self, frame=frame)
+        return Cloud(frame.project(self.points()), self.weights)
+
+    def collapsed(self) -> Cloud:
+        """A point mass at the mean."""
+        centre = self.typical_row()
+        if self.cells > SMALL_CELLS and is_near_zero(centre, self.thinned(256).rows):
+            centre = np.zeros_like(centre)
+        mean, size = replace(self, origin=None).centred(centre).moments(self.weights)
+        return Cloud(mean[None], uniform(1), centre if self.origin is None else centre + self.origin, size)
+
+    def scores(self, coef: Array) -> Array:
+        return np.concatenate([rows @ coef for _, rows in self.blocks()])
+
+    def mean(self, weights: Array) -> Array:
+        """The weighted sum of the rows."""
+        return total([weighted_sum(np.ascontiguousarray(weights[where]), rows) for where, rows in self.blocks()])
+
+    def moments(self, weights: Array) -> tuple[Array, Array]:
+        """The weighted sums of the rows and of their magnitudes."""
+        means, size = [], self.blur
+        for where, rows in self.blocks():
+            part = np.ascontiguousarray(weights[where])
+            means.append(weighted_sum(part, rows))
+            size = size + part @ abs(rows)
+        return means[0] if len(means) == 1 else total(means), np.asarray(size)
+
+    def tilt(self, exponent: Array, *, covariance: bool = False, size: bool = False) -> Tilt:
+        """Tilt by f = exponent · row, in one pass."""
+        if len(self) == 1 and isinstance(self.rows, np.ndarray) and self.frame is None:
+            row = self.points()[0]
+            score = float(row @ exponent)
+            spread = np.zeros((len(row), len(row))) if covariance else None
+            return Tilt(score, score, row, spread, abs(row) + self.blur if size else None)
+        coef = exponent if self.frame is None else self.frame.coef(exponent)
+        return Tilt.merged([self._tilt_block(rows, self.weights[at], coef, covariance, size) for at, rows in self.blocks()])
+
+    def _tilt_block(self, rows: Any, weights: Array, coef: Array, covariance: bool, size: bool) -> tuple[float, Tilt]:
+        scores = rows @ coef
+        if self.is_uniform:
+            mass = float(len(weights))
+            value, tilted = log_mgf(scores, np.array(1 / mass), -math.log(mass))
+        else:
+            mass = float(weights.sum())
+            weights = weights / mass
+            value, tilted = log_mgf(scores, weights, np.log(weights))
+        mean, spread = weighted_sum(tilted, rows), None
+        if covariance:
+            deviations = rows - mean if self.frame is None else self.frame.project(rows - mean)
+            deviations *= np.sqrt(tilted)[:, None]
+            spread = deviations.T @ deviations
+        mean = mean if self.frame is None else self.frame.project(mean)
+        magnitude = tilted @ abs(rows) + self.blur if size else None
+        return mass, Tilt(float(value), float(scores.max()), mean, spread, magnitude)
+
+    def tilted_weights(self, exponent: Array) -> Array:
+        scores = self.scores(exponent if self.frame is None else self.frame.coef(exponent))
+        log_weights = -math.log(len(self)) if self.is_uniform else np.log(self.weights)
+        return log_mgf(scores, self.weights, log_weights)[1]
+
+
+def uniform(length: int) -> Array:
+    """Equal weights that take no memory."""
+    return np.ndarray((length,), float, np.float64(1 / length).tobytes(), strides=(0,))
+
+
+def is_near_zero(centre: Array, rows: Array) -> bool:
+    """Whether measuring from zero instead of the centre costs next to no accuracy."""
+    return bool((abs(centre) <= 8 * np.quantile(abs(rows - centre), 0.75, axis=0)).all())

@@ -1,0 +1,79 @@
+"""Sums that keep their digits, and the rounding that they are allowed."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+EPS = float(np.finfo(float).eps)
+# Each is relative to the sum of the magnitudes that went into a result.
+ROUNDING = 4 * EPS  # what a dot product may lose; brackets are widened by it
+NEGLIGIBLE = 64 * EPS  # a residual or a distance below this counts as zero
+
+_RUN = 64
+
+
+def weighted_sum(weights: Array, rows: Any) -> Array:
+    """weights @ rows, in short runs that are added pairwise: BLAS alone loses up to n ulps."""
+    if len(weights) <= 2 * _RUN or not isinstance(rows, np.ndarray):
+        return weights @ rows
+    runs = len(weights) // _RUN
+    whole = runs * _RUN
+    parts = weights[:whole].reshape(runs, 1, _RUN) @ rows[:whole].reshape(runs, _RUN, rows.shape[1])
+    return total(parts[:, 0]) + weights[whole:] @ rows[whole:]
+
+
+def total(vectors: Any) -> Array:
+    """The pairwise sum of a stack of vectors."""
+    return np.ascontiguousarray(np.transpose(vectors)).sum(axis=-1)
+
+
+def log_mgf(scores: Array, weights: Array, log_weights: Array | float) -> tuple[Any, Array]:
+    """Λ = log Σ weights·exp(scores) and the tilted weights, along the last axis. The weights sum to 1."""
+    tilted = scores + log_weights
+    top = tilted.max(axis=-1, keepdims=True)
+    tilted -= top
+    np.exp(tilted, out=tilted)
+    mass = tilted.sum(axis=-1, keepdims=True)
+    tilted /= mass
+    value = (top + np.log(mass))[..., 0]
+    small = abs(value) < 0.05
+    if small.any():  # near zero only expm1 and log1p keep the relative accuracy that ρΛ(g/ρ) needs
+        with np.errstate(all="ignore"):
+            fine = np.log1p((weights * np.expm1(scores)).sum(axis=-1))
+        value = np.where(small & np.isfinite(fine), fine, value)
+    return value, tilted
+
+
+def relative_entropy(p: Array, q: Array) -> tuple[float, float]:
+    """D(p‖q) for two pmfs, and its rounding. Each term p log(p/q) − p + q is non-negative."""
+    divergence = change = 0.0
+    for start in range(0, len(p), 1 << 15):
+        a, b = p[start : start + (1 << 15)], q[start : start + (1 << 15)]
+        with np.errstate(all="ignore"):
+            excess = a - b
+            log_ratio = np.log1p(excess / b)
+            far = np.flatnonzero(~(abs(log_ratio) < 8))
+            log_ratio[far] = np.where(a[far] > 0, np.log(a[far]) - np.log(b[far]), 0.0)
+        divergence += float((a * log_ratio - excess).sum())
+        change += float(abs(excess).sum())
+    return max(divergence, 0.0), ROUNDING * (2 * change + abs(divergence))
+
+
+def is_pmf(weights: Array, length: int) -> bool:
+    return weights.shape == (length,) and weights.min() >= 0 and abs(weights.sum() - 1) <= NEGLIGIBLE
+
+
+def as_pmf(weights: Array) -> Array:
+    """The nearest thing to a pmf in a solver's output."""
+    weights = np.maximum(np.nan_to_num(weights, posinf=0.0), 0.0)
+    mass = weights.sum()
+    return weights / mass if 0 < mass < math.inf else np.full(len(weights), 1 / len(weights))
+
+
+def norm(vector: Array) -> float:
+    """The Euclidean norm, safe from overflow and underflow."""
+    return math.hypot(*vector.tolist())

@@ -1,0 +1,129 @@
+"""The one conditioning step: centre, scale, and drop the directions that hold only rounding."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from .cloud import SMALL_CELLS, Cloud, is_near_zero
+from .floats import EPS, Array
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """Coordinates z = (ψ − centre) @ basis in which the rows are of order 1."""
+
+    centre: Array
+    basis: Array  # d × k, or a vector for a diagonal matrix
+    inverse: Array  # k × d, or a vector: from coefficients of ψ to coefficients of z
+    scale: Array  # the typical size of each centred column
+    grain: Array  # the magnitude at which each column was rounded before we saw it
+
+    @property
+    def rank(self) -> int:
+        return self.basis.shape[-1]
+
+    def project(self, rows: Array) -> Array:
+        """Centred rows in these coordinates."""
+        return rows * self.basis if self.basis.ndim == 1 else (self.basis.T @ rows.T).T
+
+    def spread(self, sizes: Array) -> Array:
+        """A bound on |project(rows)|, given one on |rows|."""
+        return sizes * self.basis if self.basis.ndim == 1 else sizes @ abs(self.basis)
+
+    def coef(self, exponent: Array) -> Array:
+        """The coefficients of ψ for the function exponent · z."""
+        return exponent * self.basis if self.basis.ndim == 1 else self.basis @ exponent
+
+    def exponent(self, coef: Array) -> Array:
+        return coef * self.inverse if self.inverse.ndim == 1 else self.inverse @ coef
+
+    @property
+    def units(self) -> Array:
+        """For a `metric_frame`: ‖coef(u)‖ = ‖units · u‖."""
+        return self.basis if self.basis.ndim == 1 else np.linalg.norm(self.basis, axis=0)
+
+
+def span_frame(clouds: Sequence[Cloud], centre: Array, floor: Array | float = 0.0) -> Frame:
+    """A frame for programs that depend only on the span of the features.
+
+    Variation of a column below a few ulps of its centre, plus `floor`, counts as rounding.
+    """
+    sample = [cloud.thinned(max(1024, 16 * len(centre))).centred(centre) for cloud in clouds]
+    rows = np.concatenate([cloud.points() for cloud in sample])
+    scale = _column_scale(rows)
+    grain = abs(centre) + floor
+    far = grain > 1e3 * scale
+    if far.any():  # whole numbers are exact, however far from zero
+        whole = (rows == np.round(rows)).all(axis=0) & (centre == np.round(centre)) & (grain < 2**53)
+        grain = np.where(whole, floor, grain)
+    blur = max((cloud.blur for cloud in clouds), key=np.sum)
+    if 0 < len(centre) <= len(rows) and (1e-9 * (grain + blur) < scale).all():
+        scaled = rows / scale
+        if np.linalg.eigvalsh(scaled.T @ scaled)[0] > 0.01 * len(rows):
+            return Frame(_cheap_centre(clouds, centre), 1 / scale, scale, scale, grain)
+    basis, inverse, weakest = _whiten(sample, grain)
+    if len(rows) < sum(map(len, clouds)) and (basis.shape[1] < len(centre) or weakest < 1e-9):
+        basis, inverse, _ = _whiten([cloud.centred(centre) for cloud in clouds], grain)
+    if basis.shape[1] == len(centre):  # otherwise the centre must stay in the rows' affine hull
+        centre = _cheap_centre(clouds, centre)
+    return Frame(centre, basis, inverse, scale, grain)
+
+
+def metric_frame(clouds: Sequence[Cloud], centre: Array, least_scale: float = 0.0) -> Frame:
+    """A frame for programs that measure ‖coef‖, as margins and ridges do: its axes are orthogonal."""
+    wide = sum(map(len, clouds)) < len(centre)
+    rows = np.concatenate([(cloud if wide else cloud.thinned(1024)).centred(centre).points() for cloud in clouds])
+    axes = np.linalg.qr(rows.T)[0] if wide else None
+    scale = _column_scale(rows)
+    length = np.hypot(scale if axes is None else _column_scale(rows @ axes), least_scale)
+    length = np.maximum(length, 1e-8 * length.max(initial=0.0)) if wide else length
+    length[length == 0] = length.max() or 1.0
+    if axes is None:
+        return Frame(_cheap_centre(clouds, centre), 1 / length, length, scale, abs(centre))
+    return Frame(centre, axes / length, (axes * length).T, scale, abs(centre))
+
+
+def _column_scale(rows: Array) -> Array:
+    top = abs(rows).max(axis=0)
+    scaled = rows / np.where(top > 0, top, 1.0)
+    return top * np.sqrt(np.einsum("ij,ij->j", scaled, scaled) / len(rows))
+
+
+def _cheap_centre(clouds: Sequence[Cloud], centre: Array) -> Array:
+    """Zero, if the rows are too many to copy and already lie around it."""
+    largest = max(clouds, key=len)
+    if largest.cells > SMALL_CELLS and centre.any() and is_near_zero(centre, largest.thinned(256).points()):
+        return np.zeros_like(centre)
+    return centre
+
+
+def _whiten(clouds: Sequence[Cloud], grain: Array) -> tuple[Array, Array, float]:
+    """An SVD basis of centred rows, scaled first so that every entry carries the same rounding."""
+    reach = np.max([part for cloud in clouds for part in cloud.map(_reach)], axis=0) + grain
+    reach[reach == 0] = 1.0
+    triangles = [part for cloud in clouds for part in cloud.map(partial(_triangle, grain=grain, reach=reach))]
+    root = math.sqrt(sum(map(len, clouds)))
+    _, singular, axes = np.linalg.svd(np.concatenate(triangles) / root, full_matrices=False)
+    keep = singular > 4 * EPS * math.sqrt(len(grain))
+    singular, axes = singular[keep], axes[keep]
+    return axes.T / singular / reach[:, None], singular[:, None] * axes * reach, singular.min(initial=1.0)
+
+
+def _reach(cloud: Cloud) -> Array:
+    return np.max([abs(rows).max(axis=0) for _, rows in cloud.blocks()], axis=0) + 8 * cloud.blur
+
+
+def _triangle(cloud: Cloud, grain: Array, reach: Array) -> Array:
+    triangle = np.empty((0, len(grain)))
+    for _, rows in cloud.blocks():
+        # Each row is judged at its own size, so that an outlier does not drown the others.
+        size = ((abs(rows) + (grain + 8 * cloud.blur)) / reach).max(axis=1, keepdims=True, initial=1e-300)
+        triangle = np.concatenate([triangle, rows / reach / size])
+        if len(triangle) > 2 * len(grain) > 0:
+            triangle = np.linalg.qr(triangle, mode="r")
+    return triangle

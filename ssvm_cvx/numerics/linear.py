@@ -1,0 +1,43 @@
+"""Weighted least squares on tall rows: the step of the interior-point method, and of repairs."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .floats import EPS, NEGLIGIBLE, Array, weighted_sum
+
+
+def normal_solver(rows: Array, weights: Array, diagonal: Array | float = 0.0) -> Callable[[Array], Array]:
+    """Factor rowsᵀ·diag(weights)·rows + diag(diagonal), and return the function that solves with it."""
+    from scipy.linalg import lapack
+
+    width = rows.shape[1]
+    if not width:
+        return lambda right: right
+    scaled = rows * np.sqrt(weights)[:, None]
+    gram = scaled.T @ scaled
+    gram.flat[:: width + 1] += diagonal
+    size = np.sqrt(gram.diagonal())
+    triangle, failed = lapack.dpotrf(gram)
+    if failed or not (triangle.diagonal() > 1e-6 * size).all():  # QR copes with twice the digits of conditioning
+        floor = np.diag(np.sqrt(diagonal) + 16 * EPS * size + 1e-100)
+        triangle = np.linalg.qr(np.concatenate([scaled, floor]), mode="r")
+    return lambda right: lapack.dpotrs(triangle, right)[0]
+
+
+def project(weights: Array, rows: Array, target: Array | float = 0.0, caps: Array | None = None) -> Array:
+    """Move weights within [0, caps], each in proportion to its room, until weights @ rows = target."""
+    magnitudes = abs(rows)
+    best, least = weights, np.inf
+    for _ in range(12):
+        residual = target - weighted_sum(weights, rows)
+        error = (abs(residual) / (weights @ magnitudes + 1e-300)).max(initial=0.0)
+        if error < least:
+            best, least = weights, error
+        elif least < NEGLIGIBLE or not np.isfinite(error):
+            break
+        if error <= 2 * EPS:
+            break
+        room = weights if caps is None else np.minimum(weights, caps - weights)
+        weights = np.clip(weights + room * (rows @ normal_solver(rows, room)(residual)), 0.0, caps)
+    return best

@@ -1,0 +1,52 @@
+"""Judging a hyperplane that came from somewhere else."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..model.checks import check_complete, floats
+from ..results.hyperplane import Hyperplane
+from ..results.solution import Solution
+from .quantity import Quantity
+
+
+@dataclass(frozen=True, repr=False)
+class Audit:
+    achieved: float  # the program's objective at the audited hyperplane
+    optimum: Solution
+    eta: float | None = None  # for a test: its true false-alarm exponent, at which the optimum is taken
+
+    @property
+    def shortfall(self) -> float:
+        """How much worse than the optimum it is."""
+        return 0.0 if self.achieved == self.optimum.value else abs(self.achieved - self.optimum.value)
+
+    def __repr__(self) -> str:
+        where = "" if self.eta is None else f" at its false-alarm exponent of {self.eta:.6g}"
+        return (
+            f"The hyperplane achieves {self.achieved:.6g}{where}. The optimum of {self.optimum.name} is "
+            f"{self.optimum.value:.6g} ({self.optimum.status}), so it is off by {self.shortfall:.3g}."
+        )
+
+
+def as_hyperplane(given: Any, quantity: Quantity) -> Hyperplane:
+    """Coefficients are those of the program's features."""
+    if isinstance(given, Hyperplane):
+        return given
+    features, width = quantity.features.stated, quantity.shape[1]
+    if hasattr(given, "coef_"):
+        coef, intercept = given.coef_, getattr(given, "intercept_", 0.0)
+    elif isinstance(given, tuple | list) and len(given) == 2:
+        coef, intercept = given
+    else:
+        raise InputError("hyperplane must be a Hyperplane, a fitted linear model with coef_, or a pair (coef, intercept).")
+    labels = getattr(given, "feature_names_in_", getattr(coef, "index", None))
+    coef, intercept = floats(coef, "coef").ravel(), floats(intercept, "intercept").ravel()
+    if len(coef) != width or len(intercept) != 1:
+        raise InputError(f"hyperplane has {len(coef)} coefficients and {len(intercept)} intercepts: give {width} and 1.")
+    check_complete(np.append(coef, intercept), "hyperplane")
+    if hasattr(labels, "tolist") and set(map(str, labels)) == set(names := features.names(width)):  # type: ignore[arg-type]
+        coef = coef[[list(map(str, labels)).index(name) for name in names]]  # type: ignore[arg-type]
+    return Hyperplane(features, coef, np.zeros(width), -float(intercept[0]))

@@ -1,0 +1,254 @@
+"""The best miss exponent for a false-alarm exponent η (eq. 15, with its sign corrected).
+
+    primal   max  −Λ₁(−g) − ρΛ₀(g/ρ) − ρη     over g = r·ψ and ρ ≥ 0
+    dual     min  D(ν₁‖π¹)                    over D(ν₀‖π⁰) ≤ η and ν₀(ψ) = ν₁(ψ)
+
+The paper's f is g/ρ. In (f, ρ) the objective is not concave; in (g, ρ) it is.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..model.checks import scalar
+from ..model.distributions import Distribution
+from ..numerics.floats import NEGLIGIBLE, ROUNDING, Array, as_pmf, norm
+from ..numerics.pair import Pair, soft_max
+from ..results.certificate import Bounds, Evidence
+from ..results.hyperplane import Hyperplane
+from ..results.solution import ExponentSolution
+from ..solvers.conic import Conic
+from ..solvers.tilting import Balance, Tilted, solve_tilts
+from . import divergence
+from .atoms import labelled, relative_entropy, ridge_penalty, ridge_slack, scaled_log_mgf
+from .program import NEWTON_STEPS, Program
+from .quantity import INFINITE
+from .two_laws import TwoLaws, cramer_rate, tilted_laws
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+
+def error_exponent(pi0: Distribution, pi1: Distribution, features: Any, eta: float, ridge: float = 0.0) -> Program:
+    """β(η) = max −Λ₁(−g) − ρΛ₀(g/ρ) − ρη − ½·ridge·‖r‖², over g = r·ψ and ρ ≥ 0.
+
+    For every n the hyperplane's test has false alarms below e^(−nη), and misses below e^(−n·lower).
+    The witnesses are the two tilted laws that meet on the hyperplane.
+    """
+    return Program(Exponent(pi0, pi1, features, eta, ridge))
+
+
+def primal(psi0: Any, pi0: Array, psi1: Any, pi1: Array, eta: Any, ridge: Array | float) -> cp.Problem:
+    import cvxpy as cp
+
+    r, rho = cp.Variable(psi0.shape[1], name="r"), cp.Variable(name="rho", nonneg=True)
+    g0, g1 = cp.Variable(len(pi0), name="g0"), cp.Variable(len(pi1), name="g1")
+    level, perspective = scaled_log_mgf("level", g0, pi0, rho)
+    objective = -cp.log_sum_exp(-g1 + np.log(pi1)) - level - eta * rho - ridge_penalty(ridge, r)
+    return cp.Problem(cp.Maximize(objective), labelled(under_h0=psi0 @ r == g0, under_h1=g1 == psi1 @ r, **perspective))
+
+
+def dual(psi0: Any, pi0: Array, psi1: Any, pi1: Array, eta: Any, ridge: Array | float) -> cp.Problem:
+    import cvxpy as cp
+
+    nu0, nu1 = cp.Variable(len(pi0), name="nu0"), cp.Variable(len(pi1), name="nu1")
+    slack, penalty = ridge_slack(ridge, psi0.shape[1])
+    constraints = labelled(
+        false_alarm=relative_entropy(nu0, pi0) <= eta,
+        moments=psi1.T @ nu1 == psi0.T @ nu0 + slack,
+        total0=cp.sum(nu0) == 1,
+        total1=cp.sum(nu1) == 1,
+    )
+    return cp.Problem(cp.Minimize(relative_entropy(nu1, pi1) + penalty), constraints)
+
+
+class Exponent(TwoLaws):
+    name = "error_exponent"
+    solution_type = ExponentSolution
+    eta: float
+
+    def __init__(self, pi0: Distribution, pi1: Distribution, features: Any, eta: float, ridge: float) -> None:
+        self.eta = scalar(eta, "eta")
+        super().__init__({"pi0": pi0, "pi1": pi1}, features, ridge)
+
+    @property
+    def whole(self) -> Pair:
+        """At η = 0, ν₀ must be π⁰. That is the limit ρ → ∞, where only the mean of π⁰ matters."""
+        return self.pair if self.eta else self.pair.collapsed(0)
+
+    def working(self, face: Array | None) -> tuple[Pair | None, float]:
+        """The pair on a face, and what is left of η once ν₀ has paid to stay there."""
+        part = self.whole.on_face(face)
+        if part is None or not self.eta:
+            return part, 0.0
+        left = self.eta + part.log_masses[0]
+        return (part.collapsed(0), 0.0) if abs(left) <= ROUNDING * self.eta else (part, left)
+
+    def statement(self, form: str, eta: cp.Parameter | None) -> cp.Problem:
+        psi0, pi0, psi1, pi1 = self.stated()
+        return (primal if form == "primal" else dual)(psi0, pi0, psi1, pi1, eta, self.ridge)
+
+    def conic(self, run: Conic) -> Evidence:
+        face = self.whole.face
+        part, left = self.working(face)
+        part = part or self.whole
+        psi0, pi0, psi1, pi1 = self.conditioned(part)
+        if not left and len(pi0) == 1:
+            r, nu1 = divergence.solve_form(run, psi1, pi1, (np.ones(1) @ psi0), part.penalty)
+            return Evidence({"r": self.coef(part, -r), "rho": math.inf}, {"nu1": part.widen(1, nu1)}, face)
+        solved = run(lambda: (primal if run.form == "primal" else dual)(psi0, pi0, psi1, pi1, self.eta, part.penalty))
+        if run.form == "primal":
+            r, rho = solved.variable("r"), solved.variable("rho")
+            nu0, nu1 = solved.multiplier("under_h0"), solved.multiplier("under_h1")
+        else:
+            r, rho = solved.multiplier("moments"), solved.multiplier("false_alarm")
+            nu0, nu1 = solved.variable("nu0"), solved.variable("nu1")
+        point = {"r": self.coef(part, r), "rho": max(float(rho[0]), 0.0)}
+        return Evidence(point, {"nu0": part.widen(0, nu0), "nu1": part.widen(1, nu1)}, face)
+
+    def newton(self, max_steps: int) -> tuple[Evidence, int]:
+        evidence, found = self.newton_from(None, max_steps)
+        return evidence, found.steps
+
+    def newton_from(self, start: Tilted | None, max_steps: int) -> tuple[Evidence, Tilted]:
+        """Solve as if the problem were regular. If it is not, find the face that it lives on and solve there."""
+        face, (part, left) = None, (self.whole, self.eta)
+        found = solve_tilts(part, Balance(left) if left else None, patient=False, max_steps=max_steps, start=start)
+        if not (found.settled or found.unbounded or found.steps >= max_steps):
+            face = self.whole.face
+            on_face, left = self.working(face)
+            if on_face is None or left < 0:
+                return Evidence({"ray": np.zeros(self.shape[1])}, {}, face), found
+            part = on_face
+            if not left and face is not None and part.face is not None and part.separates(part.face):
+                return Evidence({"ray": part.face / 1e4}, {}, face), found
+            again = solve_tilts(part, Balance(self.eta) if left else None, patient=True, max_steps=max_steps - found.steps)
+            found = again._replace(steps=found.steps + again.steps, settled=False)
+        if found.unbounded:
+            return Evidence({"ray": self.coef(part, found.g / found.rhos[0])}, {}, face), found
+        g, (rho, _) = found.limit or (found.g, found.rhos)
+        point = {"r": self.coef(part, g), "rho": rho if left else math.inf}
+        return Evidence(point, tilted_laws(part, found, ["nu0" if left else None, "nu1"]), face), found
+
+    def degeneracy(self) -> Evidence | None:
+        evidence, _ = self.newton(NEWTON_STEPS)
+        return evidence if "ray" in evidence.primal else None
+
+    def repair(self, evidence: Evidence) -> Evidence:
+        part, left = self.working(evidence.face)
+        if part is None or not evidence.dual:
+            return evidence
+        r, rho = evidence.primal["r"], evidence.primal["rho"]
+        nu0, nu1 = self._nus(part, evidence)
+        stiffness = min(max(rho, 1e-6), 1e6)
+        for boost in (1.5, 4.0, 16.0, 256.0, 4096.0, 0.0):
+            nu0, nu1 = part.match([nu0, nu1], r, (stiffness, 1.0))
+            spent, rounding = part.divergence(0, nu0)
+            if spent <= self.eta + rounding or left <= 0 or not boost:
+                break
+            # Pull ν₀ towards π⁰, and then let ν₁ do most of the moving.
+            pull = min(1.0, boost * (1 - math.sqrt(left / (spent + part.log_masses[0]))))
+            nu0, stiffness = (1 - pull) * nu0 + pull * part.clouds[0].weights, 1e3 * max(rho, 1.0)
+        points = [{"r": r, "rho": rho}, {"r": 0 * r, "rho": 0.0}] + ([{"r": r, "rho": 0.0}] if rho < 1e-4 else [])
+        best = max(points, key=lambda point: np.nan_to_num(self._objective(part, point)[0], nan=-np.inf)) if left else points[0]
+        laws = {"nu0": part.widen(0, nu0)} if left else {}
+        return Evidence(best, laws | {"nu1": part.widen(1, nu1)}, evidence.face)
+
+    @staticmethod
+    def _nus(part: Pair, evidence: Evidence) -> list[Array]:
+        fixed = "nu0" not in evidence.dual
+        return [np.ones(1) if fixed else part.narrow(0, evidence.dual["nu0"]), part.narrow(1, evidence.dual["nu1"])]
+
+    def _objective(self, part: Pair, point: Any) -> tuple[float, float]:
+        """The primal objective, and its rounding."""
+        r, rho = point["r"], point["rho"]
+        if rho == math.inf:
+            (first, _), (second, _) = terms = part.soft_maxima(r, (1.0, 1.0))
+            first -= part.log_masses[0]
+        else:
+            (first, _), (second, _) = terms = part.soft_maxima(r, (rho, 1.0))
+            first += rho * self.eta
+        rounding = terms[0][1] + terms[1][1] + (ROUNDING * rho * self.eta if rho < math.inf else 0.0)
+        return -second - first - part.ridge_cost(r), rounding
+
+    def bounds(self, evidence: Evidence) -> Bounds:
+        if evidence.face is not None and self.whole.separates(evidence.face):
+            return INFINITE
+        part, left = self.working(evidence.face)
+        if part is None or not evidence.primal:
+            return Bounds()
+        if "ray" in evidence.primal:  # min of f on supp π¹ − Λ₀(f) > η
+            excess = -sum(map(sum, part.soft_maxima(evidence.primal["ray"], (1.0, 0.0)))) - self.eta
+            return INFINITE if not self.ridge and (excess > 0 or left < 0) else Bounds()
+        r, rho = evidence.primal["r"], evidence.primal["rho"]
+        if not rho >= 0 or (rho == math.inf) != (left == 0):
+            return Bounds()
+        value, rounding = self._objective(part, evidence.primal)
+        nus = self._nus(part, evidence)
+        (spent, doubt), (upper, upper_rounding) = part.divergence(0, nus[0]), part.divergence(1, nus[1])
+        cost, residual = part.mismatch(nus, r)
+        overspent = max(spent - self.eta, 0.0) if left else 0.0
+        if left:
+            cost += rho * (overspent + doubt) if overspent <= 4 * doubt + NEGLIGIBLE * self.eta else math.inf
+        masks = part.masks
+        attained = masks is None or (masks[1].all() and (rho == 0 or masks[0].all()))
+        residuals = {"moments": residual, "false_alarm": overspent}
+        return Bounds(value - rounding, upper + upper_rounding + cost, value, "optimal" if attained else "unattained", residuals)
+
+    def interpret(self, evidence: Evidence, bounds: Bounds) -> dict[str, Any]:
+        whole, face = self.whole, evidence.face
+        if face is not None and whole.separates(face):
+            return {"hyperplane": self.separator(whole, face), "witnesses": (), "rho": math.inf}
+        if bounds.regime == "infinite":
+            f = evidence.primal["ray"]
+            f = f if face is None else whole.lift(face, f, (1.0, 0.0))
+            return {"hyperplane": self._test(f, 1.0), "witnesses": (), "rho": math.inf}
+        if "r" not in evidence.primal:
+            return {"hyperplane": self._test(np.zeros(self.shape[1]), 0.0), "witnesses": (), "rho": 0.0}
+        r, rho = evidence.primal["r"], evidence.primal["rho"]
+        nu0 = evidence.dual.get("nu0")
+        if nu0 is None:
+            masks = whole.on_face(face).masks if self.eta else None  # type: ignore[union-attr]
+            nu0 = as_pmf(self.sides[0].cloud.weights * (1.0 if masks is None else masks[0]))
+        # With η > 0 a finite ρ must stand in for the limit, since the test has to exclude the points off the face.
+        used = 1e8 if rho == math.inf and self.eta else rho
+        return {
+            "hyperplane": self._test(whole.lift(face, r, (used if self.eta else 1.0, 1.0)), used),
+            "witnesses": (self.sides[0].reweighted(nu0), self.sides[1].reweighted(evidence.dual["nu1"])),
+            "rho": rho,
+        }
+
+    def _test(self, g: Array, rho: float) -> Hyperplane:
+        """The paper's f = g/ρ, with the threshold at which Chernoff's bound on false alarms is e^(−nη)."""
+        cloud = self.whole.clouds[0]
+        if 0 < rho < math.inf:
+            return self.hyperplane(self.whole, g / rho, cloud.tilt(g / rho).log_mgf + self.eta)
+        return self.hyperplane(self.whole, g, soft_max(cloud, g, 0.0)[0])
+
+    def explain(self, status: str, value: float) -> str:
+        if status == "infinite":
+            return (
+                "The test never misses at this eta, so the exponent is infinite: all of pi1 lies on H1's side of the "
+                "hyperplane, as with a classical SVM (see max_margin). "
+                + (self.suggest_ridge() if self.pair.face is not None and self.pair.separates(self.pair.face) else "For a finite value, raise eta or set a ridge.")
+            )
+        if value == 0:
+            return (
+                "eta is at least D^MM(pi1 || pi0), so no test in this class can keep false alarms that rare and still "
+                "detect H1. Lower eta, or add features."
+            )
+        if status == "unattained":
+            return (
+                "The two laws can agree in their moments only on part of their supports, so the value is approached only "
+                "as the coefficients grow: the hyperplane is far along that path. Set a ridge for a bounded one."
+            )
+        return f"On n observations the hyperplane's test has false alarms below exp(-{self.eta:.6g} n) and misses below exp(-{value:.6g} n)."
+
+    def achieved_by(self, hyperplane: Hyperplane) -> tuple[float, float | None]:
+        """The true exponents of the test, by Cramér's theorem. A ridge is charged at the best ρ for that test."""
+        null, alternative = self.project(hyperplane)
+        eta = cramer_rate(null, 1.0)
+        return cramer_rate(alternative, -1.0, self.ridge * norm(hyperplane.coef) ** 2), eta

@@ -1,0 +1,96 @@
+"""What each quantity must supply, for `Program` to state, solve and certify it."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from ..model.maps import FeatureMap
+from ..results.certificate import Bounds, Evidence
+from ..results.hyperplane import Hyperplane
+from ..results.solution import Solution
+from ..solvers.conic import Conic
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+INFINITE = Bounds(math.inf, math.inf, math.inf, "infinite")
+
+
+class Quantity(ABC):
+    """The data and the mathematics of one program. It does not change once built."""
+
+    name: ClassVar[str]  # the factory's
+    solution_type: ClassVar[type[Solution]] = Solution
+    absolute_tolerance: ClassVar[float] = 1e-12
+    features: FeatureMap
+    eta: float | None = None
+
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, int]:
+        """The numbers of rows and of features."""
+
+    @property
+    def cells(self) -> int:
+        """The size of the problem that a conic solver would be given."""
+        return math.prod(self.shape)
+
+    @abstractmethod
+    def statement(self, form: str, eta: cp.Parameter | None) -> cp.Problem:
+        """The primal or the dual, in the user's coordinates."""
+
+    @abstractmethod
+    def conic(self, run: Conic) -> Evidence:
+        """Solve one form on conditioned rows, and read the other side from its multipliers."""
+
+    @abstractmethod
+    def newton(self, max_steps: int) -> tuple[Evidence, int]:
+        """Our own solver's points, and its number of steps."""
+
+    def repair(self, evidence: Evidence) -> Evidence:
+        """Make nearly feasible points feasible."""
+        return evidence
+
+    @abstractmethod
+    def bounds(self, evidence: Evidence) -> Bounds:
+        """Evaluate both objectives. A point that is not feasible proves nothing."""
+
+    @abstractmethod
+    def interpret(self, evidence: Evidence, bounds: Bounds) -> dict[str, Any]:
+        """The solution's hyperplane and witnesses, and any fields of its own."""
+
+    @abstractmethod
+    def explain(self, status: str, value: float) -> str:
+        """What a certified answer means, and what to do next."""
+
+    @abstractmethod
+    def achieved_by(self, hyperplane: Hyperplane) -> tuple[float, float | None]:
+        """The objective that any hyperplane reaches and, for a test, the η at which it does so."""
+
+    def degeneracy(self) -> Evidence | None:
+        """A proof that the value is infinite, or the data inseparable. No conic solver returns one."""
+        return None
+
+    def at(self, eta: float) -> Self:
+        """The same data with another η. Work that does not depend on η is shared."""
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), eta=eta)
+        return other
+
+    def check(self, evidence: Evidence) -> Bounds:
+        """`bounds`, made safe for any input: every quantity is non-negative, and NaN proves nothing."""
+        with np.errstate(all="ignore"):
+            found = self.bounds(evidence)
+        if found.regime != "optimal" and found.lower == math.inf:
+            return found
+        lower = float(found.lower) if 0 < found.lower < math.inf else 0.0
+        upper = float(found.upper) if found.upper >= 0 else math.inf
+        if lower > upper:  # the two points contradict each other, so rounding has beaten one of them
+            return Bounds()
+        value = min(float(found.value), upper) if found.value >= lower else lower
+        residuals = {name: math.inf if math.isnan(size) else float(size) for name, size in found.residuals.items()}
+        return Bounds(lower, upper, value if value < math.inf else lower, found.regime, residuals)

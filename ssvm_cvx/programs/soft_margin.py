@@ -1,0 +1,177 @@
+"""The support vector classifier, with a free intercept.
+
+    primal   min  ½‖w‖² + Σ Cᵢξᵢ             over yᵢ(w·ψᵢ + b) ≥ 1 − ξᵢ and ξ ≥ 0
+    dual     max  Σ αᵢ − ½‖Σ αᵢyᵢψᵢ‖²        over 0 ≤ αᵢ ≤ Cᵢ and Σ αᵢyᵢ = 0
+"""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..model.checks import scalar
+from ..numerics.floats import NEGLIGIBLE, ROUNDING, Array, norm
+from ..results.certificate import Bounds, Evidence
+from ..results.hyperplane import Hyperplane
+from ..solvers.conic import Conic
+from ..solvers.margins import LABELS, solve_margin
+from .atoms import labelled
+from .program import Program
+from .two_classes import TwoClasses
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+
+def soft_margin(X: Any, y: Any, C: float = 1.0, features: Any = None, weights: Any = None) -> Program:
+    """min ½‖w‖² + C Σ weightᵢ · max(0, 1 − yᵢ(w·ψᵢ + b)), as in LIBSVM. C = inf allows no slack.
+
+    Where a range of intercepts is optimal, the hyperplane takes its midpoint.
+    """
+    return Program(SoftMargin(X, y, C, features, weights))
+
+
+def primal(psi: Array, y: Array, caps: Array | None, units: Array | float = 1.0) -> cp.Problem:
+    import cvxpy as cp
+
+    w, b = cp.Variable(psi.shape[1], name="w"), cp.Variable(name="b")
+    slack: Any = 0.0 if caps is None else cp.Variable(len(y), name="xi", nonneg=True)
+    objective = cp.sum_squares(cp.multiply(units, w)) / 2 + (0.0 if caps is None else caps @ slack)
+    return cp.Problem(cp.Minimize(objective), labelled(margins=cp.multiply(y, psi @ w + b) >= 1 - slack))
+
+
+def dual(psi: Array, y: Array, caps: Array | None, units: Array | float = 1.0) -> cp.Problem:
+    import cvxpy as cp
+
+    alpha, w = cp.Variable(len(y), name="alpha", nonneg=True), cp.Variable(psi.shape[1], name="w")
+    constraints = labelled(normal=psi.T @ cp.multiply(y, alpha) == cp.multiply(units, w), balance=y @ alpha == 0)
+    box = [] if caps is None else labelled(box=alpha <= caps)
+    return cp.Problem(cp.Maximize(cp.sum(alpha) - cp.sum_squares(w) / 2), constraints + box)
+
+
+class SoftMargin(TwoClasses):
+    name = "soft_margin"
+
+    def __init__(self, X: Any, y: Any, C: float, features: Any, weights: Any) -> None:
+        self.C = scalar(C, "C", positive=True, infinite=True)
+        super().__init__(X, y, features, weights)
+        self.caps = None if self.C == math.inf else [self.C * weights for weights in self.row_weights]
+
+    def statement(self, form: str, eta: cp.Parameter | None) -> cp.Problem:
+        psi, y = (self.in_row_order(parts, fill=False) for parts in ([side.cloud.rows for side in self.sides], self.signs()))
+        return (primal if form == "primal" else dual)(psi, y, self.caps and self.in_row_order(self.caps, fill=False))
+
+    def conic(self, run: Conic) -> Evidence:
+        frame, y = self.pair.frame, np.concatenate(self.signs())
+        psi = np.concatenate([self.pair.matrix(0), self.pair.matrix(1)])
+        unit = float(np.median(frame.units**2 if self.caps is None else np.concatenate(self.caps)))
+        caps = None if self.caps is None else np.concatenate(self.caps) / unit
+        solved = run(lambda: (primal if run.form == "primal" else dual)(psi, y, caps, frame.units / math.sqrt(unit)), unit)
+        if run.form == "primal":
+            w, alpha = solved.variable("w"), solved.multiplier("margins")
+        else:
+            w, alpha = solved.multiplier("normal"), solved.variable("alpha")
+        return Evidence({"w": frame.coef(w)}, {"alpha": unit * alpha})
+
+    def newton(self, max_steps: int) -> tuple[Evidence, int]:
+        if self.caps is not None:
+            found = solve_margin(self.pair.clouds, self.pair.frame, self.caps, max_steps)
+            return self.repair(Evidence({"w": found.coef}, {"alpha": np.concatenate(found.alphas)})), found.steps
+        found, shared = self.hard_newton(max_steps)
+        if shared:
+            return Evidence({}, {"alpha": np.concatenate(shared)}), found.steps
+        w, alpha = found.coef / (found.level or 1.0), np.concatenate(found.alphas)
+        return self.repair(Evidence({"w": w}, {"alpha": alpha * (norm(w) ** 2 / alpha.sum())})), found.steps
+
+    def degeneracy(self) -> Evidence | None:
+        shared = self.caps is None and self.overlap()
+        return Evidence({}, {"alpha": np.concatenate(shared)}) if shared else None
+
+    def repair(self, evidence: Evidence) -> Evidence:
+        if not evidence.primal:
+            return evidence
+        w = evidence.primal["w"]
+        scores = [cloud.scores(w) for cloud in self.pair.clouds]
+        b = self._best_intercept(scores)
+        upper = self._objective(w, b)[0]
+        # With a large C, falling short of the margin by a rounding error costs more than stretching w.
+        if (half_width := (scores[1].min() - scores[0].max()) / 2) > (0.0 if self.caps is None else 0.99):
+            top, bottom = self.edges(w)
+            stretch = (1 + 4 * ROUNDING * (1 + abs(top) / half_width)) * 2 / (bottom - top)
+            if stretch > 0 and (stretched := self._objective(stretch * w, -stretch * (top + bottom) / 2)[0]) < upper:
+                w, b, upper, scores = stretch * w, -stretch * (top + bottom) / 2, stretched, [stretch * s for s in scores]
+        slacks = [label * (score + b) - 1 for label, score in zip(LABELS, scores, strict=True)]
+        candidates = self.feasible_duals(self.split(evidence.dual["alpha"]), w, slacks, self.caps)
+        alphas = self.first_good(candidates, lambda alphas: 1 - self._dual_objective(alphas, w, b)[0] / upper)
+        return Evidence({"w": w, "b": b}, {"alpha": np.concatenate(alphas)})
+
+    def _best_intercept(self, scores: list[Array]) -> float:
+        """The hinge loss is piecewise linear in b, so its minimisers are a weighted quantile of the kinks."""
+        if self.caps is None:
+            return float(-(scores[0].max() + scores[1].min()) / 2)
+        kinks, weights = np.concatenate([-1 - scores[0], 1 - scores[1]]), np.concatenate(self.row_weights)
+        if weights.min() == weights.max():
+            ranks = [len(scores[1]) - 1, len(scores[1])]
+            return float(np.partition(kinks, ranks)[ranks].mean())
+        order, wanted = np.argsort(kinks), self.row_weights[1].sum()
+        ranks = np.searchsorted(np.cumsum(weights[order]), wanted * (1 + np.array([-1e-13, 1e-13]))).tolist()
+        return float(kinks[order[np.minimum(ranks, len(kinks) - 1)]].mean())
+
+    def _objective(self, w: Array, b: float) -> tuple[float, float]:
+        """An upper bound on the primal objective, and its value. b is measured from the frame's centre."""
+        upper = value = norm(w) ** 2 / 2
+        for side, (label, cloud) in enumerate(zip(LABELS, self.pair.clouds, strict=True)):
+            for where, rows in cloud.blocks():
+                shortfall = 1 - label * (rows @ w + b)
+                worst = np.maximum(shortfall + ROUNDING * (abs(rows) @ abs(w) + abs(b)), 0.0)
+                if self.caps is None:
+                    upper += math.inf if worst.any() else 0.0
+                else:
+                    upper += self.caps[side][where] @ worst
+                    value += self.caps[side][where] @ np.maximum(shortfall, 0.0)
+        return upper * (1 + NEGLIGIBLE), value
+
+    def _dual_objective(self, alphas: list[Array], w: Array, b: float) -> tuple[float, dict[str, float]]:
+        """A lower bound from α, or −∞ if it is not feasible."""
+        mass, imbalance = alphas[0].sum() + alphas[1].sum(), abs(alphas[0].sum() - alphas[1].sum())
+        half_square, residual = self.half_square(alphas, w)
+        caps = self.caps or [math.inf, math.inf]
+        boxed = all(alpha.min() >= 0 and (alpha <= cap).all() for alpha, cap in zip(alphas, caps, strict=True))
+        lower = mass * (1 - ROUNDING) - half_square - abs(b) * (imbalance + ROUNDING * mass)
+        return lower if boxed and imbalance <= NEGLIGIBLE * mass else -math.inf, {"normal": residual, "balance": imbalance}
+
+    def bounds(self, evidence: Evidence) -> Bounds:
+        if not evidence.dual:
+            return Bounds()
+        alphas = self.split(evidence.dual["alpha"])
+        if not evidence.primal:
+            shared = self.caps is None and self.overlap_distance(alphas) is not None
+            return Bounds(math.inf, math.inf, math.inf, "inseparable") if shared else Bounds()
+        w, b = evidence.primal["w"], evidence.primal["b"]
+        (upper, value), (lower, residuals) = self._objective(w, b), self._dual_objective(alphas, w, b)
+        return Bounds(lower, upper, value, "optimal", residuals)
+
+    def interpret(self, evidence: Evidence, bounds: Bounds) -> dict[str, Any]:
+        if not evidence.dual:
+            return {"hyperplane": None, "witnesses": (), "alpha": np.zeros(len(self.masks[0]))}
+        alphas, point = self.split(evidence.dual["alpha"]), evidence.primal
+        return {
+            "hyperplane": self.hyperplane(point["w"], -point.get("b", 0.0)) if point else None,
+            "witnesses": self.witnesses(alphas),
+            "alpha": self.in_row_order(alphas),
+        }
+
+    def explain(self, status: str, value: float) -> str:
+        if status == "inseparable":
+            return self.explain_overlap()
+        return f"{self.labels.tolist()[1]!r} is on the hyperplane's positive side, and the margin's edges are at h = -1 and h = 1."
+
+    def achieved_by(self, hyperplane: Hyperplane) -> tuple[float, float | None]:
+        """The objective at (w, b). With C = inf, (w, b) is first scaled to be just feasible."""
+        margins, half_square = self.margins_of(hyperplane), norm(hyperplane.coef) ** 2 / 2
+        if self.caps is None:
+            least = min(part.min() for part in margins)
+            return half_square / least**2 if least > 0 else math.inf, None
+        return half_square + sum(cap @ np.maximum(1 - part, 0.0) for cap, part in zip(self.caps, margins, strict=True)), None

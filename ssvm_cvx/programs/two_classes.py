@@ -1,0 +1,159 @@
+"""What the hard and the soft margin have in common."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..model.distributions import Distribution, samples
+from ..model.features import linear
+from ..model.labelled import split_classes
+from ..model.sides import sides
+from ..numerics.floats import NEGLIGIBLE, ROUNDING, Array, as_pmf, is_pmf, norm
+from ..numerics.frame import Frame, metric_frame
+from ..numerics.hull import nearest
+from ..numerics.linear import project
+from ..numerics.pair import Pair, soft_max
+from ..results.hyperplane import Hyperplane
+from ..results.solution import MarginSolution
+from ..solvers.margins import LABELS, Separation, signed_rows, solve_margin
+from .quantity import Quantity
+
+
+class _Metric(Pair):
+    """A pair whose frame keeps angles, since a margin depends on them."""
+
+    @cached_property
+    def frame(self) -> Frame:
+        return metric_frame(self.given, max(self.given, key=len).typical_row())
+
+
+class TwoClasses(Quantity):
+    """Side 0 has the smaller label, y = −1. Dual weights are kept as one vector, class 0 first."""
+
+    solution_type = MarginSolution
+    absolute_tolerance = 0.0  # a margin has units, so no fixed amount is negligible
+
+    def __init__(self, X: Any, y: Any, features: Any, weights: Any = None) -> None:
+        self.labels, laws, self.masks, self.row_weights = split_classes(X, y, weights)
+        named = {f"X (class {label!r})": law for label, law in zip(self.labels.tolist(), laws, strict=True)}
+        features = linear() if features is None else features
+        try:
+            self.features, self.sides = sides(features, named, span_only=False)
+        except InputError:
+            sides(features, {"X": samples(X)}, span_only=False)  # the same fault, with its row counted in X
+            raise
+        self.pair = _Metric([side.cloud for side in self.sides], ridge=1.0)
+
+    @property
+    def laws(self) -> tuple[Distribution, ...]:
+        return tuple(side.law for side in self.sides)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return sum(len(side.cloud) for side in self.sides), self.sides[0].cloud.rows.shape[1]
+
+    def split(self, values: Array) -> list[Array]:
+        return np.split(values, [len(self.sides[0].cloud)])
+
+    def in_row_order(self, parts: Sequence[Array], fill: bool = True) -> Array:
+        """Values for each class, in the order of X. Rows of weight zero get zeros, or are left out."""
+        whole = np.zeros((len(self.masks[0]), *parts[0].shape[1:]))
+        whole[self.masks[0]], whole[self.masks[1]] = parts
+        return whole if fill else whole[self.masks[0] | self.masks[1]]
+
+    def signs(self) -> list[Array]:
+        return [np.full(len(side.cloud), label) for side, label in zip(self.sides, LABELS, strict=True)]
+
+    def hyperplane(self, coef: Array, level: float) -> Hyperplane:
+        return Hyperplane(self.features, coef, self.pair.frame.centre, float(level), self.labels)
+
+    def margins_of(self, hyperplane: Hyperplane) -> list[Array]:
+        return [label * hyperplane(law.points) for label, law in zip(LABELS, self.laws, strict=True)]
+
+    def witnesses(self, alphas: Sequence[Array]) -> tuple[Distribution, ...]:
+        return tuple(side.reweighted(as_pmf(alpha)) for side, alpha in zip(self.sides, alphas, strict=True))
+
+    def edges(self, coef: Array) -> tuple[float, float]:
+        """The most that coef · row can be in class 0, and the least in class 1."""
+        return soft_max(self.pair.clouds[0], coef, 0.0)[0], -soft_max(self.pair.clouds[1], -coef, 0.0)[0]
+
+    def half_square(self, alphas: Sequence[Array], w: Array) -> tuple[float, float]:
+        """An upper bound on ½‖Σ αᵢyᵢψᵢ‖², and how far that sum is from w."""
+        (sum0, size0), (sum1, size1) = (cloud.moments(alpha) for cloud, alpha in zip(self.pair.clouds, alphas, strict=True))
+        return self.pair.price(sum1 - sum0, size0 + size1, w)[0], norm(sum1 - sum0 - w)
+
+    def feasible_duals(self, alphas: Sequence[Array], w: Array, slacks: Sequence[Array], caps: Sequence[Array] | None) -> Iterator[list[Array]]:
+        """Repairs of α, the most useful first: with exact zeros off the support, and with Σ αᵢyᵢψᵢ = w."""
+        frame, cap = self.pair.frame, None if caps is None else np.concatenate(caps)
+        raw, slack = np.clip(np.concatenate(alphas), 0.0, cap), np.concatenate(slacks)
+        snapped = np.where(raw < raw.max() * (slack - 1e-9), 0.0, raw)
+        if cap is not None:
+            snapped = np.where(cap - raw < cap * (-slack - 1e-9), cap, snapped)
+        for alpha in (snapped, raw):
+            free = (alpha > 0) if cap is None else (alpha > 0) & (alpha < cap)
+            fixed = self.split(np.where(free, 0.0, alpha))
+            sums = [cloud.mean(part) if part.any() else 0.0 for cloud, part in zip(self.pair.clouds, fixed, strict=True)]
+            target = np.append(frame.project(w - sums[1] + sums[0]), fixed[0].sum() - fixed[1].sum())
+            if free.any():
+                rows = signed_rows(frame, [c.points(mask) for c, mask in zip(self.pair.clouds, self.split(free), strict=True)])
+                moved = alpha.copy()
+                moved[free] = project(alpha[free], rows, target, None if cap is None else cap[free])
+                yield self._balanced(moved)
+            yield self._balanced(alpha)
+
+    def _balanced(self, alpha: Array) -> list[Array]:
+        parts = self.split(alpha)
+        least = min(part.sum() for part in parts)
+        return [part if part.sum() <= least * (1 + ROUNDING) else part * (least / part.sum()) for part in parts]
+
+    @staticmethod
+    def first_good(candidates: Iterator[list[Array]], gap: Callable[[list[Array]], float]) -> list[Array]:
+        """The first candidate whose relative gap is negligible, or else is near the least."""
+        tried = []
+        for candidate in candidates:
+            tried.append((float(np.nan_to_num(gap(candidate), nan=math.inf)), candidate))
+            if tried[-1][0] <= 1e-9:
+                break
+        enough = max(2 * min(size for size, _ in tried), 1e-9)
+        return next(candidate for size, candidate in tried if size <= enough)
+
+    # Hard margins
+
+    def hard_newton(self, max_steps: int) -> tuple[Separation, list[Array] | None]:
+        """The hard margin's points, or a point in both hulls."""
+        found = solve_margin(self.pair.clouds, self.pair.frame, None, max_steps)
+        return found, None if found.level > 0 or found.steps >= max_steps else self.overlap(found.working)
+
+    def overlap(self, masks: Sequence[Array] | None = None) -> list[Array] | None:
+        """A law on each class with the same mean, if there is one among these rows."""
+        masks = masks or [np.ones(len(side.cloud), bool) for side in self.sides]
+        rows, noise = Pair([side.cloud.subset(mask) for side, mask in zip(self.sides, masks, strict=True)]).cone()
+        lengths = np.linalg.norm(rows, axis=1)
+        active, weights, direction = nearest(rows / lengths[:, None], noise / lengths)
+        if direction is not None:
+            return None
+        whole = np.zeros(self.shape[0])
+        whole[np.flatnonzero(np.concatenate(masks))[active]] = weights / lengths[active]
+        return [as_pmf(part) for part in self.split(whole)]
+
+    def overlap_distance(self, laws: Sequence[Array]) -> float | None:
+        """The distance between the means of two laws, if it is no more than rounding."""
+        clouds = self.pair.clouds
+        if not all(is_pmf(law, len(cloud)) for law, cloud in zip(laws, clouds, strict=True)):
+            return None
+        (mean0, size0), (mean1, size1) = (cloud.moments(law) for cloud, law in zip(clouds, laws, strict=True))
+        frame = self.pair.frame
+        allowed = 16 * NEGLIGIBLE * (size0 + size1 + frame.scale) + 16 * ROUNDING * frame.grain
+        return norm(abs(mean1 - mean0) + ROUNDING * (size0 + size1)) if (abs(mean1 - mean0) <= allowed).all() else None
+
+    def explain_overlap(self) -> str:
+        return (
+            "No hyperplane separates the classes: the two witnesses have the same mean, a point in both hulls. "
+            "Use soft_margin with a finite C, or richer features."
+        )

@@ -1,0 +1,129 @@
+"""What the quantities of two laws and a linear class have in common."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..model.checks import scalar
+from ..model.distributions import Distribution
+from ..model.kernel import is_kernel
+from ..model.sides import Side, sides
+from ..numerics.cloud import Cloud, uniform
+from ..numerics.floats import Array, norm
+from ..numerics.pair import SIGNS, Pair, soft_max
+from ..numerics.symbols import SymbolPair
+from ..results.certificate import Evidence
+from ..results.hyperplane import Hyperplane
+from ..solvers.tilting import Balance, Tilted, solve_tilts
+from .atoms import nonempty
+from .quantity import Quantity
+
+
+class TwoLaws(Quantity):
+    """Side 0 is H₀ and side 1 is H₁."""
+
+    def __init__(self, laws: Mapping[str, Any], features: Any, ridge: float = 0.0) -> None:
+        self.ridge = scalar(ridge, "ridge")
+        self.features, self.sides = sides(features, laws, span_only=not self.ridge)
+        self.names = tuple(laws)
+        clouds = [side.cloud for side in self.sides]
+        self.is_sparse = hasattr(clouds[0].rows, "indices")
+        self.pair = SymbolPair(clouds) if self.is_sparse else Pair(clouds, self.ridge)
+
+    @property
+    def laws(self) -> tuple[Distribution, ...]:
+        return tuple(side.law for side in self.sides)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return sum(len(side.cloud) for side in self.sides), self.sides[0].cloud.rows.shape[1]
+
+    @property
+    def cells(self) -> int:
+        return sum(side.cloud.cells for side in self.sides)
+
+    def stated(self) -> list[Any]:
+        """ψ₀, π⁰, ψ₁ and π¹, in the user's coordinates."""
+        found = self.sides
+        if self.features.stated is not self.features:
+            found = [Side.of(law, self.features.stated, name) for name, law in zip(self.names, self.laws, strict=True)]
+        return [array for side in found for array in (side.cloud.rows, np.array(side.cloud.weights))]
+
+    @staticmethod
+    def conditioned(part: Pair) -> list[Any]:
+        """ψ₀, π⁰, ψ₁ and π¹, in the frame's coordinates. On a face the weights keep their total mass."""
+        weights = [cloud.weights * math.exp(mass) for cloud, mass in zip(part.clouds, part.log_masses, strict=True)]
+        return [nonempty(part.matrix(0)), weights[0], nonempty(part.matrix(1)), weights[1]]
+
+    @staticmethod
+    def coef(part: Pair, exponent: Array) -> Array:
+        return part.frame.coef(exponent[: part.frame.rank])
+
+    def hyperplane(self, pair: Pair, coef: Array, level: float) -> Hyperplane:
+        return Hyperplane(self.features, coef, pair.frame.centre, float(level))
+
+    def separator(self, pair: Pair, coef: Array) -> Hyperplane:
+        """The plane midway between the two hulls, with a unit normal."""
+        coef = coef / norm(coef)
+        top, bottom = (sign * soft_max(cloud, sign * coef, 0.0)[0] for sign, cloud in zip(SIGNS, pair.clouds, strict=True))
+        return self.hyperplane(pair, coef, (top + bottom) / 2)
+
+    def project(self, hyperplane: Hyperplane) -> list[Cloud]:
+        """Both laws as laws of h(Z)."""
+        return [Cloud(hyperplane(law.support)[:, None], law.weights[law.weights > 0]) for law in self.laws]
+
+    def suggest_ridge(self) -> str:
+        if is_kernel(self.features):
+            return "A kernel class can separate almost any two samples: set a ridge, such as ridge=0.1, for a finite value."
+        return "For a finite value, use fewer features or set a ridge."
+
+    def degeneracy(self) -> Evidence | None:
+        return None if self.pair.face is None else Evidence(face=self.pair.face)
+
+
+def solve_on_face(
+    pair: Pair, balance: Balance | None, max_steps: int, start: Tilted | None = None
+) -> tuple[Pair | None, Array | None, Tilted]:
+    """Solve as if the problem were regular. If it is not, find the face that it lives on and solve there."""
+    found = solve_tilts(pair, balance, patient=False, max_steps=max_steps, start=start)
+    if found.settled or found.steps >= max_steps:
+        return pair, None, found
+    if pair.face is not None and pair.separates(pair.face):
+        return None, pair.face, found
+    part = pair.on_face(pair.face) or pair
+    again = solve_tilts(part, balance, patient=True, max_steps=max_steps - found.steps)
+    return part, pair.face, again._replace(steps=found.steps + again.steps)
+
+
+def tilted_laws(part: Pair, found: Tilted, names: Sequence[str | None]) -> dict[str, Array]:
+    """The dual point that goes with a primal one: each law, tilted."""
+    return {
+        name: part.widen(side, part.conditioned[side].tilted_weights(SIGNS[side] * found.g / found.rhos[side]))
+        for side, name in enumerate(names)
+        if name
+    }
+
+
+def cramer_rate(scores: Cloud, sign: float, ridge: float = 0.0) -> float:
+    """The exponent of the probability that the mean of the scores is above zero (sign 1), or is not (sign −1)."""
+    values = sign * scores.rows[:, 0]
+    if not ridge and (values.max() < 0 or (values.max() == 0 and sign > 0)):
+        return math.inf
+    if values @ scores.weights >= 0:
+        return 0.0
+    return divergence_from(scores, 0.0, ridge)
+
+
+def divergence_from(scores: Cloud, mean: float, ridge: float = 0.0) -> float:
+    """D^MM for one feature: how far the law must be tilted to have this mean."""
+    pair = Pair([replace(scores, rows=scores.rows - mean), Cloud(np.zeros((1, 1)), uniform(1))], ridge)
+    part, _, found = solve_on_face(pair, None, 500)
+    if part is None:
+        return math.inf
+    coef = part.frame.coef(found.g)
+    return max(0.0, -sum(value for value, _ in part.soft_maxima(coef, (1.0, 1.0))) - part.ridge_cost(coef))

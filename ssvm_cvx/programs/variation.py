@@ -1,0 +1,158 @@
+"""The mismatched total variation of Prop. 3.4, which gives D^MM ≥ 2·value².
+
+    primal   max  μ(f) − π(f)     over f = r·ψ with max f − min f ≤ 1
+    dual     min  ½‖σ‖₁           over signed σ of total 0 with σ(ψ) = μ(ψ) − π(ψ)
+
+The span of f is taken over the points at which either law has mass.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..model.distributions import Distribution
+from ..model.points import Alphabet, join
+from ..numerics.floats import NEGLIGIBLE, ROUNDING, Array, as_pmf
+from ..numerics.linear import project
+from ..numerics.pair import soft_max
+from ..numerics.symbols import SymbolPair
+from ..results.certificate import Bounds, Evidence
+from ..results.hyperplane import Hyperplane
+from ..results.solution import Solution
+from ..solvers.conic import Conic
+from ..solvers.margins import solve_variation
+from .atoms import labelled
+from .program import Program
+from .two_laws import TwoLaws
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+
+def mismatched_variation(mu: Distribution, pi: Distribution, features: Any) -> Program:
+    """max μ(f) − π(f), over f = r·ψ of span at most 1. With `indicators` it is the total variation.
+
+    The hyperplane is f*, with its threshold midway between the two means. The witnesses are the
+    negative and the positive part of σ, each scaled to a pmf.
+    """
+    return Program(Variation({"pi": pi, "mu": mu}, features))
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class VariationSolution(Solution):
+    @property
+    def pinsker_bound(self) -> float:
+        """A proven lower bound on D^MM(μ‖π), and so on D(μ‖π)."""
+        return 2 * self.lower**2
+
+
+def primal(psi: Any, difference: Array) -> cp.Problem:
+    import cvxpy as cp
+
+    r, low = cp.Variable(psi.shape[1], name="r"), cp.Variable(name="low")
+    return cp.Problem(cp.Maximize(difference @ r), labelled(floor=psi @ r >= low, ceiling=psi @ r <= low + 1))
+
+
+def dual(psi: Any, difference: Array) -> cp.Problem:
+    import cvxpy as cp
+
+    sigma = cp.Variable(psi.shape[0], name="sigma")
+    return cp.Problem(cp.Minimize(cp.norm1(sigma) / 2), labelled(moments=psi.T @ sigma == difference, total=cp.sum(sigma) == 0))
+
+
+class Variation(TwoLaws):
+    """σ has an entry for each row of π, and then for each row of μ."""
+
+    name = "mismatched_variation"
+    solution_type = VariationSolution
+
+    def _data(self, arrays: list[Any]) -> tuple[Any, Array]:
+        from scipy.sparse import vstack
+
+        psi0, pi, psi1, mu = arrays
+        return (vstack if self.is_sparse else np.vstack)([psi0, psi1]), mu @ psi1 - pi @ psi0
+
+    def _split(self, sigma: Array) -> list[Array]:
+        return np.split(sigma, [len(self.sides[0].cloud)])
+
+    def statement(self, form: str, eta: cp.Parameter | None) -> cp.Problem:
+        return (primal if form == "primal" else dual)(*self._data(self.stated()))
+
+    def conic(self, run: Conic) -> Evidence:
+        psi, difference = self._data(self.conditioned(self.pair))
+        unit = abs(difference).max() or 1.0
+        solved = run(lambda: (primal if run.form == "primal" else dual)(psi, difference / unit), unit)
+        if run.form == "primal":
+            r, sigma = solved.variable("r"), solved.multiplier("ceiling") - solved.multiplier("floor")
+        else:
+            r, sigma = -solved.multiplier("moments"), solved.variable("sigma")
+        return Evidence({"r": self.coef(self.pair, r)}, {"sigma": unit * sigma})
+
+    def newton(self, max_steps: int) -> tuple[Evidence, int]:
+        if isinstance(self.pair, SymbolPair):
+            return self.repair(Evidence({"r": 1.0 * (self.pair.masses[1] > self.pair.masses[0])})), 0
+        r, sigmas, steps = solve_variation(self.pair.clouds, self.pair.frame, max_steps)
+        return Evidence({"r": r}, {"sigma": np.concatenate(sigmas)}), steps
+
+    def degeneracy(self) -> Evidence | None:
+        return None
+
+    def repair(self, evidence: Evidence) -> Evidence:
+        if not evidence.primal:
+            return evidence
+        if isinstance(self.pair, SymbolPair):  # only σ = μ − π has these moments
+            difference = self.pair.masses[1] - self.pair.masses[0]
+            parts = [self.pair.matrix(0) @ np.minimum(difference, 0.0), self.pair.matrix(1) @ np.maximum(difference, 0.0)]
+            return evidence._replace(dual={"sigma": np.concatenate(parts)})
+        psi, difference = self._data(self.conditioned(self.pair))
+        sigma = evidence.dual["sigma"]
+        rows = np.column_stack([psi, np.ones(len(psi))]) * np.sign(sigma)[:, None]
+        return evidence._replace(dual={"sigma": np.sign(sigma) * project(abs(sigma), rows, np.append(difference, 0.0))})
+
+    def _means_and_span(self, r: Array) -> tuple[list[tuple[float, float]], float]:
+        clouds = self.pair.clouds
+        span = sum(max(soft_max(cloud, sign * r, 0.0)[0] for cloud in clouds) for sign in (1, -1))
+        return [soft_max(cloud, r, math.inf) for cloud in clouds], span
+
+    def bounds(self, evidence: Evidence) -> Bounds:
+        if not evidence.primal:
+            return Bounds(upper=1.0)
+        r, sigma = evidence.primal["r"], evidence.dual["sigma"]
+        ((mean0, rounding0), (mean1, rounding1)), span = self._means_and_span(r)
+        value = (mean1 - mean0) / max(span, 1.0)
+        mismatch, size = 0.0, 0.0
+        for sign, cloud, part in zip((-1, 1), self.pair.clouds, self._split(sigma), strict=True):
+            mismatch = mismatch + cloud.mean(sign * cloud.weights - part)
+            size = size + cloud.moments(cloud.weights + abs(part))[1]
+        cost, residual = self.pair.price(np.asarray(mismatch), np.asarray(size), r)
+        upper = (abs(sigma).sum() / 2 + abs(sigma.sum()) * (1 + abs(mean0))) * (1 + ROUNDING) + cost
+        feasible = abs(sigma.sum()) <= 16 * NEGLIGIBLE
+        lower = value * (1 - ROUNDING) - rounding0 - rounding1
+        return Bounds(lower, min(upper, 1.0) if feasible else 1.0, value, "optimal", {"moments": residual, "total": abs(sigma.sum())})
+
+    def interpret(self, evidence: Evidence, bounds: Bounds) -> dict[str, Any]:
+        if not evidence.primal:
+            return {"hyperplane": self.hyperplane(self.pair, np.zeros(self.shape[1]), 0.0), "witnesses": ()}
+        ((mean0, _), (mean1, _)), span = self._means_and_span(evidence.primal["r"])
+        scale = max(span, 1.0)
+        points = join([self.features.layout.conform(law.points, "points") for law in self.laws])
+        sigma = np.concatenate([s.spread(part) for s, part in zip(self.sides, self._split(evidence.dual["sigma"]), strict=True)])
+        if on_alphabet := all(law.on_alphabet for law in self.laws):
+            alphabet = Alphabet(points)
+            points, sigma = alphabet.symbols, np.bincount(alphabet.codes, sigma)
+        return {
+            "hyperplane": self.hyperplane(self.pair, evidence.primal["r"] / scale, (mean0 + mean1) / 2 / scale),
+            "witnesses": tuple(Distribution(points, as_pmf(sign * sigma), None, on_alphabet) for sign in (-1, 1)),
+        }
+
+    def explain(self, status: str, value: float) -> str:
+        return f"By the generalised Pinsker inequality, D^MM(mu || pi) is at least {2 * value**2:.6g}."
+
+    def achieved_by(self, hyperplane: Hyperplane) -> tuple[float, float | None]:
+        pi, mu = self.project(hyperplane)
+        span = np.ptp(np.concatenate([pi.rows, mu.rows])) or math.inf
+        return float(mu.weights @ mu.rows[:, 0] - pi.weights @ pi.rows[:, 0]) / span, None

@@ -1,0 +1,56 @@
+"""A bracket on the true value, and the points that prove it."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from ..numerics.floats import Array
+
+
+class Evidence(NamedTuple):
+    """What a solver proposes: a point of each form, by the names of its variables."""
+
+    primal: Mapping[str, Any] = {}
+    dual: Mapping[str, Any] = {}
+    face: Array | None = None  # a function of the features that separates the hulls, or exposes the face to work on
+
+
+class Bounds(NamedTuple):
+    """What some evidence proves."""
+
+    lower: float = 0.0
+    upper: float = math.inf
+    value: float = 0.0  # the primal objective
+    regime: str = "optimal"  # the status, if the bracket is tight
+    residuals: Mapping[str, float] = {}
+
+
+class Checkable(Protocol):
+    def check(self, evidence: Evidence) -> Bounds: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Certificate:
+    """A primal point, a dual point, and the bracket that they give. No solver is trusted."""
+
+    lower: float
+    upper: float
+    primal: Mapping[str, Any] = field(repr=False)
+    dual: Mapping[str, Any] = field(repr=False)
+    face: Array | None = field(repr=False)
+    residuals: Mapping[str, float]
+    quantity: Checkable = field(repr=False)
+
+    def verify(self) -> bool:
+        """Recompute the bracket from the data and the points, and say whether it is the one claimed."""
+        try:
+            found = self.quantity.check(Evidence(self.primal, self.dual, self.face))
+        except (ValueError, KeyError, IndexError, TypeError):  # points of the wrong shape prove nothing
+            return False
+        # Another machine may add in another order.
+        slack = 1e-15 * min(abs(found.value), 1.0) + min(0.1 * (found.upper - found.lower), 1e-10 * abs(found.value))
+        claims = ((self.lower, found.lower), (self.upper, found.upper))
+        return all(claimed == true or (np.isfinite(true) and abs(claimed - true) <= slack) for claimed, true in claims)

@@ -1,0 +1,117 @@
+"""Separating hyperplanes, and the one tie rule: H₁ only when strictly above the threshold."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..model.checks import plain
+from ..model.distributions import Distribution
+from ..model.maps import FeatureMap
+from ..model.points import Points, take
+from ..numerics.floats import ROUNDING, Array
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Hyperplane:
+    """h(z) = coef · ψ(z) + intercept, positive on H₁'s side."""
+
+    features: FeatureMap
+    normal: Array  # the coefficients of `features`, which may be a better basis than the one stated
+    centre: Array  # h = normal · (ψ − centre) − level keeps its digits far from the origin
+    level: float
+    labels: Array = field(default_factory=lambda: np.array([False, True]))  # of H₀ and H₁
+
+    @cached_property
+    def _stated(self) -> tuple[Array, float]:
+        coef, intercept = self.features.restate(self.normal, -float(self.normal @ self.centre) - self.level)
+        coef = coef + 0.0
+        coef.flags.writeable = False
+        return coef, intercept + 0.0
+
+    @property
+    def coef(self) -> Array:
+        """One coefficient for each feature, in the user's units."""
+        return self._stated[0]
+
+    @property
+    def intercept(self) -> float:
+        return self._stated[1]
+
+    @property
+    def threshold(self) -> float:
+        return 0.0 - self.intercept
+
+    @property
+    def names(self) -> list[str]:
+        """The feature that each coefficient belongs to."""
+        return self.features.names(len(self.normal))
+
+    def __call__(self, points: Any) -> Array:
+        """h at each point. A value that rounding cannot tell from zero is zero."""
+        values, rounding = self._evaluate(points)
+        return np.where(abs(values) <= rounding, 0.0, values)
+
+    def predict(self, points: Any) -> Array:
+        """The label of each point."""
+        return self.labels[(self(points) > 0).astype(int)]
+
+    def decide(self, sample: Any) -> Any:
+        """Eq. 3: the label of a whole sample, which is H₁'s if the mean of h over it is positive."""
+        if isinstance(sample, Distribution):
+            (values, rounding), weights = self._evaluate(sample.support), sample.weights[sample.weights > 0]
+        else:
+            values, rounding = self._evaluate(sample)
+            weights = np.full(len(values), 1 / len(values))
+        # A point that H₀ rules out decides the matter.
+        above = (values == np.inf).any() or (weights * values).sum() > 4 * (weights @ rounding)
+        return plain(self.labels[int(above)])
+
+    def _affine(self, points: Points) -> tuple[Array, Array]:
+        rows = self.features.rows(points, sparse=not self.centre.any())
+        rows = rows - self.centre if self.centre.any() else rows
+        return rows @ self.normal, ROUNDING * (abs(rows) @ abs(self.normal))
+
+    def _evaluate(self, points: Any) -> tuple[Array, Array]:
+        values, rounding = self._affine(self.features.layout.read(points, "points"))
+        return values - self.level, rounding + ROUNDING * abs(self.level)
+
+    def __repr__(self) -> str:
+        coef = np.array2string(self.coef, precision=6, threshold=8, separator=", ", max_line_width=200)
+        return f"{type(self).__name__}(coef={coef}, intercept={self.intercept:.6g})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LogHyperplane(Hyperplane):
+    """h(z) = log ℓ(z) + intercept, where ℓ(z) = offset + coef · ψ(z): a hyperplane among distributions.
+
+    It is −∞ where ℓ is not positive, and +∞ at points that no member of the null class can produce.
+    """
+
+    base: float = 1.0  # ℓ at the centre
+    cutoff: float = 0.0  # the threshold on the mean of log ℓ
+    power: float = 1.0  # h = power · log ℓ + intercept; it is −1, with ℓ₁ for ℓ, if the null is a single law
+    null: Any = None  # the points that H₀ allows, as an Alphabet or an Interval
+    alternative: Any = None  # the same for H₁
+
+    @property
+    def offset(self) -> float:
+        return self._stated[1] + self.base
+
+    @property
+    def intercept(self) -> float:
+        return 0.0 - self.cutoff
+
+    def _evaluate(self, points: Any) -> tuple[Array, Array]:
+        points = self.features.layout.read(points, "points")
+        null, alternative = (np.ones(len(points), bool) if s is None else s.contains(points) for s in (self.null, self.alternative))
+        values, rounding, both = np.where(null, -np.inf, np.inf), np.zeros(len(points)), null & alternative
+        if both.any():
+            excess, error = self._affine(take(points, both))
+            ell = self.base + excess
+            with np.errstate(all="ignore"):
+                logs = np.log1p(np.maximum(excess + (self.base - 1), -1.0))
+                values[both] = self.power * logs - self.cutoff
+                rounding[both] = np.where(ell > 0, np.minimum(error / ell, 1e-9), 0.0) + ROUNDING * abs(self.cutoff)
+        return values, rounding

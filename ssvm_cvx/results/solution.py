@@ -1,0 +1,98 @@
+"""The answer to a program."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from ..model.distributions import Distribution
+from ..numerics.floats import Array
+from .certificate import Certificate
+from .hyperplane import Hyperplane
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class Attempt(NamedTuple):
+    """One run of one solver: what it claimed, and what could be proven."""
+
+    solver: str
+    form: str
+    solver_status: str
+    solver_value: float | None
+    status: str
+    lower: float
+    upper: float
+    iterations: int
+    build_seconds: float
+    solve_seconds: float
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Solution:
+    """lower ≤ the true value ≤ upper, whatever the status."""
+
+    name: str
+    value: float
+    status: str  # "optimal", "unattained", "infinite", "inseparable" or "inaccurate"
+    message: str  # what happened, and what to do next
+    hyperplane: Hyperplane | None
+    witnesses: tuple[Distribution, ...]
+    certificate: Certificate
+    attempts: tuple[Attempt, ...]  # the last one gave this answer
+    seconds: float
+
+    @property
+    def lower(self) -> float:
+        return self.certificate.lower
+
+    @property
+    def upper(self) -> float:
+        return self.certificate.upper
+
+    @property
+    def gap(self) -> float:
+        return 0.0 if self.lower == self.upper else self.upper - self.lower
+
+    @property
+    def solver(self) -> str:
+        return self.attempts[-1].solver
+
+    @property
+    def form(self) -> str:
+        return self.attempts[-1].form
+
+    @property
+    def quantity(self) -> Any:
+        """What was solved: the laws, the features and the parameters."""
+        return self.certificate.quantity
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """The picture that suits the problem."""
+        from ..plots import plot_solution
+
+        return plot_solution(self, ax)
+
+    def __repr__(self) -> str:
+        return (
+            f"{self.name} = {self.value:.9g} ({self.status}), in [{self.lower:.12g}, {self.upper:.12g}], "
+            f"by {self.solver}\n{self.message}"
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ExponentSolution(Solution):
+    rho: float  # −dβ/dη, the price of the false-alarm exponent
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class MarginSolution(Solution):
+    alpha: Array  # the dual weight of each row of X
+
+    @property
+    def support(self) -> Array:
+        """The rows that are support vectors."""
+        return np.flatnonzero(self.alpha)

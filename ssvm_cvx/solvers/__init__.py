@@ -1,0 +1,1 @@
+"""Solvers only propose points. The certificate decides what they are worth."""

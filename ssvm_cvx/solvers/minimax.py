@@ -1,0 +1,161 @@
+"""NEWTON for the minimax test between two moment classes.
+
+With ℓ₁ = 1 + a and ℓ₀ = 1 + b/ρ, where a and b are linear in the multipliers, the objective is a
+soft minimum of the score log ℓ₁ + ρ log ℓ₀, less ρη. The soft minimum is −κΛ(−score/κ):
+
+    κ = 1 under π¹, if H₁ is a single law;
+    κ = ρ under π⁰, if H₀ is;
+    κ → 0, the true minimum, between two classes.
+
+A logarithmic barrier keeps each ℓ positive. Its weight τ, which is also the last κ, falls to zero.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..numerics.floats import ROUNDING, Array, log_mgf
+from ..numerics.interior import interior_point
+from ..numerics.newton import Local, damped_solve, minimise
+
+LIMIT_RHO = 1e30  # stands for ρ = ∞ at η = 0
+FEW = 1_500
+
+
+class Hypothesis(NamedTuple):
+    """A class's conditioned rows and offsets, or a single law, which has neither."""
+
+    rows: Array
+    offsets: Array
+    shared: Array  # the rows of the points that both hypotheses allow
+    law: Array | None = None  # its mass at those points
+
+
+class Minimax(NamedTuple):
+    multipliers: list[Array]  # of ℓ₀ and ℓ₁
+    rho: float
+    members: list[Array]  # the least-favourable weights on each class's rows
+    steps: int
+
+
+def highest_mean(rows: Array, offsets: Array, scores: Array) -> tuple[float, Array, Array]:
+    """The largest mean of the scores over a class: min t with t + λ·row ≥ score. Returns t, λ and the law."""
+    unit = abs(scores).max() or 1.0
+    padded = np.pad(scores / unit, (0, len(rows) - len(scores)))
+    cost = np.append(np.zeros(rows.shape[1]), 1.0)
+    start = np.full(len(rows), 1 / len(rows))
+    y, law, _, _ = interior_point(np.column_stack([rows, offsets]), -padded, start, cost=cost, accuracy=1e-15, least_size=1e-3)
+    return unit * y[-1], unit * y[:-1], law
+
+
+def solve_minimax(null: Hypothesis, alternative: Hypothesis, eta: float, max_steps: int) -> Minimax:
+    """Between two large classes, work on a few points and add those that the answer gets wrong."""
+    both = (null, alternative)
+    if null.law is not None or alternative.law is not None or max(len(side.rows) for side in both) <= FEW:
+        return _follow_barrier(null, alternative, eta, max_steps)
+    masks = [(np.arange(len(side.rows)) % (len(side.rows) // 300 + 1) == 0) | (side.offsets == 0) for side in both]
+    common, steps = np.arange(len(null.shared)) % (len(null.shared) // 300 + 1) == 0, 0
+    while True:
+        for side, mask in zip(both, masks, strict=True):
+            mask[side.shared[common]] = True
+        small = [Hypothesis(s.rows[m], s.offsets[m], (np.cumsum(m) - 1)[s.shared[common]]) for s, m in zip(both, masks, strict=True)]
+        found = _follow_barrier(small[0], small[1], eta, max_steps)
+        steps += found.steps
+        excess = [side.rows @ multipliers for side, multipliers in zip(both, found.multipliers, strict=True)]
+        logs = [np.log1p(np.maximum(values[side.shared], -1.0)) for side, values in zip(both, excess, strict=True)]
+        scores = logs[1] + found.rho * logs[0]
+        faults = [side.offsets + values for side, values in zip(both, excess, strict=True)] + [scores - scores[common].min()]
+        faults = [np.where(mask, np.inf, fault) for fault, mask in zip(faults, [*masks, common], strict=True)]
+        if min(fault.min() for fault in faults) >= -1e-13 or steps > 20 * max_steps:
+            break
+        for fault, mask in zip(faults, [*masks, common], strict=True):
+            worst = np.argpartition(fault, min(100, len(fault) - 1))[:100]
+            mask[worst[fault[worst] < np.inf]] |= fault.min() < 0
+    members = [np.zeros(len(side.rows)) for side in both]
+    for whole, mask, part in zip(members, masks, found.members, strict=True):
+        whole[mask] = part
+    return found._replace(members=members, steps=steps)
+
+
+def _follow_barrier(null: Hypothesis, alternative: Hypothesis, eta: float, max_steps: int) -> Minimax:
+    objective = _Objective(null, alternative, eta)
+    x = np.concatenate([_inside(null), _inside(alternative), [1.0 if eta else LIMIT_RHO]])
+    steps, objective.tau = 0, 0.1
+    while True:
+        x, local, taken, _ = minimise(objective, x, min(max_steps - steps, 200), barrier=True)
+        steps += taken
+        value, members = local.extra
+        if objective.tau <= 1e-10 * max(value, 1e-4) or steps >= max_steps:
+            break
+        objective.tau /= 10
+    v, u, (rho,) = np.split(x, objective.cuts)
+    return Minimax([v / rho, u], float(rho), members, steps)
+
+
+def _inside(side: Hypothesis) -> Array:
+    """Multipliers with ℓ near 1, and strictly positive on each bound."""
+    bounds = side.rows[side.offsets == 0]
+    if not len(bounds):
+        return np.zeros(side.rows.shape[1])
+    direction = np.linalg.lstsq(bounds, np.ones(len(bounds)))[0]
+    return direction / (2 * abs(side.rows @ direction).max())
+
+
+class _Objective:
+    """Minus the smoothed objective, with the barrier, over τ. The unknowns are (ρλ₀, λ₁, ρ)."""
+
+    def __init__(self, null: Hypothesis, alternative: Hypothesis, eta: float) -> None:
+        self.null, self.alternative, self.eta, self.tau = null, alternative, eta, 1.0
+        self.cuts = np.cumsum([null.rows.shape[1], alternative.rows.shape[1]])
+        self.shared = [side.rows[side.shared] if side.law is None else np.zeros((len(side.law), 0)) for side in (null, alternative)]
+        law = next((side.law for side in (null, alternative) if side.law is not None), np.ones(len(self.shared[0])))
+        self.log_mass = math.log(law.sum()) if null.law is not None or alternative.law is not None else 0.0
+        self.law = law / law.sum()
+        self.log_law = np.log(self.law)
+        self.null_rows = np.column_stack([null.rows, null.offsets])
+
+    def __call__(self, x: Array) -> Local:
+        null, alternative, tau = self.null, self.alternative, self.tau
+        v, u, (rho,) = np.split(x, self.cuts)
+        room0, room1 = null.offsets * rho + null.rows @ v, alternative.offsets + alternative.rows @ u
+        if not min(rho, room0.min(initial=1.0), room1.min(initial=1.0)) > 0:
+            return Local(np.inf, x, np.eye(len(x)), 0.0, False)
+        b, a = self.shared[0] @ v / rho, self.shared[1] @ u
+        log0, log1 = np.log1p(b), np.log1p(a)
+        scores = log1 + rho * log0
+        kappa = rho if null.law is not None else 1.0 if alternative.law is not None else tau
+        log_sum, mu = log_mgf(-scores / kappa, self.law, self.log_law)
+        mass = self.log_mass if self.eta or null.law is None else 0.0
+        value = -kappa * (float(log_sum) + mass) - rho * self.eta
+
+        by_rho = -scores / rho if null.law is not None else log0 - b / (1 + b)
+        slopes = np.column_stack([self.shared[0] / (1 + b)[:, None], self.shared[1] / (1 + a)[:, None], by_rho])
+        gradient = -(mu @ slopes)
+        spread = (slopes + gradient) * np.sqrt(mu / kappa)[:, None]
+        hessian = spread.T @ spread
+        gradient[-1] += self.eta + (log_sum + mass if null.law is not None else 0.0)
+        first, second = np.r_[: self.cuts[0], -1], np.arange(self.cuts[0], self.cuts[1])
+        bend0 = np.column_stack([self.shared[0], -b]) * (np.sqrt(mu / rho) / (1 + b))[:, None]
+        bend1 = self.shared[1] * (np.sqrt(mu) / (1 + a))[:, None]
+        for index, bend, rows, room in ((first, bend0, self.null_rows, room0), (second, bend1, alternative.rows, room1)):
+            walls = rows / room[:, None]
+            gradient[index] -= tau * walls.sum(axis=0)
+            hessian[np.ix_(index, index)] += bend.T @ bend + tau * (walls.T @ walls)
+        # A faint pull to the origin keeps the problem bounded when the points at hand do not.
+        pull = 1e-22 * (x if self.eta else np.append(x[:-1], 0.0))
+        gradient, hessian = gradient / tau + pull, hessian / tau + 1e-22 * np.eye(len(x))
+        gradient[-1] -= 1 / rho
+        hessian[-1, -1] += 1 / rho**2
+        if not self.eta:
+            gradient[-1], hessian[-1], hessian[:, -1], hessian[-1, -1] = 0.0, 0.0, 0.0, 1.0
+        barrier = np.log(room0 if self.eta else room0 / rho).sum() + np.log(room1).sum() + (math.log(rho) if self.eta else 0.0)
+
+        members = [tau / room0, tau / room1]
+        for side, member, weights in zip((null, alternative), members, (mu / (1 + b), mu / (1 + a)), strict=True):
+            if side.law is None:
+                member[side.shared] += weights
+        size = mu @ (abs(slopes[:, :-1]) @ abs(x[:-1]) + abs(scores)) + abs(value) + rho * self.eta
+        noise = ROUNDING * (size / tau + abs(barrier) + len(room0) + len(room1))
+        done = gradient @ damped_solve(hessian, gradient) < 1e-6
+        return Local(-value / tau - barrier + 0.5 * pull @ x, gradient, hessian, noise, done, (value, members))
