@@ -47,3 +47,13 @@ __all__ = [
     "samples",
     "soft_margin",
 ]
+
+
+def __getattr__(name: str) -> object:
+    from importlib import import_module
+
+    if name in ("ChangeDetector", "StreamingExponent"):
+        return getattr(import_module(".streams", __name__), name)
+    if name in ("UniversalTest", "error_rates", "roc_curve", "sample_size"):
+        return getattr(import_module(".detection", __name__), name)
+    raise AttributeError(name)

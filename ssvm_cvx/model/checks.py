@@ -45,7 +45,9 @@ def as_array(values: Any, name: str) -> Array:
     if np.ma.is_masked(values):
         raise InputError(f"{name} has a masked value at {place(np.argwhere(values.mask)[0])}: drop or fill it.")
     if isinstance(values, set | frozenset | Mapping):
-        raise InputError(f"{name} is a {type(values).__name__}, which has no rows: pass a list, an array or a DataFrame.")
+        raise InputError(
+            f"{name} is a {type(values).__name__}, which has no rows: pass a list, an array or a DataFrame."
+        )
     if hasattr(values, "__iter__") and not hasattr(values, "__getitem__"):
         values = list(values)
     try:
@@ -134,7 +136,13 @@ def scalar(value: Any, name: str, *, positive: bool = False, infinite: bool = Fa
     """A non-negative number."""
     if isinstance(value, np.ndarray) and value.size == 1:
         value = value.item()
-    if not is_number(value) or math.isnan(value) or value < 0 or (positive and value == 0) or (math.isinf(value) and not infinite):
+    if (
+        not is_number(value)
+        or math.isnan(value)
+        or value < 0
+        or (positive and value == 0)
+        or (math.isinf(value) and not infinite)
+    ):
         kind = ("" if infinite else "finite ") + ("number above 0" if positive else "number, 0 or more")
         raise InputError(f"{name} must be a {kind}, not {plain(value)!r}.")
     return float(value)

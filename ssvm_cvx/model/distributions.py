@@ -121,9 +121,13 @@ def _on_alphabet(values: Any, alphabet: Any, name: str) -> tuple[Points, Array]:
     points = as_alphabet(alphabet, "alphabet")
     if symbols is None:
         if len(points) != len(weights):
-            raise InputError(f"{name} has {len(weights)} entries but alphabet has {len(points)}: the lengths must be equal.")
+            raise InputError(
+                f"{name} has {len(weights)} entries but alphabet has {len(points)}: the lengths must be equal."
+            )
         return points, weights
     positions = Alphabet(points).locate(symbols)
     if positions.min() < 0:
-        raise InputError(f"{name} has the symbol {show(symbols, positions.argmin())}, which is not in alphabet: add it there.")
+        raise InputError(
+            f"{name} has the symbol {show(symbols, positions.argmin())}, which is not in alphabet: add it there."
+        )
     return points, np.bincount(positions, weights, len(points))

@@ -99,7 +99,9 @@ class kernel(Features):
     def bind(self, setting: Setting) -> FeatureMap:
         layout, pooled = setting.layout, join(setting.supports())
         alphabet = Alphabet(pooled)
-        function = self.kind if callable(self.kind) else named_kernel(self.kind, self._gamma(setting), self.degree, self.coef0)
+        function = (
+            self.kind if callable(self.kind) else named_kernel(self.kind, self._gamma(setting), self.degree, self.coef0)
+        )
         title = "the kernel" if callable(self.kind) else f"the {self.kind} kernel"
         if self.landmarks is not None and not np.isscalar(self.landmarks):
             landmarks = layout.read(self.landmarks, "landmarks")

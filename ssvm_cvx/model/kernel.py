@@ -48,7 +48,9 @@ class KernelMap(Function):
         rest, tail = order[rank:] - 1, factor[rank:, :rank]
         unexplained = gram[np.ix_(rest, rest)] - tail @ tail.T
         if not rank or max(abs(gram - gram.T).max(), abs(unexplained).max(initial=0.0)) > 1e-6 * top:
-            raise InputError("kernel is not symmetric and positive semi-definite on these points, or is zero: use one that is.")
+            raise InputError(
+                "kernel is not symmetric and positive semi-definite on these points, or is zero: use one that is."
+            )
         self.pivots = order[:rank] - 1
         self.landmarks, self.factor = take(landmarks, self.pivots), np.tril(factor[:rank, :rank])
 
@@ -103,4 +105,8 @@ def is_kernel(features: FeatureMap) -> bool:
 def _arguments(points: Points, name: str) -> Array:
     """A table for the kernel: floats where possible, since a callable may take symbols."""
     array = np.asarray(points)
-    return array.reshape(len(array), -1) if any(isinstance(cell, str) for cell in array.flat[:1]) else columns(points, name)
+    return (
+        array.reshape(len(array), -1)
+        if any(isinstance(cell, str) for cell in array.flat[:1])
+        else columns(points, name)
+    )

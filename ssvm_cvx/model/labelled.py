@@ -36,8 +36,17 @@ def split_classes(X: Any, y: Any, weights: Any = None) -> Classes:
         found = ", ".join(repr(plain(label)) for label in labels[:5]) + ", ..." * (len(labels) > 5)
         where = "" if given is None else " among the rows with weight"
         mend = "add rows of the other class" if len(labels) == 1 else "keep two, or set one against the rest"
-        raise InputError(f"y has {len(labels)} class{'es' * (len(labels) > 1)}{where} ({found}), but exactly two are needed: {mend}.")
+        raise InputError(
+            f"y has {len(labels)} class{'es' * (len(labels) > 1)}{where} ({found}), but exactly two are needed: {mend}."
+        )
     masks = [(values == label) & counted for label in labels]
     sizes = [int(mask.sum()) for mask in masks]
-    laws = [Distribution(take(points, mask), uniform(n), n, on_alphabet=False) for mask, n in zip(masks, sizes, strict=True)]
-    return Classes(labels, laws, masks, [np.ones(n) if given is None else given[mask] for mask, n in zip(masks, sizes, strict=True)])
+    laws = [
+        Distribution(take(points, mask), uniform(n), n, on_alphabet=False) for mask, n in zip(masks, sizes, strict=True)
+    ]
+    return Classes(
+        labels,
+        laws,
+        masks,
+        [np.ones(n) if given is None else given[mask] for mask, n in zip(masks, sizes, strict=True)],
+    )

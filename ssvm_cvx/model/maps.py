@@ -49,7 +49,9 @@ class FeatureMap(ABC):
             check_size(*rows.shape, self.description, "use fewer features, or group the rare symbols")
             return rows.toarray()
         if not isinstance(self, Linear):  # points were checked when they were read
-            check_complete(rows if keep is None else np.where(keep[:, None], rows, 0.0), f"{self.description} of {name}")
+            check_complete(
+                rows if keep is None else np.where(keep[:, None], rows, 0.0), f"{self.description} of {name}"
+            )
         return rows if keep is None else rows[keep]
 
     def __call__(self, points: Any) -> Array:

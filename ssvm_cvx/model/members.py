@@ -102,7 +102,9 @@ class Members:
     across the class, and is non-negative, exactly when `offsets + rows @ λ` ≥ 0.
     """
 
-    def __init__(self, limits: Limits, points: Points, interval: Interval | None = None, psi: Array | None = None) -> None:
+    def __init__(
+        self, limits: Limits, points: Points, interval: Interval | None = None, psi: Array | None = None
+    ) -> None:
         self.limits, self.points, self.interval = limits, points, interval
         self.rows = self.excess = limits.excess(points, psi)
         if limits.one_sided.any():
@@ -241,7 +243,7 @@ class Working:
         dip = 2 * max(-1 - least.min() + ROUNDING, 0.0)
         if (multipliers[self.loose] < 0).any():
             return values * np.nan, values * np.nan
-        safe = np.log1p((least + dip if dip else least)) - math.log1p(dip)
+        safe = np.log1p(least + dip if dip else least) - math.log1p(dip)
         return np.log1p(values) if not dip else safe, safe
 
     def mismatch(self, pi: Array, multipliers: Array) -> tuple[float, float]:
@@ -249,7 +251,9 @@ class Working:
         if not is_pmf(pi, len(self.members)) or (self.face is not None and pi[~self.inside].any()):
             return math.inf, math.inf
         moments, size = Cloud(self.members.excess, pi).moments(pi)
-        return self.part.price(np.where(self.loose, np.maximum(moments, 0.0), moments), size + self.members.limits.blur, multipliers)
+        return self.part.price(
+            np.where(self.loose, np.maximum(moments, 0.0), moments), size + self.members.limits.blur, multipliers
+        )
 
     def nearest_member(self, pi: Array) -> Array:
         """Reweight π until it is in the class."""

@@ -14,7 +14,7 @@ from ..numerics.floats import Array
 from .checks import check_complete, check_dimension, flatten, floats, is_pandas
 from .distributions import Distribution, check_distribution
 from .features import bind, polynomial
-from .maps import FeatureMap, Linear
+from .maps import FeatureMap, Linear, Table
 from .members import Interval, Limits, Members
 from .points import Alphabet, Points, as_points
 from .polynomial import Polynomial
@@ -26,14 +26,27 @@ class MomentClass:
     `support` is a sequence of points, an `Interval`, or "observed": the points of whichever sample
     is tested, which gives empirical likelihood. A dict or a Series is matched to the features by
     name. A bound of None or ±inf leaves that side open.
+
+    A class with no members is refused, unless its points come from the data: "observed", or
+    `range(len(table))` for a feature table. The divergence from it is then infinite.
     """
 
-    def __init__(self, features: Any, moments: Any = None, *, support: Any, lower: Any = None, upper: Any = None) -> None:
+    why_empty: str | None = None
+
+    def __init__(
+        self, features: Any, moments: Any = None, *, support: Any, lower: Any = None, upper: Any = None
+    ) -> None:
         if (moments is None) == (lower is None and upper is None):
-            raise InputError("MomentClass needs either moments, or lower and upper bounds (equal where a moment is exact).")
+            raise InputError(
+                "MomentClass needs either moments, or lower and upper bounds (equal where a moment is exact)."
+            )
         self.features, self.support = features, support
         self._exact = moments is not None
-        self._given = [_read(moments, "moments", None)] * 2 if self._exact else [_read(lower, "lower", -math.inf), _read(upper, "upper", math.inf)]
+        self._given = (
+            [_read(moments, "moments", None)] * 2
+            if self._exact
+            else [_read(lower, "lower", -math.inf), _read(upper, "upper", math.inf)]
+        )
         self.members: Members | None = None
         if isinstance(support, str):
             if support != "observed":
@@ -41,10 +54,16 @@ class MomentClass:
             self.features = features.copy() if hasattr(features, "shape") else features
             return
         if not isinstance(support, Interval):
-            self.support = Alphabet(as_points(sorted(support) if isinstance(support, set) else support, "support")).symbols
+            self.support = Alphabet(
+                as_points(sorted(support) if isinstance(support, set) else support, "support")
+            ).symbols
         interval = support if isinstance(support, Interval) else None
         self.members = self.on(self.support if interval is None else interval.grid(), "support", interval).settled()
-        self._check_not_empty(self.members)
+        self.why_empty = self._why_empty(self.members)
+        # "Every row of this table" takes its points from the data, as "observed" does, and so states no support.
+        from_data = isinstance(support, range) and isinstance(self.members.limits.features, Table)
+        if self.why_empty and not from_data:
+            raise InputError(self.why_empty)
 
     @classmethod
     def of(cls, pi0: Distribution, features: Any) -> MomentClass:
@@ -56,7 +75,16 @@ class MomentClass:
         mean = Cloud(rows, pi0.weights[pi0.weights > 0]).collapsed()
         assert mean.origin is not None
         width, self = rows.shape[1], object.__new__(cls)
-        limits = Limits(bound, width, np.arange(width), np.ones(width), mean.origin, mean.rows[0], np.zeros(width, bool), np.asarray(mean.blur))
+        limits = Limits(
+            bound,
+            width,
+            np.arange(width),
+            np.ones(width),
+            mean.origin,
+            mean.rows[0],
+            np.zeros(width, bool),
+            np.asarray(mean.blur),
+        )
         self.features, self.support, self._exact = features, alphabet.symbols, True
         stated = mean.points()[0] if bound.stated is bound else pi0.weights @ bound.stated.rows(pi0.points)
         self._given = [(None, stated)] * 2
@@ -69,7 +97,9 @@ class MomentClass:
         """The exact moments, or None if the class has bounds."""
         return self._given[0][1].copy() if self._exact else None
 
-    def on(self, points: Points, name: str, interval: Interval | None = None, whole: Distribution | None = None) -> Members:
+    def on(
+        self, points: Points, name: str, interval: Interval | None = None, whole: Distribution | None = None
+    ) -> Members:
         """The class with these points, which may be those of a law, as its support."""
         # Only for polynomials can stated moments be carried over to a better basis.
         span_only = self._exact and isinstance(self.features, polynomial)
@@ -85,28 +115,43 @@ class MomentClass:
 
     def stated_limits(self, limits: Limits) -> Limits:
         """The same constraints, on the features as the user stated them."""
-        return limits if limits.features.stated is limits.features else self._limits(limits.features.stated, limits.width)
+        return (
+            limits if limits.features.stated is limits.features else self._limits(limits.features.stated, limits.width)
+        )
 
     def _limits(self, features: FeatureMap, width: int) -> Limits:
         names = ("moments", "moments") if self._exact else ("lower", "upper")
         lower, upper = (_in_order(given, features, width, name) for given, name in zip(self._given, names, strict=True))
         if (crossed := (lower > upper) | (lower == math.inf) | (upper == -math.inf)).any():
             at = int(crossed.argmax())
-            raise InputError(f"lower ({lower[at]:g}) is above upper ({upper[at]:g}) for the moment of {features.names(width)[at]}: swap them.")
+            raise InputError(
+                f"lower ({lower[at]:g}) is above upper ({upper[at]:g}) for the moment of {features.names(width)[at]}: swap them."
+            )
         equal = lower == upper
         tops, bottoms = np.flatnonzero(upper < math.inf), np.flatnonzero((lower > -math.inf) & ~equal)
         if not len(tops) + len(bottoms):
-            raise InputError("lower and upper are all infinite, so the class holds every law: bound at least one moment.")
+            raise InputError(
+                "lower and upper are all infinite, so the class holds every law: bound at least one moment."
+            )
         column, centre = np.concatenate([tops, bottoms]), np.concatenate([upper[tops], lower[bottoms]])
         blur = 0 * centre
         if isinstance(features, Polynomial) and features.shift is not None:
             centre, magnitudes = features.translate(centre)
             blur = magnitudes / 128  # half an ulp of each stated moment, in the units of NEGLIGIBLE
-        return Limits(features, width, column, np.repeat([1.0, -1.0], [len(tops), len(bottoms)]), centre, 0 * centre, ~equal[column], blur)
+        return Limits(
+            features,
+            width,
+            column,
+            np.repeat([1.0, -1.0], [len(tops), len(bottoms)]),
+            centre,
+            0 * centre,
+            ~equal[column],
+            blur,
+        )
 
-    def _check_not_empty(self, members: Members) -> None:
+    def _why_empty(self, members: Members) -> str | None:
         if (face := members.face) is None or members.on(face).size:
-            return
+            return None
         limits = self.stated_limits(members.limits)
         excess, names = limits.excess(members.points), limits.features.names(limits.width)
         alone = (excess.min(axis=0) > 0) | ((excess.max(axis=0) < 0) & ~limits.one_sided)
@@ -118,7 +163,7 @@ class MomentClass:
             weight = abs(face) * abs(members.excess).max(axis=0)
             involved = np.flatnonzero(weight > 1e-6 * weight.max())[:8]
             fault = f"the moments {', '.join(f'{names[limits.column[at]]} = {limits.centre[at]:.12g}' for at in involved)} cannot hold together"
-        raise InputError(f"the moment class is empty: {fault} on this support. Change the moments, or widen the support.")
+        return f"the moment class is empty: {fault} on this support. Change the moments, or widen the support."
 
     def __getstate__(self) -> dict[str, Any]:
         import cloudpickle  # the features may be a lambda
@@ -160,7 +205,9 @@ def _in_order(given: tuple[list[str] | None, Array], features: FeatureMap, width
     if labels is not None:
         names = features.names(width)
         if set(labels) - set(names) or (name == "moments" and len(labels) != width):
-            raise InputError(f"{name} names {labels}, but the features are {names}: use those names, or pass a list in that order.")
+            raise InputError(
+                f"{name} names {labels}, but the features are {names}: use those names, or pass a list in that order."
+            )
         ordered = np.full(width, -math.inf if name == "lower" else math.inf)
         ordered[[names.index(label) for label in labels]] = values
         return ordered

@@ -17,7 +17,9 @@ def as_points(values: Any, name: str, *, copy: bool = True) -> Points:
     """Checked points. The copy is what makes later changes by the caller harmless."""
     if is_pandas(values, "DataFrame"):
         if values.columns.has_duplicates:
-            raise InputError(f"{name} has two columns named {values.columns[values.columns.duplicated()][0]!r}: rename one.")
+            raise InputError(
+                f"{name} has two columns named {values.columns[values.columns.duplicated()][0]!r}: rename one."
+            )
         numeric = values.select_dtypes(["floating"])
         if values.isna().any(axis=None) or np.isinf(numeric).any(axis=None):
             check_complete(values.to_numpy(dtype=object), name, values.columns)
@@ -104,7 +106,9 @@ class Layout:
             points = as_array(points, name)
         width = points.shape[1] if points.ndim == 2 else 1
         if width != (self.width or 1):
-            raise InputError(f"{name} has {width} columns, but {self.width or 1} are expected: use the same columns throughout.")
+            raise InputError(
+                f"{name} has {width} columns, but {self.width or 1} are expected: use the same columns throughout."
+            )
         points = points.reshape(-1) if self.width is None else points.reshape(-1, width)
         if self.columns is None:
             return points

@@ -52,7 +52,9 @@ class Polynomial(FeatureMap):
 
     def names(self, width: int) -> list[str]:
         inputs = self.layout.names
-        return [" ".join(inputs[i] + (f"^{n}" if n > 1 else "") for i, n in Counter(term).items()) for term in self.terms]
+        return [
+            " ".join(inputs[i] + (f"^{n}" if n > 1 else "") for i, n in Counter(term).items()) for term in self.terms
+        ]
 
     @property
     def stated(self) -> FeatureMap:
@@ -71,7 +73,9 @@ class Polynomial(FeatureMap):
         """The moments of this basis from those of the stated one, and the magnitudes that went into each."""
         given = dict(zip(self.terms, map(Fraction, moments), strict=True)) | {(): Fraction(1)}
         sums = [[factor * given[raw] for raw, factor in self._expand(term)] for term in self.terms]
-        return np.array([float(sum(parts)) for parts in sums]), np.array([float(sum(map(abs, parts))) for parts in sums])
+        return np.array([float(sum(parts)) for parts in sums]), np.array(
+            [float(sum(map(abs, parts))) for parts in sums]
+        )
 
     def _expand(self, term: Term) -> Iterator[tuple[Term, Fraction]]:
         """The binomial expansion of one shifted monomial, exactly."""

@@ -61,16 +61,28 @@ class Rivals:
                 raise InputError(f"{name} must be a MomentClass or a distribution, not {type(side).__name__}.")
             if isinstance(side, MomentClass) and side.members is None:
                 raise InputError(f"{name} has the 'observed' support, but here there is no sample: state its support.")
-        layout = next(side.members.limits.features.layout for side in given.values() if isinstance(side, MomentClass) and side.members)
+            if isinstance(side, MomentClass) and side.why_empty:
+                raise InputError(f"{name}: {side.why_empty}")
+        layout = next(
+            side.members.limits.features.layout
+            for side in given.values()
+            if isinstance(side, MomentClass) and side.members
+        )
         sides = [
-            side.members.on(side.members.face) if isinstance(side, MomentClass) and side.members else Single.of(side, layout, name)
+            side.members.on(side.members.face)
+            if isinstance(side, MomentClass) and side.members
+            else Single.of(side, layout, name)
             for name, side in given.items()
         ]
         # A class on an interval must know the other side's points, and a face can be found only once it does.
         for k in (0, 1, 0):
             if isinstance(side := sides[k], Working) and (interval := side.members.interval):
-                theirs = columns(Layout(None, None).conform(points_of(sides[1 - k]), "the other class"), "the other class")[:, 0]
-                members = side.members.extended(np.setdiff1d(theirs[interval.contains(theirs)], side.members.points)).settled()
+                theirs = columns(
+                    Layout(None, None).conform(points_of(sides[1 - k]), "the other class"), "the other class"
+                )[:, 0]
+                members = side.members.extended(
+                    np.setdiff1d(theirs[interval.contains(theirs)], side.members.points)
+                ).settled()
                 sides[k] = members.on(members.face)
         return Rivals(tuple(sides), layout)
 
@@ -109,7 +121,9 @@ class Rivals:
 
     def on_shared(self, laws: Mapping[str, Array]) -> list[tuple[Array, float]]:
         """Each law's mass at the shared points, and its total elsewhere."""
-        whole = [side.law if isinstance(side, Single) else laws[f"pi{k}"][side.inside] for k, side in enumerate(self.sides)]
+        whole = [
+            side.law if isinstance(side, Single) else laws[f"pi{k}"][side.inside] for k, side in enumerate(self.sides)
+        ]
         return [(law[at], float(np.delete(law, at).sum())) for law, at in zip(whole, self.shared, strict=True)]
 
     def _lowest_scores(self, multipliers: Sequence[Array | None], rho: float) -> Array:
@@ -121,10 +135,17 @@ class Rivals:
             return np.zeros(0)
         both = Interval(a, b)
         first, second = (
-            both.fit(lambda z, k=k, side=side: 0 * z if multipliers[k] is None else side.members.limits.excess(z) @ multipliers[k], side.members.limits.width)  # type: ignore[misc]
+            both.fit(
+                lambda z, k=k, side=side: (
+                    0 * z if multipliers[k] is None else side.members.limits.excess(z) @ multipliers[k]
+                ),
+                side.members.limits.width,
+            )  # type: ignore[misc]
             for k, side in self.classes
         )
-        return both.turning_points(first.deriv() if rho == math.inf else second.deriv() * (1 + first) + rho * first.deriv() * (1 + second))
+        return both.turning_points(
+            first.deriv() if rho == math.inf else second.deriv() * (1 + first) + rho * first.deriv() * (1 + second)
+        )
 
     def logs(self, multipliers: Sequence[Array | None], rho: float) -> list[list[Array]]:
         """[log ℓ₀, log ℓ₁] wherever their combination can be least; then lower bounds on them. A single law gives 0."""
@@ -147,5 +168,9 @@ class Rivals:
             log0, log1 = self.logs(multipliers, rho)[0]
             scores = log0 if rho == math.inf else log1 + rho * log0
             least = scores[: -len(spots)].min()
-            found.append(self.classes[0][1].members.around(spots[scores[-len(spots) :] < least - accuracy * max(abs(least), 1e-2)]))
+            found.append(
+                self.classes[0][1].members.around(
+                    spots[scores[-len(spots) :] < least - accuracy * max(abs(least), 1e-2)]
+                )
+            )
         return np.unique(np.concatenate(found))

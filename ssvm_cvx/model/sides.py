@@ -34,7 +34,10 @@ class Side:
             if len(symbols) < len(weights):
                 starts = np.concatenate([[0], np.cumsum(np.bincount(inverse))[:-1]])
                 weights = np.add.reduceat(weights[np.argsort(inverse, kind="stable")], starts)
-                rows, row_of = features.of_codes(symbols), inverse if row_of is None else np.where(row_of >= 0, inverse[row_of], -1)
+                rows, row_of = (
+                    features.of_codes(symbols),
+                    inverse if row_of is None else np.where(row_of >= 0, inverse[row_of], -1),
+                )
         return Side(law, Cloud(rows, weights), row_of)
 
     def reweighted(self, weights: Array) -> Distribution:
@@ -55,11 +58,18 @@ def sides(features: Any, laws: Mapping[str, Any], *, span_only: bool) -> tuple[F
     bound = bind(features, checked, span_only=span_only)
     sparse = span_only and isinstance(bound, Indicators)
     if isinstance(bound, Indicators) and not sparse:
-        check_size(sum(map(len, checked.values())), len(bound.alphabet), f"{bound.description} with a ridge or a margin", "group the rare symbols")
+        check_size(
+            sum(map(len, checked.values())),
+            len(bound.alphabet),
+            f"{bound.description} with a ridge or a margin",
+            "group the rare symbols",
+        )
     found = [Side.of(law, bound, name, sparse=sparse) for name, law in checked.items()]
     widths = [side.cloud.rows.shape[1] for side in found]
     if len(set(widths)) > 1:
-        raise InputError(f"features gave {widths[0]} columns for one law and {widths[-1]} for the other: give the same for any points.")
+        raise InputError(
+            f"features gave {widths[0]} columns for one law and {widths[-1]} for the other: give the same for any points."
+        )
     if not sparse:
         check_dimension(sum(len(side.cloud) for side in found), widths[0], bound.description)
     return bound, found

@@ -152,7 +152,9 @@ class Cloud:
             spread = np.zeros((len(row), len(row))) if covariance else None
             return Tilt(score, score, row, spread, abs(row) + self.blur if size else None)
         coef = exponent if self.frame is None else self.frame.coef(exponent)
-        return Tilt.merged([self._tilt_block(rows, self.weights[at], coef, covariance, size) for at, rows in self.blocks()])
+        return Tilt.merged(
+            [self._tilt_block(rows, self.weights[at], coef, covariance, size) for at, rows in self.blocks()]
+        )
 
     def _tilt_block(self, rows: Any, weights: Array, coef: Array, covariance: bool, size: bool) -> tuple[float, Tilt]:
         scores = rows @ coef

@@ -27,7 +27,9 @@ class Minimum(NamedTuple):
     finished: Any  # (...): False where the steps ran out
 
 
-def minimise(evaluate: Callable[[Array], Local], start: Array, max_steps: int, goal: float = 0.0, barrier: bool = False) -> Minimum:
+def minimise(
+    evaluate: Callable[[Array], Local], start: Array, max_steps: int, goal: float = 0.0, barrier: bool = False
+) -> Minimum:
     """Minimise until done, stalled by rounding, or a step promises less than `goal`·|value|.
 
     Adding ‖gradient‖/radius to the Hessian's diagonal keeps each step within the radius, even

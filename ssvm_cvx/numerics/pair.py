@@ -226,7 +226,10 @@ def soft_max(cloud: Cloud, g: Array, rho: float) -> tuple[float, float]:
 
 
 def _maximum(cloud: Cloud, g: Array) -> float:
-    return max(float((rows @ g + ROUNDING * ((abs(rows) @ abs(g)) + np.sum(cloud.blur * abs(g)))).max()) for _, rows in cloud.blocks())
+    return max(
+        float((rows @ g + ROUNDING * ((abs(rows) @ abs(g)) + np.sum(cloud.blur * abs(g)))).max())
+        for _, rows in cloud.blocks()
+    )
 
 
 def _log_mass(weights: Array, mask: Array) -> float:

@@ -52,4 +52,6 @@ def assumptions(pi0: Distribution, pi1: Distribution, features: Any) -> Assumpti
         about_centres = [replace(cloud, origin=-centre) for cloud, centre in zip(clouds, centres, strict=True)]
         null_rank = span_frame(clouds[:1], centres[0]).rank
         rank = span_frame(about_centres, 0 * centres[0], np.maximum(*map(abs, centres))).rank
-    return Assumptions(forward.shape[1], rank, null_rank, Program(forward).solve().value, Program(backward).solve().value)
+    return Assumptions(
+        forward.shape[1], rank, null_rank, Program(forward).solve().value, Program(backward).solve().value
+    )

@@ -41,11 +41,15 @@ def as_hyperplane(given: Any, quantity: Quantity) -> Hyperplane:
     elif isinstance(given, tuple | list) and len(given) == 2:
         coef, intercept = given
     else:
-        raise InputError("hyperplane must be a Hyperplane, a fitted linear model with coef_, or a pair (coef, intercept).")
+        raise InputError(
+            "hyperplane must be a Hyperplane, a fitted linear model with coef_, or a pair (coef, intercept)."
+        )
     labels = getattr(given, "feature_names_in_", getattr(coef, "index", None))
     coef, intercept = floats(coef, "coef").ravel(), floats(intercept, "intercept").ravel()
     if len(coef) != width or len(intercept) != 1:
-        raise InputError(f"hyperplane has {len(coef)} coefficients and {len(intercept)} intercepts: give {width} and 1.")
+        raise InputError(
+            f"hyperplane has {len(coef)} coefficients and {len(intercept)} intercepts: give {width} and 1."
+        )
     check_complete(np.append(coef, intercept), "hyperplane")
     if hasattr(labels, "tolist") and set(map(str, labels)) == set(names := features.names(width)):  # type: ignore[arg-type]
         coef = coef[[list(map(str, labels)).index(name) for name in names]]  # type: ignore[arg-type]

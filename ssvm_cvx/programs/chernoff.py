@@ -1,7 +1,7 @@
 """Chernoff information: the best exponent that both kinds of error can share.
 
-    primal   max  −sΛ₀(g/s) − (1−s)Λ₁(−g/(1−s))     over g = r·ψ and 0 ≤ s ≤ 1
-    dual     min  max(D(ν₀‖π⁰), D(ν₁‖π¹))           over ν₀(ψ) = ν₁(ψ)
+primal   max  −sΛ₀(g/s) − (1−s)Λ₁(−g/(1−s))     over g = r·ψ and 0 ≤ s ≤ 1
+dual     min  max(D(ν₀‖π⁰), D(ν₁‖π¹))           over ν₀(ψ) = ν₁(ψ)
 """
 
 from __future__ import annotations
@@ -114,7 +114,9 @@ class Chernoff(TwoLaws):
         value = -first - second - part.ridge_cost(r)
         radius = max(sum(part.divergence(side, nu)) for side, nu in enumerate(nus))
         cost, residual = part.mismatch(nus, r)
-        attained = part.masks is None or all(mask.all() or not rho for mask, rho in zip(part.masks, (s, 1 - s), strict=True))
+        attained = part.masks is None or all(
+            mask.all() or not rho for mask, rho in zip(part.masks, (s, 1 - s), strict=True)
+        )
         regime = "optimal" if attained else "unattained"
         return Bounds(value - first_rounding - second_rounding, radius + cost, value, regime, {"moments": residual})
 
@@ -144,7 +146,9 @@ class Chernoff(TwoLaws):
                 f"this is the classical SVM's case (see max_margin). {self.suggest_ridge()}"
             )
         limit = " The value is approached only as the coefficients grow: set a ridge for bounded ones."
-        return f"On n observations both errors of the hyperplane's test are below exp(-{value:.6g} n)." + limit * (status == "unattained")
+        return f"On n observations both errors of the hyperplane's test are below exp(-{value:.6g} n)." + limit * (
+            status == "unattained"
+        )
 
     def achieved_by(self, hyperplane: Hyperplane) -> tuple[float, float | None]:
         """The smaller of the test's two true exponents, each charged the ridge."""

@@ -54,10 +54,14 @@ class ExponentCurve:
         return plot_exponent_curve(self, ax)
 
     def __repr__(self) -> str:
-        return f"<ExponentCurve: {len(self.eta)} certified points, eta from {self.eta.min():.4g} to {self.eta.max():.4g}>"
+        return (
+            f"<ExponentCurve: {len(self.eta)} certified points, eta from {self.eta.min():.4g} to {self.eta.max():.4g}>"
+        )
 
 
-def exponent_curve(pi0: Distribution, pi1: Distribution, features: Any, etas: Any = None, ridge: float = 0.0) -> ExponentCurve:
+def exponent_curve(
+    pi0: Distribution, pi1: Distribution, features: Any, etas: Any = None, ridge: float = 0.0
+) -> ExponentCurve:
     """Solve and certify β(η) along a sweep, starting each solve from the last.
 
     By default η takes 50 values from 0 to where β stops falling, closer together near 0, where the curve is steep.
@@ -77,7 +81,9 @@ def exponent_curve(pi0: Distribution, pi1: Distribution, features: Any, etas: An
             report = Report("finished", None, found.steps, 0.0, time.perf_counter() - began)
             outcome = judge(point, evidence, "NEWTON", "primal", report, 1e-6)
             certified = outcome.attempt.status != "inaccurate"
-            solutions[index] = assemble(point, outcome, [outcome.attempt], began) if certified else Program(point).solve()
+            solutions[index] = (
+                assemble(point, outcome, [outcome.attempt], began) if certified else Program(point).solve()
+            )
             start = found if found.settled and point.eta else None
             job.advance()
     return ExponentCurve(etas, tuple(solutions[index] for index in range(len(etas))))

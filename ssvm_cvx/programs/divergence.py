@@ -1,7 +1,7 @@
 """The mismatched divergence (eq. 11).
 
-    primal   max  μ(f) − Λ_π(f)     over f = r·ψ
-    dual     min  D(ν‖π)            over ν with ν(ψ) = μ(ψ)
+primal   max  μ(f) − Λ_π(f)     over f = r·ψ
+dual     min  D(ν‖π)            over ν with ν(ψ) = μ(ψ)
 """
 
 from __future__ import annotations
@@ -106,7 +106,9 @@ class Divergence(TwoLaws):
         divergence, rounding = part.divergence(0, nu)
         cost, residual = part.mismatch([nu, np.ones(1)], r)
         regime = "optimal" if evidence.face is None else "unattained"
-        return Bounds(value - log_mgf_rounding - mean_rounding, divergence + rounding + cost, value, regime, {"moments": residual})
+        return Bounds(
+            value - log_mgf_rounding - mean_rounding, divergence + rounding + cost, value, regime, {"moments": residual}
+        )
 
     def interpret(self, evidence: Evidence, bounds: Bounds) -> dict[str, Any]:
         if bounds.regime == "infinite" and evidence.face is not None:
@@ -139,5 +141,3 @@ class Divergence(TwoLaws):
         if mean <= pi.weights @ pi.rows[:, 0]:
             return 0.0, None
         return divergence_from(pi, mean, self.ridge * norm(hyperplane.coef) ** 2), None
-
-

@@ -125,7 +125,9 @@ class Exponent(TwoLaws):
             part = on_face
             if not left and face is not None and part.face is not None and part.separates(part.face):
                 return Evidence({"ray": part.face / 1e4}, {}, face), found
-            again = solve_tilts(part, Balance(self.eta) if left else None, patient=True, max_steps=max_steps - found.steps)
+            again = solve_tilts(
+                part, Balance(self.eta) if left else None, patient=True, max_steps=max_steps - found.steps
+            )
             found = again._replace(steps=found.steps + again.steps, settled=False)
         if found.unbounded:
             return Evidence({"ray": self.coef(part, found.g / found.rhos[0])}, {}, face), found
@@ -153,7 +155,11 @@ class Exponent(TwoLaws):
             pull = min(1.0, boost * (1 - math.sqrt(left / (spent + part.log_masses[0]))))
             nu0, stiffness = (1 - pull) * nu0 + pull * part.clouds[0].weights, 1e3 * max(rho, 1.0)
         points = [{"r": r, "rho": rho}, {"r": 0 * r, "rho": 0.0}] + ([{"r": r, "rho": 0.0}] if rho < 1e-4 else [])
-        best = max(points, key=lambda point: np.nan_to_num(self._objective(part, point)[0], nan=-np.inf)) if left else points[0]
+        best = (
+            max(points, key=lambda point: np.nan_to_num(self._objective(part, point)[0], nan=-np.inf))
+            if left
+            else points[0]
+        )
         laws = {"nu0": part.widen(0, nu0)} if left else {}
         return Evidence(best, laws | {"nu1": part.widen(1, nu1)}, evidence.face)
 
@@ -196,7 +202,9 @@ class Exponent(TwoLaws):
         masks = part.masks
         attained = masks is None or (masks[1].all() and (rho == 0 or masks[0].all()))
         residuals = {"moments": residual, "false_alarm": overspent}
-        return Bounds(value - rounding, upper + upper_rounding + cost, value, "optimal" if attained else "unattained", residuals)
+        return Bounds(
+            value - rounding, upper + upper_rounding + cost, value, "optimal" if attained else "unattained", residuals
+        )
 
     def interpret(self, evidence: Evidence, bounds: Bounds) -> dict[str, Any]:
         whole, face = self.whole, evidence.face
@@ -233,7 +241,11 @@ class Exponent(TwoLaws):
             return (
                 "The test never misses at this eta, so the exponent is infinite: all of pi1 lies on H1's side of the "
                 "hyperplane, as with a classical SVM (see max_margin). "
-                + (self.suggest_ridge() if self.pair.face is not None and self.pair.separates(self.pair.face) else "For a finite value, raise eta or set a ridge.")
+                + (
+                    self.suggest_ridge()
+                    if self.pair.face is not None and self.pair.separates(self.pair.face)
+                    else "For a finite value, raise eta or set a ridge."
+                )
             )
         if value == 0:
             return (

@@ -36,16 +36,24 @@ class ClassRows(NamedTuple):
         """The constraints that put π in the class."""
         import cvxpy as cp
 
-        slack = self.bounds.T @ cp.Variable(len(self.bounds), name=f"slack{suffix}", nonneg=True) if len(self.bounds) else 0.0
+        slack = (
+            self.bounds.T @ cp.Variable(len(self.bounds), name=f"slack{suffix}", nonneg=True)
+            if len(self.bounds)
+            else 0.0
+        )
         return {f"moments{suffix}": self.excess.T @ pi + slack == 0, f"total{suffix}": cp.sum(pi) == 1}
 
 
-def log_hyperplane(working: Working, multipliers: Array, cutoff: float, power: float = 1.0, **sides: Any) -> LogHyperplane:
+def log_hyperplane(
+    working: Working, multipliers: Array, cutoff: float, power: float = 1.0, **sides: Any
+) -> LogHyperplane:
     """power · log ℓ − cutoff. A point that the `null` side cannot produce gets +∞, and one that the `alternative` cannot, −∞."""
     limits = working.members.limits
     normal, centre, constant = limits.affine(working.lift(multipliers))
     supports = {name: support_of(side) for name, side in sides.items()}
-    return LogHyperplane(limits.features, normal, centre, 0.0, base=1 + constant, cutoff=cutoff, power=power, **supports)
+    return LogHyperplane(
+        limits.features, normal, centre, 0.0, base=1 + constant, cutoff=cutoff, power=power, **supports
+    )
 
 
 def member_law(members: Members, weights: Array, on_alphabet: bool = True) -> Distribution:

@@ -39,7 +39,9 @@ def primal(psi: Array, y: Array, units: Array | float = 1.0) -> cp.Problem:
     import cvxpy as cp
 
     beta, beta0, margin = cp.Variable(psi.shape[1], name="beta"), cp.Variable(name="beta0"), cp.Variable(name="M")
-    constraints = labelled(margins=cp.multiply(y, psi @ beta + beta0) >= margin, unit_norm=cp.norm(cp.multiply(units, beta)) <= 1)
+    constraints = labelled(
+        margins=cp.multiply(y, psi @ beta + beta0) >= margin, unit_norm=cp.norm(cp.multiply(units, beta)) <= 1
+    )
     return cp.Problem(cp.Maximize(margin), constraints)
 
 
@@ -49,7 +51,9 @@ def dual(psi: Array, y: Array, units: Array | float = 1.0) -> cp.Problem:
     a, b = cp.Variable((y > 0).sum(), name="a", nonneg=True), cp.Variable((y < 0).sum(), name="b", nonneg=True)
     between = cp.Variable(psi.shape[1], name="between")
     constraints = labelled(
-        hulls=psi[y > 0].T @ a - psi[y < 0].T @ b == cp.multiply(units, between), total_a=cp.sum(a) == 1, total_b=cp.sum(b) == 1
+        hulls=psi[y > 0].T @ a - psi[y < 0].T @ b == cp.multiply(units, between),
+        total_a=cp.sum(a) == 1,
+        total_b=cp.sum(b) == 1,
     )
     return cp.Problem(cp.Minimize(cp.norm(between) / 2), constraints)
 
@@ -88,9 +92,14 @@ class MaxMargin(TwoClasses):
         beta = beta / (norm(beta) or 1.0)
         top, bottom = self.edges(beta)
         if (width := bottom - top) > 0:
-            slacks = [label * (2 * c.scores(beta) - top - bottom) / width - 1 for label, c in zip(LABELS, self.pair.clouds, strict=True)]
+            slacks = [
+                label * (2 * c.scores(beta) - top - bottom) / width - 1
+                for label, c in zip(LABELS, self.pair.clouds, strict=True)
+            ]
             candidates = (list(map(as_pmf, alphas)) for alphas in self.feasible_duals(laws, width * beta, slacks, None))
-            laws = self.first_good(candidates, lambda laws: math.sqrt(2 * self.half_square(laws, width * beta)[0]) / width - 1)
+            laws = self.first_good(
+                candidates, lambda laws: math.sqrt(2 * self.half_square(laws, width * beta)[0]) / width - 1
+            )
         return Evidence({"beta": beta}, {"a": laws[1], "b": laws[0]})
 
     def bounds(self, evidence: Evidence) -> Bounds:

@@ -18,6 +18,7 @@ from ..results.certificate import Bounds, Certificate, Evidence
 from ..results.solution import Attempt, Solution
 from ..solvers.conic import BUILDING, Conic, NoPointError, Report, installed
 from .audit import Audit, as_hyperplane
+from .display import Displayed
 from .quantity import Quantity
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ class Outcome(NamedTuple):
     bounds: Bounds
 
 
-class Program:
+class Program(Displayed):
     """Made by a factory. `primal` and `dual` are plain CVXPY problems, built on first use."""
 
     def __init__(self, quantity: Quantity) -> None:
@@ -76,7 +77,9 @@ class Program:
         with BUILDING:
             return self._quantity.statement(form, None if self._quantity.eta is None else self.eta)
 
-    def solve(self, solver: str | None = None, form: str = "primal", tol: float = 1e-6, **solver_options: Any) -> Solution:
+    def solve(
+        self, solver: str | None = None, form: str = "primal", tol: float = 1e-6, **solver_options: Any
+    ) -> Solution:
         """Solve and certify. With no solver named, the answer is certified or `SolveError` is raised.
 
         A named solver is never swapped or polished: if its answer does not certify, the status is "inaccurate".
@@ -134,10 +137,6 @@ class Program:
     def __getstate__(self) -> dict[str, Any]:
         return {"_quantity": self.quantity}  # a solved CVXPY problem holds its solver, which cannot be pickled
 
-    def __repr__(self) -> str:
-        rows, width = self._quantity.shape
-        return f"<Program {self._quantity.name}: {rows:,} rows, {width:,} features>"
-
 
 def _accuracy(tol: float) -> float:
     """What to ask of a solver, so that its repaired points still meet the tolerance."""
@@ -160,7 +159,9 @@ def _check_conic_size(quantity: Quantity) -> None:
         )
 
 
-def _attempt(quantity: Quantity, solver: str, form: str, accuracy: float, tol: float, options: dict[str, Any]) -> Outcome:
+def _attempt(
+    quantity: Quantity, solver: str, form: str, accuracy: float, tol: float, options: dict[str, Any]
+) -> Outcome:
     with np.errstate(all="ignore"):
         if solver != "NEWTON":
             run = Conic(solver, form, accuracy, options)
@@ -217,7 +218,9 @@ def assemble(quantity: Quantity, outcome: Outcome, attempts: Sequence[Attempt], 
         name=quantity.name,
         value=bounds.value,
         status=attempt.status,
-        message=_shortfall(attempt) if attempt.status == "inaccurate" else quantity.explain(attempt.status, bounds.value),
+        message=_shortfall(attempt)
+        if attempt.status == "inaccurate"
+        else quantity.explain(attempt.status, bounds.value),
         certificate=Certificate(bounds.lower, bounds.upper, *points, dict(bounds.residuals), quantity),
         attempts=tuple(attempts),
         seconds=time.perf_counter() - started,

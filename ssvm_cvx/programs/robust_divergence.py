@@ -8,7 +8,6 @@ Every such ℓ has π(ℓ) ≤ 1 across the class, if the multiplier of each one
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -69,7 +68,9 @@ class RobustDivergence(Quantity):
     def __init__(self, mu: Distribution, moment_class: MomentClass) -> None:
         self.law = check_distribution(mu, "mu")
         if not isinstance(moment_class, MomentClass):
-            raise InputError(f"moment_class must be a MomentClass, not {type(moment_class).__name__}: see MomentClass.of().")
+            raise InputError(
+                f"moment_class must be a MomentClass, not {type(moment_class).__name__}: see MomentClass.of()."
+            )
         self.moment_class = moment_class
         weights = np.array(mu.weights if mu.is_uniform else mu.weights[mu.weights > 0])
         if (members := moment_class.members) is None:
@@ -150,7 +151,9 @@ class RobustDivergence(Quantity):
             working = self.members.on(None)
             multipliers, pi = self._interior(min(max_steps, 25), steps)(working, self._mu)
             if steps[0] < min(max_steps, 25) and abs(multipliers).max(initial=0.0) < 1e4:
-                return Evidence({"lambda": working.multipliers(multipliers)}, {"pi": working.widen(pi) / pi[: working.size].sum()}), steps[0]
+                return Evidence(
+                    {"lambda": working.multipliers(multipliers)}, {"pi": working.widen(pi) / pi[: working.size].sum()}
+                ), steps[0]
         evidence = self.degeneracy() or self.repair(self._exchange(self._interior(max_steps, steps)))
         return evidence, sum(steps)
 
@@ -166,7 +169,9 @@ class RobustDivergence(Quantity):
             if not len(spots) or not (dips := members.limits.excess(spots) @ multipliers < -1 - accuracy).any():
                 break
             atoms = np.append(atoms, members.around(spots[dips]))
-        return Evidence({"lambda": multipliers}, {"pi": working.widen(pi)} | ({"atoms": used} if len(used) else {}), face)
+        return Evidence(
+            {"lambda": multipliers}, {"pi": working.widen(pi)} | ({"atoms": used} if len(used) else {}), face
+        )
 
     def degeneracy(self) -> Evidence | None:
         face = self.members.face
@@ -178,14 +183,19 @@ class RobustDivergence(Quantity):
         members = self.members.extended(evidence.dual.get("atoms"))
         mu, pi = self.mu(members), np.maximum(evidence.dual["pi"], 0.0)
         pi = np.maximum(pi, mu * 1e-30)
-        candidates = [(evidence.dual.get("atoms"), np.where((mu > 0) | (pi > 1e-9), pi, 0.0)), (evidence.dual.get("atoms"), pi)]
+        candidates = [
+            (evidence.dual.get("atoms"), np.where((mu > 0) | (pi > 1e-9), pi, 0.0)),
+            (evidence.dual.get("atoms"), pi),
+        ]
         if members.interval is not None and evidence.face is None:
             # The mass that μ does not explain sits at the roots of ℓ, smeared over the points nearby.
             spots = members.turning_points(evidence.primal["lambda"])
             roots = spots[members.limits.excess(spots) @ evidence.primal["lambda"] < -1 + 1e-6]
             gathered = np.zeros(0)
             if len(roots):
-                gathered = np.bincount(abs(members.points[mu == 0, None] - roots).argmin(axis=1), pi[mu == 0], len(roots))
+                gathered = np.bincount(
+                    abs(members.points[mu == 0, None] - roots).argmin(axis=1), pi[mu == 0], len(roots)
+                )
             candidates.insert(0, (roots, np.append((pi * (mu > 0))[: len(self.members)], gathered)))
         tried = []
         for atoms, law in candidates:
@@ -210,7 +220,9 @@ class RobustDivergence(Quantity):
         on_face = mu if working.face is None else mu[working.inside]
         value, lower = (float((on_face * logs[: len(on_face)]).sum()) for logs in working.log_ell(multipliers))
         (upper, rounding), (cost, residual) = relative_entropy(mu, pi), working.mismatch(pi, multipliers)
-        return Bounds(lower - 4 * ROUNDING * abs(lower), upper + rounding + cost, value, "optimal", {"moments": residual})
+        return Bounds(
+            lower - 4 * ROUNDING * abs(lower), upper + rounding + cost, value, "optimal", {"moments": residual}
+        )
 
     def interpret(self, evidence: Evidence, bounds: Bounds) -> dict[str, Any]:
         members = self.members.extended(evidence.dual.get("atoms"))
@@ -231,6 +243,8 @@ class RobustDivergence(Quantity):
         return {"hyperplane": log_hyperplane(working, evidence.primal["lambda"], bounds.value), "witnesses": (witness,)}
 
     def explain(self, status: str, value: float) -> str:
+        if why := self.moment_class.why_empty:
+            return f"The divergence is infinite because {why}"
         if status == "infinite":
             return (
                 "No member of the class has mass at all of mu's points, so the divergence is infinite: the hyperplane has "
@@ -244,6 +258,10 @@ class RobustDivergence(Quantity):
         direction = Hyperplane(hyperplane.features, hyperplane.normal, hyperplane.centre, 0.0)
         scores, working = direction(members.points), members.on(members.face)
         distinct, codes = np.unique(scores, return_inverse=True)
-        line = MomentClass(linear(), upper=[highest_mean(working.conditioned, working.offsets, scores[working.inside])[0]], support=distinct)
+        line = MomentClass(
+            linear(),
+            upper=[highest_mean(working.conditioned, working.offsets, scores[working.inside])[0]],
+            support=distinct,
+        )
         mu = Distribution(distinct, np.bincount(codes, self.mu(members)))
         return robust_divergence(mu, line).solve().value, None

@@ -107,11 +107,15 @@ class RobustExponent(Quantity):
             with np.errstate(all="ignore"):
                 rivals = rivals.extended(self.newton(NEWTON_STEPS)[0].dual.get("atoms"))
         sides = [
-            side.law if isinstance(side, Single) else ClassRows.stated(given.stated_limits(side.members.limits), side.members)
+            side.law
+            if isinstance(side, Single)
+            else ClassRows.stated(given.stated_limits(side.members.limits), side.members)
             for side, given in zip(rivals.sides, self.classes, strict=True)
         ]
         if not len(rivals.common[0]):
-            raise InputError("the two supports have no point in common, so the exponent is infinite and has no CVXPY form.")
+            raise InputError(
+                "the two supports have no point in common, so the exponent is infinite and has no CVXPY form."
+            )
         return (primal if form == "primal" else dual)(sides, rivals.common, eta)
 
     def conic(self, run: Conic) -> Evidence:
@@ -122,7 +126,11 @@ class RobustExponent(Quantity):
                 scaled, second, rho = solved.variable("rho_lambda0"), solved.variable("lambda1"), solved.variable("rho")
                 pis = [solved.multiplier("log_class0"), solved.multiplier("log_class1")]
             else:
-                scaled, second, rho = solved.multiplier("moments0"), solved.multiplier("moments1"), solved.multiplier("false_alarm")
+                scaled, second, rho = (
+                    solved.multiplier("moments0"),
+                    solved.multiplier("moments1"),
+                    solved.multiplier("false_alarm"),
+                )
                 pis = [solved.variable("pi0"), solved.variable("pi1")]
             return [scaled / max(rho[0], 1e-300), second], max(float(rho[0]), 0.0), pis
 
@@ -133,7 +141,9 @@ class RobustExponent(Quantity):
 
         def solver(rivals: Rivals) -> tuple[Sequence[Array], float, Sequence[Array]]:
             null, alternative = (
-                Hypothesis(np.zeros((0, 0)), np.zeros(0), at, side.law[at]) if isinstance(side, Single) else Hypothesis(side.conditioned, side.offsets, at)
+                Hypothesis(np.zeros((0, 0)), np.zeros(0), at, side.law[at])
+                if isinstance(side, Single)
+                else Hypothesis(side.conditioned, side.offsets, at)
                 for side, at in zip(rivals.sides, rivals.shared, strict=True)
             )
             found = solve_minimax(null, alternative, self.eta, max_steps)
@@ -209,7 +219,9 @@ class RobustExponent(Quantity):
         results = []
         for log0, log1 in rivals.logs(self._multipliers(point), rho):
             scores = log1 + (rho * log0 if rho else 0.0)
-            single, kappa, at = (null, rho, rivals.shared[0]) if isinstance(null, Single) else (alternative, 1.0, rivals.shared[1])
+            single, kappa, at = (
+                (null, rho, rivals.shared[0]) if isinstance(null, Single) else (alternative, 1.0, rivals.shared[1])
+            )
             if not isinstance(single, Single) or not kappa:
                 results.append(float(scores.min()))
                 continue
@@ -227,7 +239,11 @@ class RobustExponent(Quantity):
             if not len(at):
                 return INFINITE
             if isinstance(null, Single):
-                return INFINITE if len(at) < len(null.law) and -math.log(null.law[at].sum()) > self.eta * (1 + NEGLIGIBLE) else Bounds()
+                return (
+                    INFINITE
+                    if len(at) < len(null.law) and -math.log(null.law[at].sum()) > self.eta * (1 + NEGLIGIBLE)
+                    else Bounds()
+                )
             least = rivals.logs([evidence.primal["lambda0"], None], rho)[1][0].min()
             return INFINITE if least > self.eta * (1 + ROUNDING) else Bounds()
         value, lower = (part - rho * self.eta for part in self._objective(rivals, evidence.primal))
@@ -236,11 +252,15 @@ class RobustExponent(Quantity):
         (spent, doubt), (upper, rounding) = (_divergence(mu, pi, rest) for pi, rest in (pi0, pi1))
         residuals, overspent = {}, max(spent - self.eta, 0.0)
         for k, side in rivals.classes:
-            cost, residuals[f"moments{k}"] = side.mismatch(evidence.dual[f"pi{k}"], evidence.primal[f"lambda{k}"] * (1.0 if k else rho))
+            cost, residuals[f"moments{k}"] = side.mismatch(
+                evidence.dual[f"pi{k}"], evidence.primal[f"lambda{k}"] * (1.0 if k else rho)
+            )
             upper += cost
         if not is_pmf(mu, len(rivals.shared[0])) or overspent > 4 * doubt + 16 * NEGLIGIBLE * self.eta + 1e-30:
             upper = math.inf
-        upper += rounding + (min(rho, 1e3 / math.sqrt(self.eta)) * (overspent + doubt) if self.eta and upper > 1e-15 else 0.0)
+        upper += rounding + (
+            min(rho, 1e3 / math.sqrt(self.eta)) * (overspent + doubt) if self.eta and upper > 1e-15 else 0.0
+        )
         return Bounds(lower, upper, value, "optimal", residuals | {"false_alarm": overspent})
 
     def interpret(self, evidence: Evidence, bounds: Bounds) -> dict[str, Any]:
@@ -255,7 +275,9 @@ class RobustExponent(Quantity):
             multipliers = point.get("lambda1", np.zeros(len(alternative.members.limits.column)))
             finite = 0 < rho < math.inf
             level = self._objective(rivals, point)[0] - rho * self.eta if finite else 1.0
-            hyperplane = log_hyperplane(alternative, multipliers, -level, power=-1.0, null=null, alternative=alternative)
+            hyperplane = log_hyperplane(
+                alternative, multipliers, -level, power=-1.0, null=null, alternative=alternative
+            )
         witnesses = [
             side.given if isinstance(side, Single) else member_law(side.members, evidence.dual[f"pi{k}"])
             for k, side in enumerate(rivals.sides)
@@ -282,7 +304,9 @@ class RobustExponent(Quantity):
             if scores.max() < 0 or (scores.max() == 0 and sign > 0):
                 rates.append(math.inf)
             else:
-                errors = MomentClass(lambda z, sign=sign: np.clip(sign * hyperplane(z), -1e6, 1e6), lower=[0.0], support=points)
+                errors = MomentClass(
+                    lambda z, sign=sign: np.clip(sign * hyperplane(z), -1e6, 1e6), lower=[0.0], support=points
+                )
                 rates.append(robust_exponent(errors, given, 0.0).solve().value)
         return rates[1], rates[0]
 

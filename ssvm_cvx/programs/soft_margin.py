@@ -1,7 +1,7 @@
 """The support vector classifier, with a free intercept.
 
-    primal   min  ½‖w‖² + Σ Cᵢξᵢ             over yᵢ(w·ψᵢ + b) ≥ 1 − ξᵢ and ξ ≥ 0
-    dual     max  Σ αᵢ − ½‖Σ αᵢyᵢψᵢ‖²        over 0 ≤ αᵢ ≤ Cᵢ and Σ αᵢyᵢ = 0
+primal   min  ½‖w‖² + Σ Cᵢξᵢ             over yᵢ(w·ψᵢ + b) ≥ 1 − ξᵢ and ξ ≥ 0
+dual     max  Σ αᵢ − ½‖Σ αᵢyᵢψᵢ‖²        over 0 ≤ αᵢ ≤ Cᵢ and Σ αᵢyᵢ = 0
 """
 
 from __future__ import annotations
@@ -60,7 +60,9 @@ class SoftMargin(TwoClasses):
         self.caps = None if self.C == math.inf else [self.C * weights for weights in self.row_weights]
 
     def statement(self, form: str, eta: cp.Parameter | None) -> cp.Problem:
-        psi, y = (self.in_row_order(parts, fill=False) for parts in ([side.cloud.rows for side in self.sides], self.signs()))
+        psi, y = (
+            self.in_row_order(parts, fill=False) for parts in ([side.cloud.rows for side in self.sides], self.signs())
+        )
         return (primal if form == "primal" else dual)(psi, y, self.caps and self.in_row_order(self.caps, fill=False))
 
     def conic(self, run: Conic) -> Evidence:
@@ -68,7 +70,9 @@ class SoftMargin(TwoClasses):
         psi = np.concatenate([self.pair.matrix(0), self.pair.matrix(1)])
         unit = float(np.median(frame.units**2 if self.caps is None else np.concatenate(self.caps)))
         caps = None if self.caps is None else np.concatenate(self.caps) / unit
-        solved = run(lambda: (primal if run.form == "primal" else dual)(psi, y, caps, frame.units / math.sqrt(unit)), unit)
+        solved = run(
+            lambda: (primal if run.form == "primal" else dual)(psi, y, caps, frame.units / math.sqrt(unit)), unit
+        )
         if run.form == "primal":
             w, alpha = solved.variable("w"), solved.multiplier("margins")
         else:
@@ -101,7 +105,12 @@ class SoftMargin(TwoClasses):
             top, bottom = self.edges(w)
             stretch = (1 + 4 * ROUNDING * (1 + abs(top) / half_width)) * 2 / (bottom - top)
             if stretch > 0 and (stretched := self._objective(stretch * w, -stretch * (top + bottom) / 2)[0]) < upper:
-                w, b, upper, scores = stretch * w, -stretch * (top + bottom) / 2, stretched, [stretch * s for s in scores]
+                w, b, upper, scores = (
+                    stretch * w,
+                    -stretch * (top + bottom) / 2,
+                    stretched,
+                    [stretch * s for s in scores],
+                )
         slacks = [label * (score + b) - 1 for label, score in zip(LABELS, scores, strict=True)]
         candidates = self.feasible_duals(self.split(evidence.dual["alpha"]), w, slacks, self.caps)
         alphas = self.first_good(candidates, lambda alphas: 1 - self._dual_objective(alphas, w, b)[0] / upper)
@@ -140,7 +149,10 @@ class SoftMargin(TwoClasses):
         caps = self.caps or [math.inf, math.inf]
         boxed = all(alpha.min() >= 0 and (alpha <= cap).all() for alpha, cap in zip(alphas, caps, strict=True))
         lower = mass * (1 - ROUNDING) - half_square - abs(b) * (imbalance + ROUNDING * mass)
-        return lower if boxed and imbalance <= NEGLIGIBLE * mass else -math.inf, {"normal": residual, "balance": imbalance}
+        return lower if boxed and imbalance <= NEGLIGIBLE * mass else -math.inf, {
+            "normal": residual,
+            "balance": imbalance,
+        }
 
     def bounds(self, evidence: Evidence) -> Bounds:
         if not evidence.dual:
@@ -174,4 +186,6 @@ class SoftMargin(TwoClasses):
         if self.caps is None:
             least = min(part.min() for part in margins)
             return half_square / least**2 if least > 0 else math.inf, None
-        return half_square + sum(cap @ np.maximum(1 - part, 0.0) for cap, part in zip(self.caps, margins, strict=True)), None
+        return half_square + sum(
+            cap @ np.maximum(1 - part, 0.0) for cap, part in zip(self.caps, margins, strict=True)
+        ), None

@@ -85,10 +85,14 @@ class TwoClasses(Quantity):
 
     def half_square(self, alphas: Sequence[Array], w: Array) -> tuple[float, float]:
         """An upper bound on ½‖Σ αᵢyᵢψᵢ‖², and how far that sum is from w."""
-        (sum0, size0), (sum1, size1) = (cloud.moments(alpha) for cloud, alpha in zip(self.pair.clouds, alphas, strict=True))
+        (sum0, size0), (sum1, size1) = (
+            cloud.moments(alpha) for cloud, alpha in zip(self.pair.clouds, alphas, strict=True)
+        )
         return self.pair.price(sum1 - sum0, size0 + size1, w)[0], norm(sum1 - sum0 - w)
 
-    def feasible_duals(self, alphas: Sequence[Array], w: Array, slacks: Sequence[Array], caps: Sequence[Array] | None) -> Iterator[list[Array]]:
+    def feasible_duals(
+        self, alphas: Sequence[Array], w: Array, slacks: Sequence[Array], caps: Sequence[Array] | None
+    ) -> Iterator[list[Array]]:
         """Repairs of α, the most useful first: with exact zeros off the support, and with Σ αᵢyᵢψᵢ = w."""
         frame, cap = self.pair.frame, None if caps is None else np.concatenate(caps)
         raw, slack = np.clip(np.concatenate(alphas), 0.0, cap), np.concatenate(slacks)
@@ -98,10 +102,14 @@ class TwoClasses(Quantity):
         for alpha in (snapped, raw):
             free = (alpha > 0) if cap is None else (alpha > 0) & (alpha < cap)
             fixed = self.split(np.where(free, 0.0, alpha))
-            sums = [cloud.mean(part) if part.any() else 0.0 for cloud, part in zip(self.pair.clouds, fixed, strict=True)]
+            sums = [
+                cloud.mean(part) if part.any() else 0.0 for cloud, part in zip(self.pair.clouds, fixed, strict=True)
+            ]
             target = np.append(frame.project(w - sums[1] + sums[0]), fixed[0].sum() - fixed[1].sum())
             if free.any():
-                rows = signed_rows(frame, [c.points(mask) for c, mask in zip(self.pair.clouds, self.split(free), strict=True)])
+                rows = signed_rows(
+                    frame, [c.points(mask) for c, mask in zip(self.pair.clouds, self.split(free), strict=True)]
+                )
                 moved = alpha.copy()
                 moved[free] = project(alpha[free], rows, target, None if cap is None else cap[free])
                 yield self._balanced(moved)

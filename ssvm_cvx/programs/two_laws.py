@@ -70,7 +70,9 @@ class TwoLaws(Quantity):
     def separator(self, pair: Pair, coef: Array) -> Hyperplane:
         """The plane midway between the two hulls, with a unit normal."""
         coef = coef / norm(coef)
-        top, bottom = (sign * soft_max(cloud, sign * coef, 0.0)[0] for sign, cloud in zip(SIGNS, pair.clouds, strict=True))
+        top, bottom = (
+            sign * soft_max(cloud, sign * coef, 0.0)[0] for sign, cloud in zip(SIGNS, pair.clouds, strict=True)
+        )
         return self.hyperplane(pair, coef, (top + bottom) / 2)
 
     def project(self, hyperplane: Hyperplane) -> list[Cloud]:

@@ -61,7 +61,9 @@ def dual(psi: Any, difference: Array) -> cp.Problem:
     import cvxpy as cp
 
     sigma = cp.Variable(psi.shape[0], name="sigma")
-    return cp.Problem(cp.Minimize(cp.norm1(sigma) / 2), labelled(moments=psi.T @ sigma == difference, total=cp.sum(sigma) == 0))
+    return cp.Problem(
+        cp.Minimize(cp.norm1(sigma) / 2), labelled(moments=psi.T @ sigma == difference, total=cp.sum(sigma) == 0)
+    )
 
 
 class Variation(TwoLaws):
@@ -106,7 +108,10 @@ class Variation(TwoLaws):
             return evidence
         if isinstance(self.pair, SymbolPair):  # only σ = μ − π has these moments
             difference = self.pair.masses[1] - self.pair.masses[0]
-            parts = [self.pair.matrix(0) @ np.minimum(difference, 0.0), self.pair.matrix(1) @ np.maximum(difference, 0.0)]
+            parts = [
+                self.pair.matrix(0) @ np.minimum(difference, 0.0),
+                self.pair.matrix(1) @ np.maximum(difference, 0.0),
+            ]
             return evidence._replace(dual={"sigma": np.concatenate(parts)})
         psi, difference = self._data(self.conditioned(self.pair))
         sigma = evidence.dual["sigma"]
@@ -132,7 +137,13 @@ class Variation(TwoLaws):
         upper = (abs(sigma).sum() / 2 + abs(sigma.sum()) * (1 + abs(mean0))) * (1 + ROUNDING) + cost
         feasible = abs(sigma.sum()) <= 16 * NEGLIGIBLE
         lower = value * (1 - ROUNDING) - rounding0 - rounding1
-        return Bounds(lower, min(upper, 1.0) if feasible else 1.0, value, "optimal", {"moments": residual, "total": abs(sigma.sum())})
+        return Bounds(
+            lower,
+            min(upper, 1.0) if feasible else 1.0,
+            value,
+            "optimal",
+            {"moments": residual, "total": abs(sigma.sum())},
+        )
 
     def interpret(self, evidence: Evidence, bounds: Bounds) -> dict[str, Any]:
         if not evidence.primal:
@@ -140,7 +151,9 @@ class Variation(TwoLaws):
         ((mean0, _), (mean1, _)), span = self._means_and_span(evidence.primal["r"])
         scale = max(span, 1.0)
         points = join([self.features.layout.conform(law.points, "points") for law in self.laws])
-        sigma = np.concatenate([s.spread(part) for s, part in zip(self.sides, self._split(evidence.dual["sigma"]), strict=True)])
+        sigma = np.concatenate(
+            [s.spread(part) for s, part in zip(self.sides, self._split(evidence.dual["sigma"]), strict=True)]
+        )
         if on_alphabet := all(law.on_alphabet for law in self.laws):
             alphabet = Alphabet(points)
             points, sigma = alphabet.symbols, np.bincount(alphabet.codes, sigma)

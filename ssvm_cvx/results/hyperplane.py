@@ -105,7 +105,9 @@ class LogHyperplane(Hyperplane):
 
     def _evaluate(self, points: Any) -> tuple[Array, Array]:
         points = self.features.layout.read(points, "points")
-        null, alternative = (np.ones(len(points), bool) if s is None else s.contains(points) for s in (self.null, self.alternative))
+        null, alternative = (
+            np.ones(len(points), bool) if s is None else s.contains(points) for s in (self.null, self.alternative)
+        )
         values, rounding, both = np.where(null, -np.inf, np.inf), np.zeros(len(points)), null & alternative
         if both.any():
             excess, error = self._affine(take(points, both))

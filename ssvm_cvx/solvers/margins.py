@@ -31,7 +31,9 @@ def signed_rows(frame: Frame, rows: Sequence[Array]) -> Array:
     return signed
 
 
-def solve_margin(clouds: Sequence[Cloud], frame: Frame, caps: Sequence[Array] | None, max_steps: int, rough: bool = False) -> Separation:
+def solve_margin(
+    clouds: Sequence[Cloud], frame: Frame, caps: Sequence[Array] | None, max_steps: int, rough: bool = False
+) -> Separation:
     """The soft margin with these caps on α, or the hard margin if there are none.
 
     On many rows, a solve on every eighth row shows which lie near the margin. The others are held at
@@ -44,7 +46,9 @@ def solve_margin(clouds: Sequence[Cloud], frame: Frame, caps: Sequence[Array] | 
         return _solve_working(clouds, frame, caps, everything, [~mask for mask in everything], max_steps, rough)
     picks = [slice(None, None, 8 if len(cloud) > few else 1) for cloud in clouds]
     scaled = caps and [cap[pick] * (cap.sum() / cap[pick].sum()) for cap, pick in zip(caps, picks, strict=True)]
-    found = solve_margin([c.subset(pick) for c, pick in zip(clouds, picks, strict=True)], frame, scaled, max_steps, True)
+    found = solve_margin(
+        [c.subset(pick) for c, pick in zip(clouds, picks, strict=True)], frame, scaled, max_steps, True
+    )
     steps, slacks = found.steps, _slacks(clouds, found)
     size = few if caps is None else min(max(few, int(14 * np.sqrt(count * frame.rank / 20))), count // 2)
     working = _least([slack if caps is None else abs(slack) for slack in slacks], size)
@@ -52,7 +56,10 @@ def solve_margin(clouds: Sequence[Cloud], frame: Frame, caps: Sequence[Array] | 
     while True:
         found = _solve_working(clouds, frame, caps, working, held, max(max_steps - steps, 1), rough)
         steps += found.steps
-        faults = [np.where(h, -slack, np.where(w, 0.0, slack)) for slack, w, h in zip(_slacks(clouds, found), working, held, strict=True)]
+        faults = [
+            np.where(h, -slack, np.where(w, 0.0, slack))
+            for slack, w, h in zip(_slacks(clouds, found), working, held, strict=True)
+        ]
         wrong = sum(int((fault < -1e-12 * found.level).sum()) for fault in faults)
         if wrong <= (size // 20 if rough and caps else 0) or steps >= max_steps or not found.level > 0:
             return found._replace(steps=steps)
@@ -64,7 +71,9 @@ def solve_margin(clouds: Sequence[Cloud], frame: Frame, caps: Sequence[Array] | 
 
 
 def _slacks(clouds: Sequence[Cloud], found: Separation) -> list[Array]:
-    return [label * (c.scores(found.coef) + found.intercept) - found.level for label, c in zip(LABELS, clouds, strict=True)]
+    return [
+        label * (c.scores(found.coef) + found.intercept) - found.level for label, c in zip(LABELS, clouds, strict=True)
+    ]
 
 
 def _least(values: Sequence[Array], count: int) -> list[Array]:
@@ -77,7 +86,13 @@ def _least(values: Sequence[Array], count: int) -> list[Array]:
 
 
 def _solve_working(
-    clouds: Sequence[Cloud], frame: Frame, caps: Sequence[Array] | None, working: list[Array], held: list[Array], max_steps: int, rough: bool
+    clouds: Sequence[Cloud],
+    frame: Frame,
+    caps: Sequence[Array] | None,
+    working: list[Array],
+    held: list[Array],
+    max_steps: int,
+    rough: bool,
 ) -> Separation:
     rows = [cloud.points(mask) for cloud, mask in zip(clouds, working, strict=True)]
     accuracy = 1e-5 if rough else 1e-13
@@ -119,7 +134,9 @@ def _solve_working(
         max_steps=min(max_steps, 150),
         accuracy=accuracy,
     )
-    for alpha, cap, mask, heavy, part in zip(alphas, caps, working, held, np.split(x * lengths * unit, [len(rows[0])]), strict=True):
+    for alpha, cap, mask, heavy, part in zip(
+        alphas, caps, working, held, np.split(x * lengths * unit, [len(rows[0])]), strict=True
+    ):
         alpha[mask] = part[: mask.sum()]
         if heavy.any():
             alpha[heavy] = cap[heavy] * (part[-1] / cap[heavy].sum())
@@ -148,7 +165,9 @@ def solve_variation(clouds: Sequence[Cloud], frame: Frame, max_steps: int) -> tu
             max_steps=min(max(max_steps - steps, 1), 150),
         )
         steps, coef = steps + taken, frame.coef(y[:-1])
-        room = [np.where(w, np.inf, 0.5 - abs(c.scores(coef) + y[-1] - 0.5)) for c, w in zip(clouds, working, strict=True)]
+        room = [
+            np.where(w, np.inf, 0.5 - abs(c.scores(coef) + y[-1] - 0.5)) for c, w in zip(clouds, working, strict=True)
+        ]
         if min(part.min() for part in room) > -1e-13 or steps >= max_steps:
             break
         working = [w | new for w, new in zip(working, _least(room, few), strict=True)]

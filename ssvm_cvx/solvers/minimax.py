@@ -45,7 +45,9 @@ def highest_mean(rows: Array, offsets: Array, scores: Array) -> tuple[float, Arr
     padded = np.pad(scores / unit, (0, len(rows) - len(scores)))
     cost = np.append(np.zeros(rows.shape[1]), 1.0)
     start = np.full(len(rows), 1 / len(rows))
-    y, law, _, _ = interior_point(np.column_stack([rows, offsets]), -padded, start, cost=cost, accuracy=1e-15, least_size=1e-3)
+    y, law, _, _ = interior_point(
+        np.column_stack([rows, offsets]), -padded, start, cost=cost, accuracy=1e-15, least_size=1e-3
+    )
     return unit * y[-1], unit * y[:-1], law
 
 
@@ -59,13 +61,18 @@ def solve_minimax(null: Hypothesis, alternative: Hypothesis, eta: float, max_ste
     while True:
         for side, mask in zip(both, masks, strict=True):
             mask[side.shared[common]] = True
-        small = [Hypothesis(s.rows[m], s.offsets[m], (np.cumsum(m) - 1)[s.shared[common]]) for s, m in zip(both, masks, strict=True)]
+        small = [
+            Hypothesis(s.rows[m], s.offsets[m], (np.cumsum(m) - 1)[s.shared[common]])
+            for s, m in zip(both, masks, strict=True)
+        ]
         found = _follow_barrier(small[0], small[1], eta, max_steps)
         steps += found.steps
         excess = [side.rows @ multipliers for side, multipliers in zip(both, found.multipliers, strict=True)]
         logs = [np.log1p(np.maximum(values[side.shared], -1.0)) for side, values in zip(both, excess, strict=True)]
         scores = logs[1] + found.rho * logs[0]
-        faults = [side.offsets + values for side, values in zip(both, excess, strict=True)] + [scores - scores[common].min()]
+        faults = [side.offsets + values for side, values in zip(both, excess, strict=True)] + [
+            scores - scores[common].min()
+        ]
         faults = [np.where(mask, np.inf, fault) for fault, mask in zip(faults, [*masks, common], strict=True)]
         if min(fault.min() for fault in faults) >= -1e-13 or steps > 20 * max_steps:
             break
@@ -108,7 +115,9 @@ class _Objective:
     def __init__(self, null: Hypothesis, alternative: Hypothesis, eta: float) -> None:
         self.null, self.alternative, self.eta, self.tau = null, alternative, eta, 1.0
         self.cuts = np.cumsum([null.rows.shape[1], alternative.rows.shape[1]])
-        self.shared = [side.rows[side.shared] if side.law is None else np.zeros((len(side.law), 0)) for side in (null, alternative)]
+        self.shared = [
+            side.rows[side.shared] if side.law is None else np.zeros((len(side.law), 0)) for side in (null, alternative)
+        ]
         law = next((side.law for side in (null, alternative) if side.law is not None), np.ones(len(self.shared[0])))
         self.log_mass = math.log(law.sum()) if null.law is not None or alternative.law is not None else 0.0
         self.law = law / law.sum()
@@ -138,7 +147,10 @@ class _Objective:
         first, second = np.r_[: self.cuts[0], -1], np.arange(self.cuts[0], self.cuts[1])
         bend0 = np.column_stack([self.shared[0], -b]) * (np.sqrt(mu / rho) / (1 + b))[:, None]
         bend1 = self.shared[1] * (np.sqrt(mu) / (1 + a))[:, None]
-        for index, bend, rows, room in ((first, bend0, self.null_rows, room0), (second, bend1, alternative.rows, room1)):
+        for index, bend, rows, room in (
+            (first, bend0, self.null_rows, room0),
+            (second, bend1, alternative.rows, room1),
+        ):
             walls = rows / room[:, None]
             gradient[index] -= tau * walls.sum(axis=0)
             hessian[np.ix_(index, index)] += bend.T @ bend + tau * (walls.T @ walls)
@@ -149,7 +161,11 @@ class _Objective:
         hessian[-1, -1] += 1 / rho**2
         if not self.eta:
             gradient[-1], hessian[-1], hessian[:, -1], hessian[-1, -1] = 0.0, 0.0, 0.0, 1.0
-        barrier = np.log(room0 if self.eta else room0 / rho).sum() + np.log(room1).sum() + (math.log(rho) if self.eta else 0.0)
+        barrier = (
+            np.log(room0 if self.eta else room0 / rho).sum()
+            + np.log(room1).sum()
+            + (math.log(rho) if self.eta else 0.0)
+        )
 
         members = [tau / room0, tau / room1]
         for side, member, weights in zip((null, alternative), members, (mu / (1 + b), mu / (1 + a)), strict=True):

@@ -118,7 +118,12 @@ def _solve_symbols(pair: SymbolPair, balance: Balance | None, max_steps: int) ->
 
 
 def _solve(
-    objective: _Objective, log_masses: Weights, balance: Balance | None, patient: bool, max_steps: int, start: Tilted | None
+    objective: _Objective,
+    log_masses: Weights,
+    balance: Balance | None,
+    patient: bool,
+    max_steps: int,
+    start: Tilted | None,
 ) -> Tilted:
     g = np.zeros(len(objective.penalty)) if start is None else start.g
     if not patient:
@@ -142,8 +147,13 @@ def _follow_path(
         tilts, growth = local.extra, balance.growth(rhos)
         exponents = [sign * g / rho for sign, rho in zip(SIGNS, rhos, strict=True)]
         pulls = [tilt.covariance @ f for tilt, f in zip(tilts, exponents, strict=True)]
-        divergences = [f @ tilt.mean - tilt.log_mgf - mass for f, tilt, mass in zip(exponents, tilts, log_masses, strict=True)]
-        rounding = [ROUNDING * (abs(f) @ abs(tilt.mean) + abs(tilt.log_mgf) - mass) for f, tilt, mass in zip(exponents, tilts, log_masses, strict=True)]
+        divergences = [
+            f @ tilt.mean - tilt.log_mgf - mass for f, tilt, mass in zip(exponents, tilts, log_masses, strict=True)
+        ]
+        rounding = [
+            ROUNDING * (abs(f) @ abs(tilt.mean) + abs(tilt.log_mgf) - mass)
+            for f, tilt, mass in zip(exponents, tilts, log_masses, strict=True)
+        ]
         first, goal = divergences[0], divergences[1] if balance.eta is None else balance.eta
         upper = (max(divergences) if balance.eta is None else divergences[1]) + 0.5 * g @ (objective.penalty * g)
         here = Tilted(g, rhos, steps, False)
@@ -157,12 +167,16 @@ def _follow_path(
         small = 0 if t <= 0 or balance.eta is not None else 1
         tolerance = 1e-11 * abs(upper) + 1e-17
         width = tolerance / (rhos[0] if balance.eta is not None else 1.0)
-        if exact and -2 * rounding[0] - (width + 2 * rounding[1] if balance.eta is None else 0.0) <= goal - first <= width + 2 * sum(rounding):
+        if exact and -2 * rounding[0] - (
+            width + 2 * rounding[1] if balance.eta is None else 0.0
+        ) <= goal - first <= width + 2 * sum(rounding):
             return here._replace(settled=objective.is_regular(local))
         if rhos[small] < 1e-3 and (first < goal) == (small == 0):
             if not patient:
                 return here
-            limit = _limit(objective, log_masses, balance, g - velocity / growth[small], small, upper - 10 * tolerance - 1e-15)
+            limit = _limit(
+                objective, log_masses, balance, g - velocity / growth[small], small, upper - 10 * tolerance - 1e-15
+            )
             if limit or rhos[small] < 1e-12:
                 return here._replace(limit=limit)
         if steps >= max_steps or t > 60 or (not patient and local.done and not objective.is_regular(local)):
@@ -171,7 +185,9 @@ def _follow_path(
         shifts = [sign * pull @ correction / rho for sign, pull, rho in zip(SIGNS, pulls, rhos, strict=True)]
         slopes = [pulls[k] @ (SIGNS[k] * velocity / rhos[k] - growth[k] * exponents[k]) for k in (0, 1)]
         first += shifts[0]
-        goal, goal_slope = (goal + shifts[1], slopes[1]) if balance.eta is None else (goal - min(width / 2, goal * 1e-9), 0.0)
+        goal, goal_slope = (
+            (goal + shifts[1], slopes[1]) if balance.eta is None else (goal - min(width / 2, goal * 1e-9), 0.0)
+        )
         move = 3.0 if first > goal else -3.0
         if first > 0 and goal > 0 and (slope := slopes[0] / first - goal_slope / goal) < 0:
             move = min(max(math.log1p((goal - first) / first) / slope if goal > 1e-9 * first else 3.0, -3.0), 3.0)
