@@ -1,0 +1,1 @@
+"""One-call Matplotlib figures. Each takes `ax=` and returns the Axes."""
