@@ -1,0 +1,162 @@
+"""D^MM of many target means against one law, all in one Newton loop.
+
+For each target t it maximises r·t − Λ(r·ψ) − ½·ridge·‖r‖². The values are accurate, but carry no certificate.
+"""
+
+import math
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ..numerics.cloud import Cloud
+from ..numerics.floats import EPS, NEGLIGIBLE, ROUNDING, Array, log_mgf
+from ..numerics.frame import metric_frame, span_frame
+from ..numerics.newton import Local, minimise
+
+CHUNK_CELLS = 1 << 17  # the scores of the problems solved together stay in the cache
+PRODUCT_CELLS = 1 << 20  # up to here, every Hessian comes from one product with the rows' outer products
+ROUNDS = (7, 25, 1000)  # steps; after each round the finished problems are dropped
+
+
+class Divergences(NamedTuple):
+    values: Array  # (B,); inf where no law on the rows has the target's mean
+    coefs: Array  # (B, d): r, in the rows' units. Where the value is inf, it points from the rows to the target
+
+
+class BatchSolver:
+    """One law, conditioned once, and ready for any number of targets. The cloud's rows are dense."""
+
+    def __init__(self, cloud: Cloud, ridge: float = 0.0) -> None:
+        self.ridge = ridge
+        centre = cloud.typical_row() + (0.0 if cloud.origin is None else cloud.origin)
+        self.frame = metric_frame([cloud], centre, math.sqrt(ridge)) if ridge else span_frame([cloud], centre)
+        self.centre = self.frame.centre
+        self.weights = np.array(cloud.weights)
+        rows = self.frame.project(cloud.centred(self.centre).points())
+        self.mean = self.weights @ rows
+        self.rows = np.ascontiguousarray(rows - self.mean)
+        self.penalty = ridge * self.frame.units**2 if ridge else np.zeros(self.frame.rank)
+        # Λ ≥ 0 on centred rows, so adding 1 keeps log_mgf off its slower path for values near zero.
+        self._raised_log_weights = np.log(self.weights) + 1
+
+    @property
+    def rank(self) -> int:
+        """Without a ridge, the degrees of freedom of Prop. 3.2."""
+        return self.frame.rank
+
+    @cached_property
+    def covariance(self) -> Array:
+        """Of the conditioned rows."""
+        return (self.rows.T * self.weights) @ self.rows
+
+    def solve(self, targets: Array, start: Array | None = None, *, centred: bool = False) -> Divergences:
+        """`targets` and `start` (earlier coefs) are B × d. Means taken from `rows − centre` keep more digits."""
+        targets, outside, beyond = self._condition(targets, centred)
+        values, exponents = np.zeros(len(targets)), np.zeros(targets.shape)
+        if start is not None:
+            exponents = start * self.frame.inverse if self.frame.inverse.ndim == 1 else start @ self.frame.inverse.T
+        elif self.rank:
+            exponents = targets @ self._inverse_curvature
+            exponents /= np.maximum(np.sqrt(abs(exponents * targets).sum(axis=1, keepdims=True)), 1.0)
+        pending = np.flatnonzero(np.isfinite(beyond) & (self.rank > 0))
+        for steps in ROUNDS:
+            unfinished = [pending[:0]]
+            for at in self._chunks(pending, self.rank if self._products is None else 1):
+                found = minimise(partial(self._local, targets[at]), exponents[at], steps, goal=1e-12)
+                values[at], exponents[at] = -found.local.value, found.point
+                if not self.ridge:
+                    values[at[self._separates(found.point, found.point @ self.rows.T, targets[at])]] = np.inf
+                unfinished.append(at[~found.finished & np.isfinite(values[at])])
+            pending = np.concatenate(unfinished)
+        basis = self.frame.basis
+        coefs = exponents * basis if basis.ndim == 1 else exponents @ basis.T
+        coefs = coefs + outside / self.ridge if self.ridge else np.where(np.isinf(beyond)[:, None], outside, coefs)
+        return Divergences(np.maximum(values, 0.0) + beyond, coefs)
+
+    def reaches(self, targets: Array, bar: float, *, centred: bool = False) -> Array:
+        """Whether each divergence is at least `bar`. Cheap bounds settle most targets without a Hessian."""
+        conditioned, _, beyond = self._condition(targets, centred)
+        answers, unsure = np.zeros(len(targets), bool), [np.zeros(0, int)]
+        for at in self._chunks(np.arange(len(targets)), 1):
+            exponents = conditioned[at] @ self._inverse_curvature
+            for _ in range(4 if self.rank else 0):
+                value, gradient, _, _ = self._first_order(conditioned[at], exponents)
+                lower = beyond[at] - value
+                # The tilted law is a dual point, whose gap is the ridge's price for the gradient.
+                upper = lower + (gradient**2 / self.penalty).sum(axis=1) / 2 if self.ridge else np.inf
+                answers[at] = lower >= bar
+                left = (lower < bar) & (upper >= bar)
+                at, exponents = at[left], exponents[left] - gradient[left] @ self._inverse_curvature
+                if not self.ridge or not len(at):
+                    break
+            unsure.append(at)
+        at = np.concatenate(unsure)
+        answers[at] = self.solve(targets[at], centred=centred).values >= bar
+        return answers
+
+    def _condition(self, targets: Array, centred: bool) -> tuple[Array, Array, Array]:
+        """Conditioned targets, their parts outside the rows' span, and what those parts add to the value."""
+        offsets = targets if centred else targets - self.centre
+        inside, outside = self.frame.project(offsets), np.zeros(offsets.shape)
+        beyond = np.zeros(len(offsets))
+        if self.rank < offsets.shape[1]:
+            outside = offsets - inside @ self.frame.inverse
+            if self.ridge:
+                beyond = (outside**2).sum(axis=1) / (2 * self.ridge)
+            else:
+                size = abs(offsets) + abs(targets) + self.frame.scale + self.frame.grain
+                size = size + self.frame.spread(size) @ abs(self.frame.inverse)
+                beyond[(abs(outside) > NEGLIGIBLE * size).any(axis=1)] = np.inf
+        return inside - self.mean, outside, beyond
+
+    def _chunks(self, index: Array, depth: int) -> list[Array]:
+        step = max(CHUNK_CELLS // max(len(self.rows) * depth, self.rank**2 // 8, 1), 1)
+        return [index[start : start + step] for start in range(0, len(index), step)]
+
+    @cached_property
+    def _inverse_curvature(self) -> Array:
+        return np.linalg.pinv(self.covariance + np.diag(self.penalty), hermitian=True)
+
+    @cached_property
+    def _products(self) -> Array | None:
+        if self.rows.size * self.rank > PRODUCT_CELLS:
+            return None
+        return (self.rows[:, :, None] * self.rows[:, None, :]).reshape(len(self.rows), -1)
+
+    @cached_property
+    def _size(self) -> Array:
+        """The magnitude at which each coordinate of a target was rounded."""
+        return np.sqrt(self.covariance.diagonal()) + abs(self.mean) + self.frame.spread(self.frame.grain) / 16
+
+    def _separates(self, exponents: Array, scores: Array, targets: Array) -> Array:
+        slack = NEGLIGIBLE * (abs(exponents) * (self._size + abs(targets))).sum(axis=1)
+        return (exponents * targets).sum(axis=1) - scores.max(axis=1) > 4 * slack
+
+    def _first_order(self, targets: Array, exponents: Array) -> tuple[Array, Array, Array, Array]:
+        """The function to minimise, its gradient, the tilted weights and the scores."""
+        scores = exponents @ self.rows.T
+        raised, tilted = log_mgf(scores, self.weights, self._raised_log_weights)
+        pull = self.penalty * exponents
+        value = raised - 1 + (exponents * (pull / 2 - targets)).sum(axis=1)
+        return value, tilted @ self.rows + pull - targets, tilted, scores
+
+    def _local(self, targets: Array, exponents: Array) -> Local:
+        value, gradient, tilted, scores = self._first_order(targets, exponents)
+        mean = gradient + targets - self.penalty * exponents
+        if self._products is None:
+            scaled = self.rows * np.sqrt(tilted)[:, :, None]
+            hessian = scaled.transpose(0, 2, 1) @ scaled
+        else:
+            hessian = (tilted @ self._products).reshape(len(mean), self.rank, self.rank)
+        diagonal = np.einsum("bii->bi", hessian)
+        diagonal *= 1 + 16 * EPS  # so that cancellation cannot make it indefinite
+        diagonal += self.penalty
+        hessian -= mean[:, :, None] * mean[:, None, :]
+        size = self._size + abs(targets)
+        done = (abs(gradient) <= NEGLIGIBLE * size).all(axis=1)
+        # Only a target whose value is above −log of the best row's weight can be outside the hull.
+        if not self.ridge and (far := value < self._raised_log_weights.max() - 1).any():
+            done[far] |= self._separates(exponents[far], scores[far], targets[far])
+        noise = ROUNDING * ((abs(exponents) * size).sum(axis=1) + abs(value) + math.log(len(self.rows)) + 1)
+        return Local(value, gradient, hessian, noise, done)
