@@ -10,6 +10,7 @@ import numpy as np
 from ..model.distributions import Distribution
 from ..numerics.floats import Array
 from .certificate import Certificate
+from .display import solution_html, solution_text
 from .hyperplane import Hyperplane
 
 if TYPE_CHECKING:
@@ -77,10 +78,10 @@ class Solution:
         return plot_solution(self, ax)
 
     def __repr__(self) -> str:
-        return (
-            f"{self.name} = {self.value:.9g} ({self.status}), in [{self.lower:.12g}, {self.upper:.12g}], "
-            f"by {self.solver}\n{self.message}"
-        )
+        return solution_text(self)
+
+    def _repr_html_(self) -> str:
+        return solution_html(self)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -1,0 +1,141 @@
+"""How a solution shows itself. Only the largest few coefficients and weights are listed, so size costs little."""
+
+from typing import Any
+
+import numpy as np
+
+from ..model.distributions import Distribution
+from ..model.maps import Indicators
+from ..model.points import Alphabet, take
+from ..numerics.floats import Array
+from .conditions import conditions
+from .hyperplane import Hyperplane, LogHyperplane
+from .markup import bracket, card, code, counted, faint, prose, shortened, table, typeset
+
+WITNESSES = {
+    "mismatched_divergence": [r"\nu"],
+    "error_exponent": [r"\nu_0", r"\nu_1"],
+    "chernoff_information": [r"\nu_0", r"\nu_1"],
+    "mismatched_variation": [r"\sigma_-", r"\sigma_+"],
+    "robust_divergence": [r"\pi"],
+    "robust_exponent": [r"\pi^0", r"\pi^1"],
+}
+
+
+def solution_text(solution: Any) -> str:
+    lines = [
+        f"{solution.name} = {solution.value:.9g} ({solution.status}), "
+        f"in {bracket(solution.lower, solution.upper)}, by {solution.solver}",
+        f"  features    {', '.join([solution.quantity.features.description, *_extras(solution)])}",
+    ]
+    if solution.hyperplane is not None:
+        lines.append(f"  hyperplane  {_formula(solution.hyperplane)}")
+    if solution.witnesses:
+        lines.append(f"  witnesses   {', '.join(map(repr, solution.witnesses))}")
+    return "\n".join([*lines, solution.message])
+
+
+def solution_html(solution: Any) -> str:
+    heading = f"<b>{code(solution.name)} = {solution.value:.9g}</b> ({solution.status})"
+    run = solution.solver if solution.solver == "NEWTON" else f"{solution.solver} on the {solution.form}"
+    facts = [f"by {run}", f"with {solution.quantity.features.description}", *_extras(solution)]
+    lines = [
+        f"Proven to lie in {bracket(solution.lower, solution.upper)}; {prose(', '.join(facts))}.",
+        faint(prose(solution.message)),
+    ]
+    panels = {}
+    if solution.hyperplane is not None:
+        panels["Hyperplane"] = _hyperplane_table(solution.hyperplane)
+    if solution.witnesses:
+        panels["Witnesses"] = _witness_table(solution)
+        if solution.status != "inseparable":
+            panels["Optimality conditions"] = _condition_table(solution)
+    return card(heading, lines, panels)
+
+
+def _extras(solution: Any) -> list[str]:
+    if hasattr(solution, "rho"):
+        return [f"rho = {solution.rho:.6g}"]
+    return [counted(len(solution.support), "support vector")] if hasattr(solution, "support") else []
+
+
+def _largest(values: Array, count: int) -> Array:
+    """The positions of the values of largest magnitude, in their own order."""
+    if len(values) <= count:
+        return np.arange(len(values))
+    return np.sort(np.argpartition(-abs(values), count)[:count])
+
+
+def leading_terms(hyperplane: Hyperplane, count: int) -> list[tuple[str, float]]:
+    """The largest coefficients, with their features' names."""
+    chosen, features = _largest(hyperplane.coef, count), hyperplane.features
+    if isinstance(features, Indicators):  # naming a million symbols takes seconds
+        names = Indicators(features.layout, Alphabet(take(features.alphabet.symbols, chosen))).names(len(chosen))
+    else:
+        every = hyperplane.names
+        names = [every[at] for at in chosen]
+    return [(shortened(name), float(coef)) for name, coef in zip(names, hyperplane.coef[chosen], strict=True)]
+
+
+def _signed(value: float) -> str:
+    return f"{'-' if value < 0 else '+'} {abs(value):.6g}"
+
+
+def _formula(hyperplane: Hyperplane) -> str:
+    terms = leading_terms(hyperplane, 4)
+    parts = [f"{_signed(coef)} [{name}]" for name, coef in terms]
+    if hidden := len(hyperplane.coef) - len(terms):
+        parts.append(f"+ ({counted(hidden, 'more term')})")
+    body = " ".join(parts)
+    if isinstance(hyperplane, LogHyperplane):
+        body = f"{'-' * (hyperplane.power < 0)}log({hyperplane.offset:.6g} {body})"
+    return f"h = {body.removeprefix('+ ')} {_signed(hyperplane.intercept)}"
+
+
+def _hyperplane_table(hyperplane: Hyperplane) -> str:
+    terms, function = leading_terms(hyperplane, 10), r"\text{coef}\cdot\psi"
+    rows = [[code(name), f"{coef:.6g}"] for name, coef in terms]
+    if hidden := len(hyperplane.coef) - len(terms):
+        rows.append([faint(f"and {hidden:,} more, none larger")])
+    if isinstance(hyperplane, LogHyperplane):
+        function = rf"{'-' * (hyperplane.power < 0)}\log(\text{{offset}} + {function})"
+        rows.append(["offset", f"{hyperplane.offset:.6g}"])
+    side = "H₁" if hyperplane.labels.dtype == bool else code(shortened(str(hyperplane.labels[1])))
+    formula = typeset(rf"h = {function} + \text{{intercept}}")
+    return table([[formula], *rows, ["intercept", f"{hyperplane.intercept:.6g}"], [faint(f"h &gt; 0 decides {side}")]])
+
+
+def _point(law: Distribution, row: int) -> str:
+    cells = np.asarray(take(law.points, slice(row, row + 1))).ravel()[:12].tolist()
+    text = ", ".join(f"{cell:.6g}" if isinstance(cell, float) else str(cell) for cell in cells)
+    return shortened(text if len(cells) == 1 else f"({text})", 28)
+
+
+def _witness_table(solution: Any) -> str:
+    if solution.name in WITNESSES:
+        titles = [typeset(symbol) for symbol in WITNESSES[solution.name]]
+    else:
+        titles = [f"class {code(shortened(str(label)))}" for label in solution.quantity.labels]
+    rows = []
+    for title, law in zip(titles, solution.witnesses, strict=True):
+        weights, atoms = law.weights, int(np.count_nonzero(law.weights))
+        chosen = [row for row in _largest(weights, 6 if atoms <= 6 else 3) if weights[row]]
+        rows += [["" if k else title, code(_point(law, row)), f"{weights[row]:.4g}"] for k, row in enumerate(chosen)]
+        if atoms > len(chosen):
+            rest = max(1 - weights[chosen].sum(), 0.0)
+            rows.append(["", faint(counted(atoms - len(chosen), "more point")), faint(f"{rest:.4g}")])
+    return table([["", faint("point"), faint("mass")], *rows])
+
+
+def _condition_table(solution: Any) -> str:
+    residuals = solution.certificate.residuals
+    rows = [
+        ["", "", faint("residual")],
+        ["duality gap", typeset(r"\text{primal} = \text{dual}"), f"{solution.gap:.1e}"],
+    ]
+    for words, tex, key in conditions(solution):
+        measure = f"{residuals[key]:.1e}" if key in residuals else faint("not measured" if key else "in the gap")
+        rows.append([words, typeset(tex), measure])
+    if solution.status == "unattained":
+        rows.append([faint("These hold in the limit, as the coefficients grow.")])
+    return table(rows)
