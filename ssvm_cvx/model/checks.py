@@ -64,7 +64,7 @@ def as_array(values: Any, name: str) -> Array:
     return array
 
 
-def check_complete(array: Array, name: str, columns: Any = None) -> None:
+def check_complete(array: Array, name: str, columns: Any = None, first_row: int = 0) -> None:
     """Refuse NaN, inf and missing values."""
     if array.dtype.kind in "biu":
         return
@@ -82,9 +82,9 @@ def check_complete(array: Array, name: str, columns: Any = None) -> None:
             bad = (array == math.inf) | (array == -math.inf)
     if bad.any():
         index = tuple(np.argwhere(np.atleast_1d(bad))[0])
-        value = np.atleast_1d(array)[index]
+        value, where = np.atleast_1d(array)[index], place((first_row + index[0], *index[1:]), columns)
         what = "an infinite value (inf)" if is_number(value) and math.isinf(value) else "a missing value (NaN)"
-        raise InputError(f"{name} has {what} at {place(index, columns)}: drop that row or fill the value in.")
+        raise InputError(f"{name} has {what} at {where}: drop that row or fill the value in.")
 
 
 def floats(values: Any, name: str, mend: str = "give numbers only") -> Array:

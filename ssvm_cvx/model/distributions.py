@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..numerics.cloud import uniform
+from ..numerics.cloud import Weighted, uniform
 from ..numerics.floats import Array
 from .checks import check_rows_match, is_pandas, masses
 from .points import Alphabet, Points, as_points, show, take
+from .stored import Source, TiltedWeights, is_stored
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Distribution:
+class Distribution(Weighted):
     """Weighted points, in the order given. Make one with `pmf`, `counts` or `samples`."""
 
     points: Points
@@ -26,12 +27,7 @@ class Distribution:
         self.weights.flags.writeable = False
 
     def __len__(self) -> int:
-        return len(self.weights)
-
-    @property
-    def is_uniform(self) -> bool:
-        """Whether this is an unweighted sample."""
-        return self.weights.strides == (0,)
+        return len(self.points)
 
     @property
     def support(self) -> Points:
@@ -43,6 +39,26 @@ class Distribution:
         if not self.on_alphabet or len(self) > 8:
             return f"<{kind} on {len(self):,} {'symbols' if self.on_alphabet else 'rows'}>"
         return f"<{kind} {{{', '.join(f'{show(self.points, i)}: {w:.4g}' for i, w in enumerate(self.weights))}}}>"
+
+
+class StoredSamples(Distribution):
+    """Samples that are read block by block. A witness on them computes its weights when they are first used."""
+
+    source: Source
+    tilted: TiltedWeights | None
+
+    def __init__(self, source: Source, tilted: TiltedWeights | None = None) -> None:
+        n = None if tilted else len(source.array)
+        vars(self).update(source=source, tilted=tilted, points=source.array, n=n, on_alphabet=False)
+
+    @property
+    def weights(self) -> Array:  # type: ignore[override]
+        return self.tilted.values if self.tilted else uniform(len(self))
+
+    @property
+    def preview(self) -> Distribution:
+        """Evenly spaced rows, in memory."""
+        return samples(self.source.preview)
 
 
 def pmf(p: Any, alphabet: Any = None) -> Distribution:
@@ -70,8 +86,11 @@ def samples(X: Any, weights: Any = None) -> Distribution:
     """An empirical law of the rows of an array, a Series or a DataFrame.
 
     Whole-number weights count repeats of a row, and n is their sum. With other weights, n counts the weighted rows.
+    The rows are copied, except that a memory-mapped or Dask array with no weights stays where it is.
     """
-    points = as_points(X, "X")
+    if is_stored(X) and weights is None:
+        return StoredSamples(Source(X))
+    points = as_points(Source(X).load("X with weights") if is_stored(X) else X, "X")
     if weights is None:
         return Distribution(points, uniform(len(points)), len(points), on_alphabet=False)
     given = row_weights(weights, X if hasattr(X, "index") else points)
@@ -97,7 +116,10 @@ def as_alphabet(values: Any, name: str) -> Points:
     return points
 
 
-def check_distribution(value: Any, name: str) -> Distribution:
+def check_distribution(value: Any, name: str, *, blockwise: bool = False) -> Distribution:
+    """The law, in memory unless the caller can read it block by block."""
+    if isinstance(value, StoredSamples) and not (blockwise and value.tilted is None):
+        return Distribution(as_points(value.source.load(name), name), value.weights, value.n, on_alphabet=False)
     if not isinstance(value, Distribution):
         raise InputError(
             f"{name} must be a distribution, not {type(value).__name__}: "

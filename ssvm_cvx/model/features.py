@@ -10,7 +10,7 @@ import numpy as np
 
 from ..errors import InputError
 from .checks import floats, is_pandas, scalar, whole_number
-from .distributions import Distribution, as_alphabet
+from .distributions import Distribution, StoredSamples, as_alphabet
 from .kernel import DEFAULT_LANDMARKS, MAX_EXACT, Interpolants, Kernel, KernelMap, named_kernel
 from .maps import FeatureMap, Function, Indicators, Linear, Table, Transformer, columns
 from .points import Alphabet, Layout, Points, join, take
@@ -24,6 +24,7 @@ class Setting:
     laws: Mapping[str, Distribution]
     layout: Layout
     span_only: bool  # the program has no norm on the coefficients, so any basis will do
+    complete: bool = True  # False if the laws are previews of stored samples
 
     def supports(self) -> list[Points]:
         return [self.layout.conform(law.support, name) for name, law in self.laws.items()]
@@ -107,7 +108,8 @@ class kernel(Features):
             landmarks = layout.read(self.landmarks, "landmarks")
             return KernelMap(layout, function, landmarks, f"{title}, on {len(landmarks):,} landmarks")
         count = int(self.landmarks or (len(alphabet) if len(alphabet) <= MAX_EXACT else DEFAULT_LANDMARKS))
-        if count < len(alphabet):
+        if count < len(alphabet) or not setting.complete:
+            count = min(count, len(alphabet))
             # Sorted first, so that the choice does not depend on the order of the rows.
             symbols = np.asarray(alphabet.symbols).reshape(len(alphabet), -1)
             chosen = np.random.default_rng(self.random_state).choice(np.lexsort(symbols.T), count, replace=False)
@@ -137,7 +139,9 @@ def bind(features: Any, laws: Mapping[str, Distribution], *, span_only: bool = F
     """Tie any kind of features to the points of the named laws."""
     if isinstance(features, FeatureMap):
         return features
-    setting = Setting(laws, Layout.of(*(law.points for law in laws.values())), span_only)
+    seen = {name: law.preview if isinstance(law, StoredSamples) else law for name, law in laws.items()}
+    complete = all(len(seen[name]) == len(law) for name, law in laws.items())
+    setting = Setting(seen, Layout.of(*(law.points for law in seen.values())), span_only, complete)
     if isinstance(features, Features):
         return features.bind(setting)
     if isinstance(features, type):

@@ -68,7 +68,8 @@ class MomentClass:
     @classmethod
     def of(cls, pi0: Distribution, features: Any) -> MomentClass:
         """The class of Prop. 2.1: every law on π⁰'s points, massless ones too, that has π⁰'s moments."""
-        alphabet = Alphabet(check_distribution(pi0, "pi0").points)
+        pi0 = check_distribution(pi0, "pi0")
+        alphabet = Alphabet(pi0.points)
         bound = bind(features, {"pi0": _spread_on(alphabet.symbols)}, span_only=True)
         rows = bound.rows(pi0.support, "pi0")
         check_dimension(*rows.shape, bound.description)

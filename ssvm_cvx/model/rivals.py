@@ -12,7 +12,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..numerics.floats import Array
-from .distributions import Distribution
+from .distributions import Distribution, check_distribution
 from .maps import columns
 from .members import Interval, Working
 from .moment_class import MomentClass
@@ -29,6 +29,7 @@ class Single:
 
     @staticmethod
     def of(given: Distribution, layout: Layout, name: str) -> Single:
+        given = check_distribution(given, name)
         alphabet = Alphabet(layout.conform(given.support, name))
         law = np.bincount(alphabet.codes, given.weights[given.weights > 0])
         return Single(given, alphabet.symbols, law / law.sum())

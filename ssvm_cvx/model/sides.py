@@ -9,10 +9,12 @@ import numpy as np
 from ..errors import InputError
 from ..numerics.cloud import Cloud
 from ..numerics.floats import Array
+from ..numerics.stored import StoredCloud
 from .checks import check_dimension, check_size
-from .distributions import Distribution, check_distribution
-from .features import bind
+from .distributions import Distribution, StoredSamples, check_distribution
+from .features import bind, indicators
 from .maps import FeatureMap, Indicators
+from .stored import TiltedWeights
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +27,8 @@ class Side:
 
     @staticmethod
     def of(law: Distribution, features: FeatureMap, name: str, *, sparse: bool = False) -> "Side":
+        if isinstance(law, StoredSamples):
+            return Side(law, law.source.cloud(features, name))
         keep = None if law.is_uniform or law.weights.all() else law.weights > 0
         weights = law.weights if keep is None else law.weights[keep]
         rows = features.rows(law.points, name, keep=keep, sparse=sparse)
@@ -42,6 +46,8 @@ class Side:
 
     def reweighted(self, weights: Array) -> Distribution:
         """The law on the user's points that gives the rows these weights."""
+        if isinstance(self.law, StoredSamples) and isinstance(self.cloud, StoredCloud):
+            return StoredSamples(self.law.source, TiltedWeights(self.cloud, weights))
         return replace(self.law, weights=self.spread(weights).view(), n=None)
 
     def spread(self, weights: Array) -> Array:
@@ -52,11 +58,16 @@ class Side:
         return np.where(self.row_of >= 0, weights[self.row_of] * share, 0.0)
 
 
-def sides(features: Any, laws: Mapping[str, Any], *, span_only: bool) -> tuple[FeatureMap, list[Side]]:
+def sides(
+    features: Any, laws: Mapping[str, Any], *, span_only: bool, blockwise: bool = False
+) -> tuple[FeatureMap, list[Side]]:
     """Check the laws, and evaluate one feature map on all of them."""
-    checked = {name: check_distribution(law, name) for name, law in laws.items()}
+    blockwise = blockwise and not isinstance(features, indicators | Indicators)
+    checked = {name: check_distribution(law, name, blockwise=blockwise) for name, law in laws.items()}
     bound = bind(features, checked, span_only=span_only)
     sparse = span_only and isinstance(bound, Indicators)
+    if sparse:
+        checked = {name: check_distribution(law, name) for name, law in checked.items()}
     if isinstance(bound, Indicators) and not sparse:
         check_size(
             sum(map(len, checked.values())),

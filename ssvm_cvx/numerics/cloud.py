@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from .floats import Array, log_mgf, total, weighted_sum
+from .floats import NEAR_ZERO, Array, is_pmf, log_mgf, relative_entropy, total, weighted_sum
 
 if TYPE_CHECKING:
     from .frame import Frame
@@ -29,12 +29,16 @@ class Tilt(NamedTuple):
     covariance: Array | None = None
     size: Array | None = None  # the mean of |rows|, which sets the scale of rounding
 
+    def log_mgf_terms(self, count: int) -> float:
+        """What Λ's rounding scales with. Away from zero it is a difference of terms as large as a log weight."""
+        return abs(self.log_mgf) + (math.log(count) if abs(self.log_mgf) >= NEAR_ZERO else 0.0)
+
     @staticmethod
     def merged(parts: Sequence[tuple[float, Tilt]]) -> Tilt:
         """Combine the tilts of disjoint parts, each given with its mass."""
         if len(parts) == 1:
             return parts[0][1]
-        masses = np.array([mass for mass, _ in parts])
+        masses = np.array([mass for mass, _ in parts], dtype=float)
         masses /= masses.sum()
         values, peaks, means, covariances, sizes = zip(*(tilt for _, tilt in parts), strict=True)
         value, shares = log_mgf(np.array(values), masses, np.log(masses))
@@ -49,8 +53,24 @@ class Tilt(NamedTuple):
         return Tilt(float(value), max(peaks), mean, covariance, size)
 
 
+class Weighted:
+    """Something with weights, which take no memory if they came from `uniform`, even in a pickle."""
+
+    weights: Array
+
+    @property
+    def is_uniform(self) -> bool:
+        return self.weights.strides == (0,)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | ({"weights": len(self.weights)} if "weights" in vars(self) and self.is_uniform else {})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state | ({"weights": uniform(n)} if isinstance(n := state.get("weights"), int) else {}))
+
+
 @dataclass(frozen=True, eq=False)
-class Cloud:
+class Cloud(Weighted):
     """Rows of features with positive weights that sum to 1.
 
     The cloud's points are `rows + origin`. The origin is kept apart because adding it would round.
@@ -68,10 +88,6 @@ class Cloud:
     @property
     def cells(self) -> int:
         return int(self.rows.size)
-
-    @property
-    def is_uniform(self) -> bool:
-        return self.weights.strides == (0,)
 
     def blocks(self) -> Iterator[tuple[slice, Any]]:
         width = max(self.rows.shape[1], 1)
@@ -125,7 +141,7 @@ class Cloud:
         centre = self.typical_row()
         if self.cells > SMALL_CELLS and is_near_zero(centre, self.thinned(256).rows):
             centre = np.zeros_like(centre)
-        mean, size = replace(self, origin=None).centred(centre).moments(self.weights)
+        mean, size = replace(self, origin=None).centred(centre).own_moments()
         return Cloud(mean[None], uniform(1), centre if self.origin is None else centre + self.origin, size)
 
     def scores(self, coef: Array) -> Array:
@@ -134,6 +150,15 @@ class Cloud:
     def mean(self, weights: Array) -> Array:
         """The weighted sum of the rows."""
         return total([weighted_sum(np.ascontiguousarray(weights[where]), rows) for where, rows in self.blocks()])
+
+    def divergence(self, weights: Array) -> tuple[float, float]:
+        """D(weights ‖ the cloud's own), and its rounding."""
+        if not is_pmf(weights, len(self)):
+            return math.inf, 0.0
+        return relative_entropy(weights, self.weights) if len(self) > 1 else (0.0, 0.0)
+
+    def own_moments(self) -> tuple[Array, Array]:
+        return self.moments(self.weights)
 
     def moments(self, weights: Array) -> tuple[Array, Array]:
         """The weighted sums of the rows and of their magnitudes."""

@@ -13,6 +13,8 @@ EPS = float(np.finfo(float).eps)
 ROUNDING = 4 * EPS  # what a dot product may lose; brackets are widened by it
 NEGLIGIBLE = 64 * EPS  # a residual or a distance below this counts as zero
 
+NEAR_ZERO = 0.05  # below this a log-MGF is computed to relative, not absolute, accuracy
+
 _RUN = 64
 
 
@@ -40,7 +42,7 @@ def log_mgf(scores: Array, weights: Array, log_weights: Array | float) -> tuple[
     mass = tilted.sum(axis=-1, keepdims=True)
     tilted /= mass
     value = (top + np.log(mass))[..., 0]
-    small = abs(value) < 0.05
+    small = abs(value) < NEAR_ZERO
     if small.any():  # near zero only expm1 and log1p keep the relative accuracy that ρΛ(g/ρ) needs
         with np.errstate(all="ignore"):
             fine = np.log1p((weights * np.expm1(scores)).sum(axis=-1))

@@ -22,6 +22,7 @@ class Frame:
     inverse: Array  # k × d, or a vector: from coefficients of ψ to coefficients of z
     scale: Array  # the typical size of each centred column
     grain: Array  # the magnitude at which each column was rounded before we saw it
+    is_exact: bool = False  # the rows are indicators, which carry no rounding
 
     @property
     def rank(self) -> int:
@@ -63,8 +64,7 @@ def span_frame(clouds: Sequence[Cloud], centre: Array, floor: Array | float = 0.
         grain = np.where(whole, floor, grain)
     blur = max((cloud.blur for cloud in clouds), key=np.sum)
     if 0 < len(centre) <= len(rows) and (1e-9 * (grain + blur) < scale).all():
-        scaled = rows / scale
-        if np.linalg.eigvalsh(scaled.T @ scaled)[0] > 0.01 * len(rows):
+        if _independence(rows, scale) > 0.01:
             return Frame(_cheap_centre(clouds, centre), 1 / scale, scale, scale, grain)
     basis, inverse, weakest = _whiten(sample, grain)
     if len(rows) < sum(map(len, clouds)) and (basis.shape[1] < len(centre) or weakest < 1e-9):
@@ -78,10 +78,13 @@ def metric_frame(clouds: Sequence[Cloud], centre: Array, least_scale: float = 0.
     """A frame for programs that measure ‖coef‖, as margins and ridges do: its axes are orthogonal."""
     wide = sum(map(len, clouds)) < len(centre)
     rows = np.concatenate([(cloud if wide else cloud.thinned(1024)).centred(centre).points() for cloud in clouds])
-    axes = np.linalg.qr(rows.T)[0] if wide else None
-    scale = _column_scale(rows)
+    scale, axes = _column_scale(rows), None
+    if wide:
+        axes = np.linalg.qr(rows.T)[0]
+    elif len(centre) <= 200 and _independence(rows[:, scale > 0], scale[scale > 0]) < 1e-6:
+        axes = np.linalg.svd(rows, full_matrices=False)[2].T
     length = np.hypot(scale if axes is None else _column_scale(rows @ axes), least_scale)
-    length = np.maximum(length, 1e-8 * length.max(initial=0.0)) if wide else length
+    length = length if axes is None else np.maximum(length, 1e-12 * length.max())
     length[length == 0] = length.max() or 1.0
     if axes is None:
         return Frame(_cheap_centre(clouds, centre), 1 / length, length, scale, abs(centre))
@@ -92,6 +95,12 @@ def _column_scale(rows: Array) -> Array:
     top = abs(rows).max(axis=0)
     scaled = rows / np.where(top > 0, top, 1.0)
     return top * np.sqrt(np.einsum("ij,ij->j", scaled, scaled) / len(rows))
+
+
+def _independence(rows: Array, scale: Array) -> float:
+    """1 for orthogonal columns, and 0 for dependent ones."""
+    scaled = rows / scale
+    return float(np.linalg.eigvalsh(scaled.T @ scaled).min(initial=len(rows))) / len(rows)
 
 
 def _cheap_centre(clouds: Sequence[Cloud], centre: Array) -> Array:
@@ -111,7 +120,20 @@ def _whiten(clouds: Sequence[Cloud], grain: Array) -> tuple[Array, Array, float]
     _, singular, axes = np.linalg.svd(np.concatenate(triangles) / root, full_matrices=False)
     keep = singular > 4 * EPS * math.sqrt(len(grain))
     singular, axes = singular[keep], axes[keep]
-    return axes.T / singular / reach[:, None], singular[:, None] * axes * reach, singular.min(initial=1.0)
+    basis, inverse, weakest = (
+        axes.T / singular / reach[:, None],
+        singular[:, None] * axes * reach,
+        singular.min(initial=1.0),
+    )
+    rows = np.concatenate([cloud.thinned(1024).points() for cloud in clouds]) @ basis
+    lengths = np.linalg.norm(rows, axis=1)
+    if (
+        len(rows) >= len(singular) > 1 and np.median(lengths) < 1e-2 * lengths.max()
+    ):  # give each outlier an axis of its own
+        _, singular, axes = np.linalg.svd(rows / math.sqrt(len(rows)), full_matrices=False)
+        singular = np.maximum(singular, min(np.median(lengths), singular[0]) / 8 or singular[0])
+        basis, inverse = basis @ axes.T / singular, (singular[:, None] * axes) @ inverse
+    return basis, inverse, weakest
 
 
 def _reach(cloud: Cloud) -> Array:

@@ -1,4 +1,4 @@
-"""A primal-dual interior-point method for few unknowns and many rows."""
+"""Primal-dual interior-point methods for few unknowns y and many rows, with slacks s = rows @ y + offsets."""
 
 from typing import NamedTuple
 
@@ -11,74 +11,113 @@ from .progress import tick
 
 class Interior(NamedTuple):
     point: Array  # y
-    multipliers: Array  # one for each row
-    slacks: Array  # s
+    multipliers: Array  # x, one for each row
     steps: int
 
 
-def interior_point(
+def quadratic_program(
     rows: Array,
     offsets: Array,
     start: Array,
     *,
     curvature: Array | float = 0.0,
     cost: Array | float = 0.0,
-    log_weights: Array | None = None,
     caps: Array | None = None,
-    max_steps: int = 200,
+    max_steps: int = 150,
     accuracy: float = 1e-13,
     least_size: float = 0.0,
 ) -> Interior:
-    """Minimise ½ Σ curvature·y² + cost·y − Σ log_weights·log s + Σ caps·ξ, with s = rows @ y + offsets + ξ.
+    """Minimise ½ Σ curvature·y² + cost·y + Σ caps·max(0, −s), or with s ≥ 0 if there are no caps.
 
-    Both s and ξ are non-negative, and ξ is zero if there are no caps. `start` guesses the multipliers x.
-    Each step is Mehrotra's predictor and corrector on x·s = log_weights and (caps − x)·ξ = 0.
+    `start` guesses x. Each step is Mehrotra's predictor and corrector on x·s = 0 and (caps − x)·excess = 0.
     It stops at an error of `accuracy`, relative to the size of the objective plus `least_size`.
     """
     count = len(rows)
     y, x, s = np.zeros(rows.shape[1]), start, np.ones(count)
-    room, excess = (caps - x, np.ones(count)) if caps is not None else (np.ones(1), np.zeros(1))
-    best, least, stale = Interior(y, x, s, 0), np.inf, 0
+    capped = float(caps is not None)
+    room, excess = np.ones(count) if caps is None else caps - x, np.full(count, capped)
+    best, least, stale = (y, x), np.inf, 0
     for steps in range(max_steps + 1):
-        reached = rows @ y + offsets
-        primal_residual = reached + excess - s
+        primal_residual = rows @ y + offsets + excess - s
         dual_residual = curvature * y + cost - x @ rows
-        products = x * s if log_weights is None else x * s - log_weights
-        gap = abs(products).sum() + room @ excess
+        gap = x @ s + room @ excess
         error = gap + x @ abs(primal_residual) + abs(dual_residual) @ abs(y)
-        if steps and error < least:
-            best, least, stale = Interior(y, x, s, steps), error, 0
         size = abs(x @ offsets) + (curvature * y) @ y + least_size
-        stale += gap < 1e-3 * error or least < 1e-7 * size
+        if steps and error < least:
+            best, least, stale = (y, x), error, 0
+        stale += least < 1e-7 * size or gap < 1e-3 * error
         if (steps and error <= accuracy * size) or stale > 5 or steps == max_steps or not np.isfinite(error):
             break
         tick()
-        weights = x / s if caps is None else 1 / (s / x + excess / room)
+        s_ratio, excess_ratio = s / x, excess / room
+        weights = 1 / (s_ratio + excess_ratio)
         solve = normal_solver(rows, weights, curvature)
-        first, second = -products, -room * excess
-        for corrector in (False, True):
-            push = first / x - primal_residual if caps is None else first / x - second / room - primal_residual
+        s_goal, excess_goal = -s, -excess
+        for predictor in (True, False):
+            push = s_goal - excess_goal - primal_residual
             dy = solve((weights * push) @ rows - dual_residual)
             dx = weights * (push - rows @ dy)
-            ds = (first - s * dx) / x
-            worst = min((dx / x).min(), (ds / s).min())
-            d_excess = np.zeros(1)
-            if caps is not None:
-                d_excess = (second + excess * dx) / room
-                worst = min(worst, -(dx / room).max(), (d_excess / excess).min())
-            if corrector or (log_weights is not None and worst > -0.9 and log_weights.min() > gap / count):
-                break  # with weight on every row a full Newton step needs no correction
-            step = 1 / max(1.0, -worst)
-            cross = dx * ds
-            predicted = abs((1 - step) * products + step**2 * cross).sum()
-            if caps is not None:
-                predicted += (room - step * dx) @ (excess + step * d_excess)
-            level = max(min(predicted / gap, 1.0) ** 3 * gap, EPS * size / 8) / (count if caps is None else 2 * count)
-            first = (level if log_weights is None else np.maximum(level - log_weights, 0.0)) - products - step * cross
-            if caps is not None:
-                second = level - room * excess + step * dx * d_excess
-        step = 1 / max(1.0, -worst / 0.99)
+            ds, d_excess = s_goal - s_ratio * dx, excess_goal + excess_ratio * dx
+            shrink = max(-(dx / x).min(), -(ds / s).min())
+            if capped:
+                shrink = max(shrink, (dx / room).max(), -(d_excess / excess).min())
+            if predictor:
+                step = 1 / max(1.0, shrink)
+                predicted = (1 - step) * gap + step**2 * (dx @ ds - dx @ d_excess)
+                level = min(abs(predicted) / gap, 1.0) ** 3 * gap / ((1 + capped) * count)
+                s_goal = (level - step * dx * ds) / x - s
+                excess_goal = (capped * level + step * dx * d_excess) / room - excess
+        step = 1 / max(1.0, shrink / 0.99)
         y, x, s = y + step * dy, x + step * dx, s + step * ds
-        if caps is not None:
+        if capped:
             room, excess = room - step * dx, excess + step * d_excess
-    return best._replace(steps=steps)
+    return Interior(*best, steps)
+
+
+def strictly_inside(rows: Array, offsets: Array) -> Array:
+    """A y at which s is near its offset, and is positive on the (independent) rows whose offset is 0."""
+    walls = rows[offsets == 0]
+    if not len(walls):
+        return np.zeros(rows.shape[1])
+    direction = np.linalg.lstsq(walls, np.ones(len(walls)))[0]
+    return direction / (2 * abs(rows @ direction).max())
+
+
+def weighted_centre(rows: Array, offsets: Array, weights: Array, max_steps: int) -> Interior:
+    """Maximise Σ weights·log s over s ≥ 0, where the weights sum to 1. At the optimum x·s = weights and x @ rows = 0.
+
+    Light rows, and those with no weight, count as heavier at first: that is their barrier.
+    """
+    count = len(rows)
+    level = 0.0 if weights.min() > 1e-3 / count else 1 / count
+    y = strictly_inside(rows, offsets)
+    s, targets = rows @ y + offsets, np.maximum(weights, level)
+    x = found = targets / s
+    steps, previous = 0, np.inf
+    while steps < max_steps:
+        steps += 1
+        tick()
+        centred, scaling = targets / s, x / s
+        gradient = centred @ rows
+        dy = normal_solver(rows, scaling)(gradient)
+        ds, promised = rows @ dy, gradient @ dy
+        found, change = centred - scaling * ds, ds / s
+        step = 1 / max(1.0, -change.min() / 0.95)
+        if max(-change.min(), change.max()) > 0.1:
+            while step > EPS and not targets @ np.log1p(step * change) > 0.1 * step * promised - 4 * EPS:
+                step /= 2
+        y, s = y + step * dy, s + step * ds
+        if not step > EPS:
+            break
+        if step < 1 or found.min() <= 0:
+            centred = targets / s
+            x = np.clip(found, centred / 30, centred * 30) if step > 0.5 else np.clip(x, centred / 3, centred * 30)
+            continue
+        x = found
+        if level * count > 1e-15 and level > weights.min():
+            level /= 30
+            targets = np.maximum(weights, level)
+        elif promised < 1e-16 or previous <= promised < 1e-10:
+            break
+        previous = promised
+    return Interior(y, np.maximum(found, 0.0), steps)

@@ -60,7 +60,9 @@ def minimise(
         flat = abs(gain) <= 2 * here.noise
         accept = np.where(flat, new_slope < 0.8 * slope, gain > 0.1 * promised) & ~finished
         finished = finished | np.where(accept, there.done, flat & (promised <= 4 * here.noise))
-        radius = np.where(accept, np.maximum(radius, 8 * length), length / 4 + 1e-300)
+        radius = np.where(
+            accept, np.maximum(radius, (2 if barrier else 8) * length), length / (2 if barrier else 4) + 1e-300
+        )
         if accept.all():
             point, here, slope = trial, there, new_slope
         elif accept.any():

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from .cloud import Cloud
-from .floats import NEGLIGIBLE, ROUNDING, Array, as_pmf, is_pmf, norm, relative_entropy
+from .floats import NEGLIGIBLE, ROUNDING, Array, as_pmf, norm
 from .frame import Frame, metric_frame, span_frame
 from .hull import exposing_direction
 from .newton import damped_solve
@@ -57,10 +57,13 @@ class Pair:
         """The pair with one cloud held fixed, and so replaced by its mean."""
         if side not in self._collapsed:
             clouds = [self._mean(k) if k == side else cloud for k, cloud in enumerate(self.given)]
-            pair = type(self)(clouds, self.ridge, self.floor)
+            pair = self._like(clouds)
             pair.log_masses, pair.masks = self.log_masses, self.masks
             self._collapsed[side] = pair
         return self._collapsed[side]
+
+    def _like(self, clouds: Sequence[Cloud]) -> Pair:
+        return type(self)(clouds, self.ridge, self.floor)
 
     def _mean(self, side: int) -> Cloud:
         return self.given[side].collapsed()
@@ -83,7 +86,7 @@ class Pair:
         """Rows that mix to zero exactly when laws on the clouds agree, and the noise of each."""
         frame = self.frame
         rows = [-sign * np.insert(self.matrix(k), frame.rank, self._height, axis=1) for k, sign in enumerate(SIGNS)]
-        sizes = np.concatenate([self._uncertainty(cloud) for cloud in self.clouds])
+        sizes = np.concatenate([_uncertainty(cloud, frame, cloud.points()) for cloud in self.clouds])
         return np.concatenate(rows), np.linalg.norm(frame.spread(sizes), axis=1) + NEGLIGIBLE * self._height
 
     @cached_property
@@ -93,22 +96,16 @@ class Pair:
         lengths = np.linalg.norm(self.frame.project(rows), axis=1)
         return float(np.quantile(lengths[lengths > 0], 0.4, method="lower")) if lengths.any() else 1.0
 
-    def _uncertainty(self, cloud: Cloud) -> Array:
-        return NEGLIGIBLE * (abs(cloud.points()) + cloud.blur) + ROUNDING * self.frame.grain
-
-    def _levels(self, coef: Array) -> list[tuple[Array, Array]]:
-        """For each cloud, the least and the most that coef · row can be, given rounding."""
-        length, levels = norm(self.frame.exponent(coef)), []
-        for cloud in self.clouds:
-            scores, sizes = cloud.scores(coef), np.linalg.norm(self.frame.project(cloud.points()), axis=1)
-            slack = self._uncertainty(cloud) @ abs(coef) + NEGLIGIBLE * length * (sizes + self._height)
-            levels.append((scores - slack, scores + slack))
-        return levels
+    def _extremes(self, coef: Array) -> list[tuple[Array, Array]]:
+        """For each cloud, bounds (least, most) on its lowest score, and on its highest."""
+        levels = partial(_levels, self.frame, self._height, coef)
+        parts = [np.array(cloud.map(lambda part: np.sort(levels(part))[:, [0, -1]])) for cloud in self.clouds]
+        return [(ends[..., 0].min(axis=0), ends[..., 1].max(axis=0)) for ends in parts]
 
     def separates(self, coef: Array) -> bool:
         """Whether coef · row is higher on all of cloud 1 than on all of cloud 0, beyond doubt."""
-        (_, most), (least, _) = self._levels(coef)
-        return not self.ridge and bool(most.max() < least.min())
+        (_, highest), (lowest, _) = self._extremes(coef)
+        return not self.ridge and bool(highest[1] < lowest[0])
 
     def on_face(self, coef: Array | None) -> Pair | None:
         """The points at which the function is level. None if it exposes no face."""
@@ -119,7 +116,7 @@ class Pair:
         return self._faces[coef.tobytes()]
 
     def _restrict(self, coef: Array) -> Pair | None:
-        (least0, most0), (least1, most1) = self._levels(coef)
+        (least0, most0), (least1, most1) = (_levels(self.frame, self._height, coef, c) for c in self.clouds)
         masks = (most0 >= least1.min(), least1 <= most0.max())
         if self.ridge or not least0.max() <= most1.min() or not masks[0].any() or all(mask.all() for mask in masks):
             return None
@@ -169,16 +166,11 @@ class Pair:
 
     def divergence(self, side: int, nu: Array) -> tuple[float, float]:
         """D(ν‖the whole law on this side), and its rounding."""
-        cloud, mass = self.clouds[side], self.log_masses[side]
-        if not is_pmf(nu, len(cloud)):
-            return math.inf, 0.0
-        value, rounding = relative_entropy(nu, cloud.weights) if len(cloud) > 1 else (0.0, 0.0)
+        (value, rounding), mass = self.clouds[side].divergence(nu), self.log_masses[side]
         return value - mass, rounding - ROUNDING * mass
 
     def mismatch(self, nus: Sequence[Array], g: Array) -> tuple[float, float]:
         """What the dual pays because the two laws' moments differ, and the largest conditioned difference."""
-        if any(nu.shape != (len(cloud),) for nu, cloud in zip(nus, self.clouds, strict=True)):
-            return math.inf, math.inf
         (mean0, size0), (mean1, size1) = (cloud.moments(nu) for cloud, nu in zip(self.clouds, nus, strict=True))
         return self.price(mean1 - mean0, size0 + size1, g)
 
@@ -211,6 +203,22 @@ class Pair:
         return nus
 
 
+def _uncertainty(cloud: Cloud, frame: Frame, rows: Array) -> Array:
+    return NEGLIGIBLE * (abs(rows) + cloud.blur) + ROUNDING * frame.grain
+
+
+def _levels(frame: Frame, height: float, coef: Array, cloud: Cloud) -> Array:
+    """The least and the most that coef · row can be, given rounding."""
+    length, levels = norm(frame.exponent(coef)), []
+    for _, rows in cloud.blocks():
+        scores, slack = rows @ coef, np.zeros(1)
+        if not frame.is_exact:
+            sizes = np.linalg.norm(frame.project(rows), axis=1)
+            slack = _uncertainty(cloud, frame, rows) @ abs(coef) + NEGLIGIBLE * length * (sizes + height)
+        levels.append([scores - slack, scores + slack])
+    return np.concatenate(levels, axis=1)
+
+
 def soft_max(cloud: Cloud, g: Array, rho: float) -> tuple[float, float]:
     """ρΛ(g/ρ), which is the maximum of g at ρ = 0 and its mean at ρ = ∞, and its rounding."""
     if rho == 0:
@@ -220,9 +228,7 @@ def soft_max(cloud: Cloud, g: Array, rho: float) -> tuple[float, float]:
     rounding = ROUNDING * float(abs(g) @ tilt.size)
     if rho == math.inf:
         return float(g @ tilt.mean), rounding
-    # Away from zero, Λ is a difference of terms as large as the log of a weight.
-    terms = abs(tilt.log_mgf) + (math.log(len(cloud)) if abs(tilt.log_mgf) >= 0.05 else 0.0)
-    return rho * tilt.log_mgf, rounding + ROUNDING * rho * terms
+    return rho * tilt.log_mgf, rounding + ROUNDING * rho * tilt.log_mgf_terms(len(cloud))
 
 
 def _maximum(cloud: Cloud, g: Array) -> float:

@@ -16,17 +16,21 @@ from .pair import Pair
 class SymbolPair(Pair):
     """Each row of a cloud is a different row of the identity matrix; a fixed cloud is one dense row of masses."""
 
-    _height = 0.0  # indicators are exact
+    _height = 0.0
 
     @cached_property
     def frame(self) -> Frame:
         ones = np.ones(self.given[0].rows.shape[1])
-        return Frame(0 * ones, ones, ones, ones, 0 * ones)
+        return Frame(0 * ones, ones, ones, ones, 0 * ones, is_exact=True)
 
     @cached_property
     def masses(self) -> list[Array]:
         """Each law as a vector over all the symbols."""
         return [np.ascontiguousarray(cloud.weights) @ cloud.rows for cloud in self.given]
+
+    @cached_property
+    def conditioned(self) -> tuple[Cloud, ...]:
+        return self.given
 
     def matrix(self, side: int) -> Array:
         return self.given[side].rows
@@ -44,9 +48,6 @@ class SymbolPair(Pair):
             if self._is_fixed(side) and own.any():  # a fixed law cannot give up a symbol
                 return coef * own
         return coef if coef.any() else None
-
-    def _levels(self, coef: Array) -> list[tuple[Array, Array]]:
-        return [(scores, scores) for scores in (cloud.scores(coef) for cloud in self.clouds)]
 
     @cached_property
     def log_ratio(self) -> Array:

@@ -114,9 +114,8 @@ class Chernoff(TwoLaws):
         value = -first - second - part.ridge_cost(r)
         radius = max(sum(part.divergence(side, nu)) for side, nu in enumerate(nus))
         cost, residual = part.mismatch(nus, r)
-        attained = part.masks is None or all(
-            mask.all() or not rho for mask, rho in zip(part.masks, (s, 1 - s), strict=True)
-        )
+        whole = [evidence.face is None] * 2 if part.masks is None else [mask.all() for mask in part.masks]
+        attained = all(kept or not rho for kept, rho in zip(whole, (s, 1 - s), strict=True))
         regime = "optimal" if attained else "unattained"
         return Bounds(value - first_rounding - second_rounding, radius + cost, value, regime, {"moments": residual})
 

@@ -141,7 +141,7 @@ class Exponent(TwoLaws):
 
     def repair(self, evidence: Evidence) -> Evidence:
         part, left = self.working(evidence.face)
-        if part is None or not evidence.dual:
+        if part is None or not evidence.dual or self.is_stored:
             return evidence
         r, rho = evidence.primal["r"], evidence.primal["rho"]
         nu0, nu1 = self._nus(part, evidence)
@@ -200,7 +200,7 @@ class Exponent(TwoLaws):
         if left:
             cost += rho * (overspent + doubt) if overspent <= 4 * doubt + NEGLIGIBLE * self.eta else math.inf
         masks = part.masks
-        attained = masks is None or (masks[1].all() and (rho == 0 or masks[0].all()))
+        attained = evidence.face is None or (masks is not None and masks[1].all() and (rho == 0 or masks[0].all()))
         residuals = {"moments": residual, "false_alarm": overspent}
         return Bounds(
             value - rounding, upper + upper_rounding + cost, value, "optimal" if attained else "unattained", residuals
@@ -217,15 +217,16 @@ class Exponent(TwoLaws):
         if "r" not in evidence.primal:
             return {"hyperplane": self._test(np.zeros(self.shape[1]), 0.0), "witnesses": (), "rho": 0.0}
         r, rho = evidence.primal["r"], evidence.primal["rho"]
-        nu0 = evidence.dual.get("nu0")
-        if nu0 is None:
-            masks = whole.on_face(face).masks if self.eta else None  # type: ignore[union-attr]
-            nu0 = as_pmf(self.sides[0].cloud.weights * (1.0 if masks is None else masks[0]))
+        null, part = self.laws[0], whole.on_face(face)
+        if "nu0" in evidence.dual:
+            null = self.sides[0].reweighted(evidence.dual["nu0"])
+        elif self.eta and part is not None and part.masks is not None:
+            null = self.sides[0].reweighted(as_pmf(self.sides[0].cloud.weights * part.masks[0]))
         # With η > 0 a finite ρ must stand in for the limit, since the test has to exclude the points off the face.
         used = 1e8 if rho == math.inf and self.eta else rho
         return {
             "hyperplane": self._test(whole.lift(face, r, (used if self.eta else 1.0, 1.0)), used),
-            "witnesses": (self.sides[0].reweighted(nu0), self.sides[1].reweighted(evidence.dual["nu1"])),
+            "witnesses": (null, self.sides[1].reweighted(evidence.dual["nu1"])),
             "rho": rho,
         }
 

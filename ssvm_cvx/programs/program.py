@@ -145,13 +145,18 @@ def _accuracy(tol: float) -> float:
 
 def _escalation(quantity: Quantity, form: str, tol: float) -> Iterator[tuple[str, str, float]]:
     yield "NEWTON", "primal", 0.0
-    if quantity.cells <= MAX_FALLBACK_CELLS:
+    if quantity.cells <= MAX_FALLBACK_CELLS and not quantity.is_stored:
         for solver in (name for name in CONIC_SOLVERS if name in installed()):
             for accuracy in (_accuracy(tol), 1e-14) if solver == "CLARABEL" else (_accuracy(tol),):
                 yield from ((solver, side, accuracy) for side in sorted(FORMS, key=lambda side: side != form))
 
 
 def _check_conic_size(quantity: Quantity) -> None:
+    if quantity.is_stored:
+        raise UnusableSolverError(
+            "this program's samples are a memory-mapped or Dask array, and a CVXPY form needs every row in memory: "
+            "use solve() with its default solver, or build the program on np.array(X[:10_000])."
+        )
     if quantity.cells > MAX_CONIC_CELLS:
         raise UnusableSolverError(
             f"this program has {quantity.cells:,} cells, and CVXPY forms are limited to {MAX_CONIC_CELLS:,}: "

@@ -28,6 +28,7 @@ class Quantity(ABC):
     absolute_tolerance: ClassVar[float] = 1e-12
     features: FeatureMap
     eta: float | None = None
+    is_stored = False  # some samples are not in memory
 
     @property
     @abstractmethod

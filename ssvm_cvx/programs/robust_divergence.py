@@ -22,10 +22,10 @@ from ..model.members import Members, Working
 from ..model.moment_class import MomentClass
 from ..model.points import Alphabet, show
 from ..numerics.floats import ROUNDING, Array, relative_entropy
-from ..numerics.interior import interior_point
+from ..numerics.interior import weighted_centre
 from ..results.certificate import Bounds, Evidence
 from ..results.hyperplane import Hyperplane
-from ..solvers.conic import Conic
+from ..solvers.conic import Conic, NoPointError
 from ..solvers.minimax import highest_mean
 from .atoms import labelled
 from .log_class import ClassRows, log_hyperplane, member_law
@@ -66,7 +66,7 @@ class RobustDivergence(Quantity):
     name = "robust_divergence"
 
     def __init__(self, mu: Distribution, moment_class: MomentClass) -> None:
-        self.law = check_distribution(mu, "mu")
+        self.law = mu = check_distribution(mu, "mu")
         if not isinstance(moment_class, MomentClass):
             raise InputError(
                 f"moment_class must be a MomentClass, not {type(moment_class).__name__}: see MomentClass.of()."
@@ -131,15 +131,7 @@ class RobustDivergence(Quantity):
     def _interior(max_steps: int, steps: list[int]) -> Solver:
         def solver(working: Working, mu: Array) -> tuple[Array, Array]:
             weights = np.pad(mu, (0, len(working.conditioned) - len(mu)))
-            found = interior_point(
-                working.conditioned,
-                working.offsets,
-                weights if weights.min() > 1e-3 / len(weights) else weights + 1 / len(weights),
-                log_weights=weights,
-                max_steps=min(max_steps, 400),
-                accuracy=1e-15,
-                least_size=0.0,
-            )
+            found = weighted_centre(working.conditioned, working.offsets, weights, max_steps)
             steps.append(found.steps)
             return found.point, found.multipliers
 
@@ -163,15 +155,19 @@ class RobustDivergence(Quantity):
         for _ in range(10):
             members = self.members.extended(atoms)
             working = members.on(face)
-            found, pi = solver(working, self.mu(members)[working.inside])
-            multipliers, used = working.multipliers(found), atoms
+            try:
+                found, pi = solver(working, self.mu(members)[working.inside])
+            except NoPointError:
+                if not len(atoms):
+                    raise
+                break
+            multipliers = working.multipliers(found)
+            laws = {"pi": working.widen(pi)} | ({"atoms": atoms} if len(atoms) else {})
             spots = members.turning_points(multipliers) if face is None else atoms
             if not len(spots) or not (dips := members.limits.excess(spots) @ multipliers < -1 - accuracy).any():
                 break
             atoms = np.append(atoms, members.around(spots[dips]))
-        return Evidence(
-            {"lambda": multipliers}, {"pi": working.widen(pi)} | ({"atoms": used} if len(used) else {}), face
-        )
+        return Evidence({"lambda": multipliers}, laws, face)
 
     def degeneracy(self) -> Evidence | None:
         face = self.members.face

@@ -251,6 +251,7 @@ class RobustExponent(Quantity):
         mu, (pi0, pi1) = evidence.dual["mu"], rivals.on_shared(evidence.dual)
         (spent, doubt), (upper, rounding) = (_divergence(mu, pi, rest) for pi, rest in (pi0, pi1))
         residuals, overspent = {}, max(spent - self.eta, 0.0)
+        rho = rho if lower > 0 else 0.0  # residuals are priced at the primal point that gives the lower bound
         for k, side in rivals.classes:
             cost, residuals[f"moments{k}"] = side.mismatch(
                 evidence.dual[f"pi{k}"], evidence.primal[f"lambda{k}"] * (1.0 if k else rho)
@@ -258,9 +259,7 @@ class RobustExponent(Quantity):
             upper += cost
         if not is_pmf(mu, len(rivals.shared[0])) or overspent > 4 * doubt + 16 * NEGLIGIBLE * self.eta + 1e-30:
             upper = math.inf
-        upper += rounding + (
-            min(rho, 1e3 / math.sqrt(self.eta)) * (overspent + doubt) if self.eta and upper > 1e-15 else 0.0
-        )
+        upper += rounding + (rho * (overspent + doubt) if self.eta else 0.0)
         return Bounds(lower, upper, value, "optimal", residuals | {"false_alarm": overspent})
 
     def interpret(self, evidence: Evidence, bounds: Bounds) -> dict[str, Any]:
@@ -296,19 +295,28 @@ class RobustExponent(Quantity):
         )
 
     def achieved_by(self, hyperplane: Hyperplane) -> tuple[float, float | None]:
-        """The test's worst-case exponents: the distance from each class to the laws on the other side of the hyperplane."""
-        rates = []
-        for side, given, sign in zip(self.rivals.sides, self.classes, (1.0, -1.0), strict=True):
-            points = take(points_of(side), side.inside)
-            scores = np.clip(sign * hyperplane(points), -1e6, 1e6)
-            if scores.max() < 0 or (scores.max() == 0 and sign > 0):
-                rates.append(math.inf)
-            else:
-                errors = MomentClass(
-                    lambda z, sign=sign: np.clip(sign * hyperplane(z), -1e6, 1e6), lower=[0.0], support=points
-                )
-                rates.append(robust_exponent(errors, given, 0.0).solve().value)
-        return rates[1], rates[0]
+        """The test's worst-case exponents. On an interval they are taken over a fine grid."""
+        grids = [interval.grid(1025) for interval in self.rivals.intervals.values()]
+        null, alternative = self.rivals.extended(np.concatenate(grids) if grids else None).sides
+        return _worst_rate(alternative, hyperplane, -1.0), _worst_rate(null, hyperplane, 1.0)
+
+
+def _worst_rate(side: Single | Working, hyperplane: Hyperplane, sign: float) -> float:
+    """Chernoff's exponent for an error on this side, max over θ of −log π(exp θh), at the worst π."""
+    from scipy.optimize import minimize_scalar
+
+    scores = np.clip(sign * hyperplane(take(points_of(side), side.inside)), -1e300, 1e300)
+    if scores.max() < 0 or (scores.max() == 0 and sign > 0):
+        return math.inf
+    unit = abs(scores[abs(scores) < 1e300]).max(initial=0.0) or 1.0
+
+    def log_bound(log_theta: float) -> float:
+        exponents = math.exp(log_theta) * np.clip(scores / unit, -1e200, 1e200)
+        terms = np.exp(exponents - exponents.max())
+        mean = side.law @ terms if isinstance(side, Single) else highest_mean(side.conditioned, side.offsets, terms)[0]
+        return float(exponents.max() + math.log(max(mean, 1e-300)))
+
+    return max(0.0, -minimize_scalar(log_bound, bounds=(-12, 12), options={"xatol": 1e-8}).fun)
 
 
 def hoeffding_law(null: tuple[Array, float], alternative: tuple[Array, float], eta: float) -> Array:

@@ -76,7 +76,7 @@ class SoftMargin(TwoClasses):
         if run.form == "primal":
             w, alpha = solved.variable("w"), solved.multiplier("margins")
         else:
-            w, alpha = solved.multiplier("normal"), solved.variable("alpha")
+            w, alpha = -solved.multiplier("normal"), solved.variable("alpha")
         return Evidence({"w": frame.coef(w)}, {"alpha": unit * alpha})
 
     def newton(self, max_steps: int) -> tuple[Evidence, int]:

@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from ..model.checks import scalar
-from ..model.distributions import Distribution
+from ..model.distributions import Distribution, check_distribution
 from ..model.kernel import is_kernel
 from ..model.sides import Side, sides
 from ..numerics.cloud import Cloud, uniform
 from ..numerics.floats import Array, norm
 from ..numerics.pair import SIGNS, Pair, soft_max
+from ..numerics.stored import StoredCloud, StoredPair
 from ..numerics.symbols import SymbolPair
 from ..results.certificate import Evidence
 from ..results.hyperplane import Hyperplane
@@ -27,13 +28,16 @@ from .quantity import Quantity
 class TwoLaws(Quantity):
     """Side 0 is H₀ and side 1 is H₁."""
 
+    blockwise = True  # stored samples need not be loaded
+
     def __init__(self, laws: Mapping[str, Any], features: Any, ridge: float = 0.0) -> None:
         self.ridge = scalar(ridge, "ridge")
-        self.features, self.sides = sides(features, laws, span_only=not self.ridge)
+        self.features, self.sides = sides(features, laws, span_only=not self.ridge, blockwise=self.blockwise)
         self.names = tuple(laws)
         clouds = [side.cloud for side in self.sides]
         self.is_sparse = hasattr(clouds[0].rows, "indices")
-        self.pair = SymbolPair(clouds) if self.is_sparse else Pair(clouds, self.ridge)
+        self.is_stored = any(isinstance(cloud, StoredCloud) for cloud in clouds)
+        self.pair = (SymbolPair if self.is_sparse else StoredPair if self.is_stored else Pair)(clouds, self.ridge)
 
     @property
     def laws(self) -> tuple[Distribution, ...]:
@@ -77,7 +81,8 @@ class TwoLaws(Quantity):
 
     def project(self, hyperplane: Hyperplane) -> list[Cloud]:
         """Both laws as laws of h(Z)."""
-        return [Cloud(hyperplane(law.support)[:, None], law.weights[law.weights > 0]) for law in self.laws]
+        laws = [check_distribution(law, name) for name, law in zip(self.names, self.laws, strict=True)]
+        return [Cloud(hyperplane(law.support)[:, None], law.weights[law.weights > 0]) for law in laws]
 
     def suggest_ridge(self) -> str:
         if is_kernel(self.features):

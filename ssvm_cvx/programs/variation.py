@@ -71,6 +71,7 @@ class Variation(TwoLaws):
 
     name = "mismatched_variation"
     solution_type = VariationSolution
+    blockwise = False
 
     def _data(self, arrays: list[Any]) -> tuple[Any, Array]:
         from scipy.sparse import vstack

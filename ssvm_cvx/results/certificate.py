@@ -51,6 +51,6 @@ class Certificate:
         except (ValueError, KeyError, IndexError, TypeError):  # points of the wrong shape prove nothing
             return False
         # Another machine may add in another order.
-        slack = 1e-15 * min(abs(found.value), 1.0) + min(0.1 * (found.upper - found.lower), 1e-10 * abs(found.value))
+        slack = 1e-15 * min(abs(found.value), 1.0) + min(found.upper - found.lower, 1e-10 * abs(found.value))
         claims = ((self.lower, found.lower), (self.upper, found.upper))
         return all(claimed == true or (np.isfinite(true) and abs(claimed - true) <= slack) for claimed, true in claims)

@@ -48,7 +48,13 @@ def installed() -> tuple[str, ...]:
 
 def _accuracy_options(solver: str, accuracy: float) -> dict[str, Any]:
     options: dict[str, dict[str, Any]] = {
-        "CLARABEL": {"tol_gap_abs": accuracy / 1e3, "tol_gap_rel": accuracy, "tol_feas": accuracy},
+        "CLARABEL": {
+            "tol_gap_abs": accuracy / 1e3,
+            "tol_gap_rel": accuracy,
+            "tol_feas": accuracy,
+            "max_step_fraction": 0.9,
+            "accept_unknown": True,
+        },
         "ECOS": {"abstol": accuracy / 1e3, "reltol": accuracy, "feastol": accuracy, "max_iters": 200},
         "SCS": {"eps_abs": accuracy, "eps_rel": accuracy, "max_iters": 20_000},
     }

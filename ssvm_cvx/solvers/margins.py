@@ -8,7 +8,7 @@ import numpy as np
 from ..numerics.cloud import Cloud
 from ..numerics.floats import Array, norm
 from ..numerics.frame import Frame
-from ..numerics.interior import interior_point
+from ..numerics.interior import quadratic_program
 
 LABELS = (-1.0, 1.0)
 
@@ -101,7 +101,7 @@ def _solve_working(
         # max t − ½‖w‖² with every margin at least t. Unlike t = 1, it is feasible on any data.
         signed, curvature = signed_rows(frame, rows), (frame.units / frame.units.min()) ** 2
         cost = np.append(np.zeros(frame.rank + 1), -1.0)
-        y, x, _, steps = interior_point(
+        y, x, steps = quadratic_program(
             np.asfortranarray(np.column_stack([signed, np.full(len(signed), -1.0)])),
             np.zeros(len(signed)),
             np.full(len(signed), 1 / len(signed)),
@@ -125,7 +125,7 @@ def _solve_working(
     signed, limit = signed_rows(frame, rows), np.concatenate(limits)
     unit = float(np.median(limit))
     lengths = np.maximum(limit / unit, 1.0)  # a heavy row is scaled up, so that it starts as central as the others
-    y, x, _, steps = interior_point(
+    y, x, steps = quadratic_program(
         signed * lengths[:, None],
         -lengths,
         limit / (2 * unit * lengths),
@@ -157,7 +157,7 @@ def solve_variation(clouds: Sequence[Cloud], frame: Frame, max_steps: int) -> tu
         parts = [frame.project(cloud.points(mask)) for cloud, mask in zip(clouds, working, strict=True)]
         guards = means if not all(mask.all() for mask in working) else means[:0]
         rows = np.insert(np.concatenate([*parts, guards]), frame.rank, 1.0, axis=1)
-        y, x, _, taken = interior_point(
+        y, x, taken = quadratic_program(
             np.concatenate([rows, -rows]),
             np.repeat([0.0, 1.0], len(rows)),
             np.full(2 * len(rows), 1 / len(rows)),

@@ -1,13 +1,10 @@
 """NEWTON for the minimax test between two moment classes.
 
-With ℓ₁ = 1 + a and ℓ₀ = 1 + b/ρ, where a and b are linear in the multipliers, the objective is a
-soft minimum of the score log ℓ₁ + ρ log ℓ₀, less ρη. The soft minimum is −κΛ(−score/κ):
+With ℓ₁ = 1 + a and ℓ₀ = 1 + b/ρ, where a and b are linear in the multipliers, the objective is the
+least score log ℓ₁ + ρ log ℓ₀, less ρη. If one side is a single law, its ℓ has a closed form, and the
+minimum becomes −κΛ(−score/κ) under that law, with κ = 1 for H₁ and κ = ρ for H₀.
 
-    κ = 1 under π¹, if H₁ is a single law;
-    κ = ρ under π⁰, if H₀ is;
-    κ → 0, the true minimum, between two classes.
-
-A logarithmic barrier keeps each ℓ positive. Its weight τ, which is also the last κ, falls to zero.
+A logarithmic barrier keeps each ℓ positive and smooths the minimum. Its weight τ falls to zero.
 """
 
 import math
@@ -16,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..numerics.floats import ROUNDING, Array, log_mgf
-from ..numerics.interior import interior_point
+from ..numerics.interior import quadratic_program, strictly_inside
 from ..numerics.newton import Local, damped_solve, minimise
 
 LIMIT_RHO = 1e30  # stands for ρ = ∞ at η = 0
@@ -45,7 +42,7 @@ def highest_mean(rows: Array, offsets: Array, scores: Array) -> tuple[float, Arr
     padded = np.pad(scores / unit, (0, len(rows) - len(scores)))
     cost = np.append(np.zeros(rows.shape[1]), 1.0)
     start = np.full(len(rows), 1 / len(rows))
-    y, law, _, _ = interior_point(
+    y, law, _ = quadratic_program(
         np.column_stack([rows, offsets]), -padded, start, cost=cost, accuracy=1e-15, least_size=1e-3
     )
     return unit * y[-1], unit * y[:-1], law
@@ -87,26 +84,35 @@ def solve_minimax(null: Hypothesis, alternative: Hypothesis, eta: float, max_ste
 
 def _follow_barrier(null: Hypothesis, alternative: Hypothesis, eta: float, max_steps: int) -> Minimax:
     objective = _Objective(null, alternative, eta)
-    x = np.concatenate([_inside(null), _inside(alternative), [1.0 if eta else LIMIT_RHO]])
-    steps, objective.tau = 0, 0.1
+    inside = [strictly_inside(side.rows, side.offsets) for side in (null, alternative)]
+    x = before = np.concatenate([*inside, [1.0 if eta else LIMIT_RHO]])
+    steps, members = 0, None
+    objective.tau = 1 / (len(null.rows) + len(alternative.rows))
     while True:
-        x, local, taken, _ = minimise(objective, x, min(max_steps - steps, 200), barrier=True)
+        ahead = x + (x - before) / 8  # near its end the path is linear in τ
+        before, start = x, ahead if objective(ahead).value < objective(x).value else x
+        x, local, taken, _ = minimise(objective, start, max_steps - steps, barrier=True)
         steps += taken
-        value, members = local.extra
+        value, size, found = local.extra
+        if members is None or objective.tau > 1e-10 * size:  # below that, rounding in the scores blurs μ
+            members = found
         if objective.tau <= 1e-10 * max(value, 1e-4) or steps >= max_steps:
             break
-        objective.tau /= 10
+        objective.tau /= 8
     v, u, (rho,) = np.split(x, objective.cuts)
     return Minimax([v / rho, u], float(rho), members, steps)
 
 
-def _inside(side: Hypothesis) -> Array:
-    """Multipliers with ℓ near 1, and strictly positive on each bound."""
-    bounds = side.rows[side.offsets == 0]
-    if not len(bounds):
-        return np.zeros(side.rows.shape[1])
-    direction = np.linalg.lstsq(bounds, np.ones(len(bounds)))[0]
-    return direction / (2 * abs(side.rows @ direction).max())
+def _smooth_minimum(scores: Array, tau: float) -> tuple[float, Array]:
+    """max over t of t + τ Σ log(score − t), and its gradient μ = τ/(score − t)."""
+    least = scores.min()
+    gaps, depth = (scores - least) / tau, 1.0
+    for _ in range(50):
+        mu = 1 / (gaps + depth)
+        if (mass := mu.sum()) < 1 + 1e-13:
+            break
+        depth += mass * (mass - 1) / (mu @ mu)
+    return least - tau * (depth + np.log(mu).sum()), mu
 
 
 class _Objective:
@@ -133,17 +139,22 @@ class _Objective:
         b, a = self.shared[0] @ v / rho, self.shared[1] @ u
         log0, log1 = np.log1p(b), np.log1p(a)
         scores = log1 + rho * log0
-        kappa = rho if null.law is not None else 1.0 if alternative.law is not None else tau
-        log_sum, mu = log_mgf(-scores / kappa, self.law, self.log_law)
-        mass = self.log_mass if self.eta or null.law is None else 0.0
-        value = -kappa * (float(log_sum) + mass) - rho * self.eta
-
         by_rho = -scores / rho if null.law is not None else log0 - b / (1 + b)
         slopes = np.column_stack([self.shared[0] / (1 + b)[:, None], self.shared[1] / (1 + a)[:, None], by_rho])
-        gradient = -(mu @ slopes)
-        spread = (slopes + gradient) * np.sqrt(mu / kappa)[:, None]
+        price = self.eta * (1 + tau)  # the excess keeps ρ bounded where β(η) jumps
+        if null.law is None and alternative.law is None:
+            least, mu = _smooth_minimum(scores, tau)
+            stiffness, reached = mu**2 / tau, scores.min()
+        else:
+            kappa = 1.0 if null.law is None else rho
+            log_sum, mu = log_mgf(-scores / kappa, self.law, self.log_law)
+            log_sum += self.log_mass if self.eta or null.law is None else 0.0
+            least = reached = -kappa * float(log_sum)
+            stiffness, price = mu / kappa, price + (0.0 if null.law is None else log_sum)
+        value, gradient = least - rho * self.eta * (1 + tau), -(mu @ slopes)
+        spread = (slopes - stiffness @ slopes / stiffness.sum()) * np.sqrt(stiffness)[:, None]
         hessian = spread.T @ spread
-        gradient[-1] += self.eta + (log_sum + mass if null.law is not None else 0.0)
+        gradient[-1] += price
         first, second = np.r_[: self.cuts[0], -1], np.arange(self.cuts[0], self.cuts[1])
         bend0 = np.column_stack([self.shared[0], -b]) * (np.sqrt(mu / rho) / (1 + b))[:, None]
         bend1 = self.shared[1] * (np.sqrt(mu) / (1 + a))[:, None]
@@ -171,7 +182,14 @@ class _Objective:
         for side, member, weights in zip((null, alternative), members, (mu / (1 + b), mu / (1 + a)), strict=True):
             if side.law is None:
                 member[side.shared] += weights
-        size = mu @ (abs(slopes[:, :-1]) @ abs(x[:-1]) + abs(scores)) + abs(value) + rho * self.eta
-        noise = ROUNDING * (size / tau + abs(barrier) + len(room0) + len(room1))
-        done = gradient @ damped_solve(hessian, gradient) < 1e-6
-        return Local(-value / tau - barrier + 0.5 * pull @ x, gradient, hessian, noise, done, (value, members))
+        size = mu @ (abs(slopes[:, :-1]) @ abs(x[:-1]) + abs(scores)) + abs(reached) + rho * self.eta
+        noise = ROUNDING * ((size + abs(value)) / tau + abs(barrier) + len(room0) + len(room1))
+        done = gradient @ damped_solve(hessian, gradient) < (1e-3 if tau > 1e-8 else 1e-12)
+        return Local(
+            -value / tau - barrier + 0.5 * pull @ x,
+            gradient,
+            hessian,
+            noise,
+            done,
+            (reached - rho * self.eta, size, members),
+        )

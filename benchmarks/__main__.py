@@ -1,0 +1,9 @@
+import importlib
+import sys
+
+PARTS = ("peers", "shapes", "beyond_memory", "detection", "streams", "command_line")
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or PARTS:
+        print(f"\n## {part}\n", flush=True)
+        importlib.import_module(f"benchmarks.{part}").main()

@@ -1,0 +1,37 @@
+"""Timing, and the data that the benchmarks share."""
+
+import time
+
+import numpy as np
+
+
+def timed(call, budget=1.0):
+    """The median seconds over as many calls as fit the budget, and the last result. A quick call is warmed up first."""
+    times = []
+    while sum(times) < budget and len(times) < 300:
+        started = time.perf_counter()
+        result = call()
+        times.append(time.perf_counter() - started)
+    return float(np.median(times[1:] or times)), result
+
+
+def two_samples(rows, width, seed=0):
+    """Skewed, correlated samples about 0.3 nat apart, with `rows` rows each."""
+    rng = np.random.default_rng(seed)
+    mix = np.eye(width) + rng.normal(size=(width, width)) * (0.4 / np.sqrt(width))
+    null, other = (rng.gamma(9.0, 1 / 3, (rows, width)) - 3 for _ in range(2))
+    other += 0.8 / np.sqrt(width)
+    return null @ mix, other @ mix
+
+
+def labelled(rows, width, noise, seed=0):
+    """Gaussian rows, labelled by a noisy linear rule. With no noise, a gap of 0.1 separates the classes."""
+    rng = np.random.default_rng(seed)
+    X, normal = rng.normal(size=(rows, width)), rng.normal(size=width)
+    normal /= np.linalg.norm(normal)
+    y = np.where(X @ normal + noise * rng.normal(size=rows) > 0.2, 1.0, -1.0)
+    return X if noise else X + 0.05 * y[:, None] * normal, y
+
+
+def show(seconds):
+    return f"{seconds:.3g} s" if seconds >= 1 else f"{1e3 * seconds:.3g} ms"
