@@ -1,0 +1,68 @@
+"""What a command hands back: the same facts for people and for programs."""
+
+import json
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..results.markup import bracket
+from ..results.solution import Solution
+
+SUCCEEDED, CHANGED, FAILED, UNCERTIFIED = range(4)
+SOLUTION_FIELDS = ("value", "lower", "upper", "status", "gap", "rho", "message", "solver", "form", "seconds")
+HYPERPLANE_FIELDS = ("names", "coef", "intercept", "offset", "power")
+
+
+class Report(NamedTuple):
+    text: str
+    fields: dict[str, Any]
+    status: int = SUCCEEDED
+
+
+def strict_json(fields: dict[str, Any]) -> str:
+    """JSON has no infinite number, so it is the string "Infinity", which float() and Number() both read."""
+
+    def strict(value: Any) -> Any:
+        if isinstance(value, np.ndarray | np.generic):
+            value = value.tolist()
+        if isinstance(value, dict):
+            return {key: strict(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [strict(item) for item in value]
+        if isinstance(value, float) and not math.isfinite(value):
+            return None if math.isnan(value) else json.dumps(value)
+        return value
+
+    return json.dumps(strict(fields), indent=2, allow_nan=False)
+
+
+def solution_fields(solution: Solution) -> dict[str, Any]:
+    fields = {name: getattr(solution, name) for name in SOLUTION_FIELDS if hasattr(solution, name)}
+    plane: Any = solution.hyperplane
+    if plane is not None:
+        plane = {name: getattr(plane, name) for name in HYPERPLANE_FIELDS if hasattr(plane, name)}
+    features = solution.quantity.features.description
+    return {"quantity": solution.name, **fields, "features": features, "hyperplane": plane}
+
+
+def comparison_rows(table: Any) -> list[dict[str, Any]]:
+    return table.astype({"solver_value": float}).to_dict("records")
+
+
+def comparison_text(table: Any) -> str:
+    """A solver that could not run has a sentence for its status, which goes under the table."""
+    lines = [["solver", "form", "says", "its value", "status", "proven bracket", "steps", "build s", "solve s"]]
+    reasons = {}
+    for row in table.astype({"solver_value": float}).itertuples():
+        if refused := " " in row.solver_status:
+            reasons[f"{row.solver}: {row.solver_status}"] = None
+        claim = ["failed" if refused else row.solver_status, f"{row.solver_value:.9g}".replace("nan", "-")]
+        cost = [str(row.iterations), f"{row.build_seconds:.3f}", f"{row.solve_seconds:.3f}"]
+        lines.append([row.solver, row.form, *claim, row.status, bracket(row.lower, row.upper, 10), *cost])
+    return "\n".join([aligned(lines), *reasons])
+
+
+def aligned(lines: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
