@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from sklearn.datasets import load_digits
 
 import ssvm_cvx as sv
 from ssvm_cvx.numerics.cloud import Cloud
@@ -33,6 +34,13 @@ def test_agrees_with_the_factory(kind, ridge):
     assert found.values == pytest.approx(expected, rel=1e-7, abs=1e-11)
     assert solver.solve(mixtures @ rows, found.coefs[::-1]).values == pytest.approx(expected, rel=1e-7, abs=1e-11)
     assert (solver.reaches(mixtures @ rows, 0.7) == (np.array(expected) >= 0.7)).all()
+
+
+def test_constant_columns_do_not_make_it_infinite():
+    rows = load_digits().data[:300]
+    mixtures = np.random.default_rng(0).dirichlet(np.ones(300), 3)
+    found = BatchSolver(Cloud(rows, np.full(300, 1 / 300))).solve(mixtures @ rows).values
+    assert found == pytest.approx(certified(rows, np.full(300, 1 / 300), mixtures, 0.0), rel=1e-7)
 
 
 def test_on_and_just_outside_the_hull():

@@ -33,7 +33,10 @@ class BatchSolver:
         self.frame = metric_frame([cloud], centre, math.sqrt(ridge)) if ridge else span_frame([cloud], centre)
         self.centre = self.frame.centre
         self.weights = np.array(cloud.weights)
-        rows = self.frame.project(cloud.centred(self.centre).points())
+        offsets = cloud.centred(self.centre).points()
+        rows = self.frame.project(offsets)
+        # How far the rows themselves lie from the span that the frame keeps.
+        self._misfit = abs(offsets - rows @ self.frame.inverse).max(axis=0) if self.rank < len(centre) else 0.0
         self.mean = self.weights @ rows
         self.rows = np.ascontiguousarray(rows - self.mean)
         self.penalty = ridge * self.frame.units**2 if ridge else np.zeros(self.frame.rank)
@@ -107,7 +110,7 @@ class BatchSolver:
             else:
                 size = abs(offsets) + abs(targets) + self.frame.scale + self.frame.grain
                 size = size + self.frame.spread(size) @ abs(self.frame.inverse)
-                beyond[(abs(outside) > NEGLIGIBLE * size).any(axis=1)] = np.inf
+                beyond[(abs(outside) > NEGLIGIBLE * size + 8 * self._misfit).any(axis=1)] = np.inf
         return inside - self.mean, outside, beyond
 
     def _chunks(self, index: Array, depth: int) -> list[Array]:

@@ -1,0 +1,255 @@
+"""The universal statistic U of many samples at once: against a law (eq. 12) or a moment class (eq. 16)."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..errors import InputError
+from ..model.checks import check_dimension
+from ..model.distributions import Distribution
+from ..model.features import bind, indicators, kernel
+from ..model.maps import Indicators, Table, columns
+from ..model.moment_class import MomentClass
+from ..model.points import Alphabet, Layout, Points, take
+from ..numerics.cloud import Cloud
+from ..numerics.floats import ROUNDING, Array
+from ..numerics.newton import Local, minimise
+from ..programs.divergence import mismatched_divergence
+from ..programs.program import Program
+from ..programs.robust_divergence import robust_divergence
+from ..solvers.batches import BatchSolver
+from .tallies import Tallies, sample_of
+
+
+class ChiSquare(NamedTuple):
+    """The limit of 2nU: `scale` times χ² (Prop. 3.2). With a ridge, the multiple of χ² with its mean and variance."""
+
+    degrees_of_freedom: float
+    scale: float = 1.0
+
+
+def kl_divergences(tallies: Tallies, masses: Array) -> Array:
+    """D(each row's empirical law ‖ masses)."""
+    from scipy.sparse import csr_array
+    from scipy.special import rel_entr
+
+    seen = csr_array(tallies)
+    shares = seen.data / np.repeat(seen.sum(axis=1), np.diff(seen.indptr))
+    return np.maximum(np.add.reduceat(rel_entr(shares, masses[seen.indices]), seen.indptr[:-1]), 0.0)
+
+
+def uses(tallies: Tallies, mask: Array) -> Array:
+    """Whether each sample has one of the masked points."""
+    return tallies @ mask.astype(float) > 0
+
+
+class LawStatistic:
+    """U = D^MM(sample ‖ law), with the features tied to the law alone."""
+
+    def __init__(self, law: Distribution, features: Any, ridge: float, name: str = "null") -> None:
+        self.law, self.ridge = law, ridge
+        self.features = bind(features, {name: law}, span_only=not ridge)
+        self.layout: Layout | None = self.features.layout
+        self.points = self.features.layout.conform(law.support, name)
+        self.weights = np.array(law.weights[law.weights > 0])
+        self.is_kl = isinstance(self.features, Indicators) and not ridge
+        self.merges = self.is_kl or law.on_alphabet
+        if not self.is_kl:
+            self.rows = self.features.rows(self.points, name)
+            check_dimension(*self.rows.shape, self.features.description)
+
+    @cached_property
+    def solver(self) -> BatchSolver:
+        return BatchSolver(Cloud(self.rows, self.weights), self.ridge)
+
+    @cached_property
+    def alphabet(self) -> Alphabet:
+        return Alphabet(self.points)
+
+    def impossible(self, points: Points) -> Array:
+        return ~self.alphabet.contains(points)
+
+    def masses(self, points: Points) -> Array:
+        """The law's mass at each point."""
+        return np.append(np.bincount(self.alphabet.codes, self.weights), 0.0)[self.alphabet.locate(points)]
+
+    def directions(self, points: Points) -> Array | None:
+        """The features at these points. None where they are every function."""
+        return None if self.is_kl else self.features.rows(points, "the law")
+
+    def __call__(self, points: Points, tallies: Tallies) -> Array:
+        """For indicators the points must be distinct."""
+        if self.is_kl:
+            return kl_divergences(tallies, self.masses(points))
+        if isinstance(self.features, Table) and self.law.n is None:
+            listed = self.features.alphabet.contains(points)
+            if not listed.all():  # a table need not have rows for symbols that cannot occur
+                values, rest = np.full(tallies.shape[0], np.inf), np.flatnonzero(~uses(tallies, ~listed))
+                if len(rest):
+                    values[rest] = self(take(points, listed), tallies[rest][:, np.flatnonzero(listed)])
+                return values
+        return self.solver.solve(self.means(points, tallies), centred=True).values
+
+    def means(self, points: Points, tallies: Tallies) -> Array:
+        """Of the features, measured from the solver's centre."""
+        rows = self.rows if points is self.points else self.features.rows(points, "sample")
+        if rows.shape[1] != self.rows.shape[1]:
+            raise InputError(
+                f"features gave {self.rows.shape[1]} columns for the null and {rows.shape[1]} for the sample: "
+                "give the same for any points."
+            )
+        return tallies @ (rows - self.solver.centre) / tallies.sum(axis=1)[:, None]
+
+    def program(self, sample: Distribution) -> Program:
+        return mismatched_divergence(sample, self.law, self.stated, self.ridge)
+
+    @property
+    def stated(self) -> Any:
+        return indicators() if self.is_kl else self.features  # a sample may bring new symbols
+
+    def limit(self, sample: Distribution | None = None) -> ChiSquare:
+        if self.is_kl:
+            return ChiSquare(len(self.alphabet) - 1)
+        if not self.ridge:
+            return ChiSquare(self.solver.rank)
+        covariance = self.solver.covariance
+        shares = np.linalg.solve(covariance + np.diag(self.solver.penalty), covariance)
+        first, second = float(np.trace(shares)), float((shares * shares.T).sum())
+        return ChiSquare(first**2 / second, second / first) if second > 0 else ChiSquare(0)
+
+
+class PooledStatistic(LawStatistic):
+    """Features that the factory fits to both samples together, so that each sample has its own."""
+
+    def __init__(self, law: Distribution, features: Any, ridge: float) -> None:
+        super().__init__(law, features, ridge)
+        self.unfitted = features
+
+    @staticmethod
+    def is_needed(features: Any, ridge: float) -> bool:
+        if isinstance(features, kernel):
+            named = not callable(features.kind) and features.gamma is None
+            return named or features.landmarks is None or np.isscalar(features.landmarks)
+        if isinstance(features, indicators):
+            return ridge > 0
+        if not hasattr(features, "__sklearn_tags__"):
+            return False
+        from sklearn.exceptions import NotFittedError
+        from sklearn.utils.validation import check_is_fitted
+
+        try:
+            check_is_fitted(features)
+        except NotFittedError:
+            return True
+        return False
+
+    def __call__(self, points: Points, tallies: Tallies) -> Array:
+        rows = range(tallies.shape[0])
+        return np.array([self.program(sample_of(points, tallies, row)).solve().value for row in rows])
+
+    @property
+    def stated(self) -> Any:
+        return self.unfitted
+
+
+class ClassStatistic:
+    """U = the least D(sample ‖ π) over the members π of a moment class."""
+
+    merges = True
+
+    def __init__(self, moment_class: MomentClass) -> None:
+        if moment_class.why_empty:
+            raise InputError(moment_class.why_empty)
+        self.moment_class, self.members = moment_class, moment_class.members
+        self.layout = None if self.members is None else self.members.limits.features.layout
+        self.working = None if self.members is None else self.members.on(self.members.face)
+
+    def impossible(self, points: Points) -> Array:
+        """The points at which no member has mass."""
+        if self.members is None or self.working is None:
+            return np.zeros(len(points), bool)
+        if self.members.interval is not None and self.working.face is None:
+            return ~self.members.interval.contains(columns(points, "sample")[:, 0])
+        return ~Alphabet(take(self.members.points, self.working.inside)).contains(points)
+
+    def directions(self, points: Points) -> Array:
+        """ψ − moments at these points, one column for each constraint."""
+        if self.members is None:
+            return self.moment_class.on(points, "sample").excess
+        return self.members.limits.excess(points)
+
+    def program(self, sample: Distribution) -> Program:
+        return robust_divergence(sample, self.moment_class)
+
+    def limit(self, sample: Distribution | None = None) -> ChiSquare:
+        """Each bounded moment counts in full, which errs on the safe side."""
+        if self.working is not None:
+            return ChiSquare(self.working.part.frame.rank - _second_bounds(self.working.members.limits.column))
+        if sample is None:
+            raise InputError("on the 'observed' support the degrees of freedom depend on the sample: give one.")
+        members = self.moment_class.on(sample.support, "sample", whole=sample)
+        return ChiSquare(members.cone.frame.rank - _second_bounds(members.limits.column))
+
+    def __call__(self, points: Points, tallies: Tallies) -> Array:
+        impossible = self.impossible(points)
+        values, rest = np.full(tallies.shape[0], np.inf), np.flatnonzero(~uses(tallies, impossible))
+        if len(rest) > 1:
+            values[rest] = self._interior(take(points, ~impossible), tallies[rest][:, np.flatnonzero(~impossible)])
+        for row in rest[np.isinf(values[rest])]:
+            values[row] = self.program(sample_of(points, tallies, row)).solve().value
+        return values
+
+    def _interior(self, points: Points, tallies: Tallies) -> Array:
+        """Maximise the mean of log ℓ as if only the observed points constrained ℓ. Infinite where that is not U."""
+        from scipy.sparse import csr_array
+
+        seen, values = csr_array(tallies), np.full(tallies.shape[0], np.inf)
+        members = self.members or self.moment_class.on(points, "batches")
+        frame, excess = members.cone.frame, members.limits.excess(points)
+        if members.limits.one_sided.any():
+            values[(seen @ excess * np.where(members.limits.one_sided, 1, np.nan) <= 0).all(axis=1)] = 0.0
+        if members.limits.one_sided.any() or not frame.rank or (self.working and self.working.face is not None):
+            return values
+        lengths = np.diff(seen.indptr)
+        used = np.arange(lengths.max()) < lengths[:, None]
+        rows, weights = np.zeros((*used.shape, frame.rank)), np.zeros(used.shape)
+        rows[used], weights[used] = frame.project(excess)[seen.indices], seen.data
+        weights /= weights.sum(axis=1, keepdims=True)
+        with np.errstate(all="ignore"):
+            found = minimise(partial(_log_loss, rows, weights), np.zeros((len(rows), frame.rank)), 30)
+        for row in np.flatnonzero(found.finished & (abs(found.point).max(axis=1) < 1e4)):
+            if self.working is None or self._is_feasible(frame.coef(found.point[row])):
+                values[row] = max(-found.local.value[row], 0.0)
+        return values
+
+    def _is_feasible(self, multipliers: Array) -> bool:
+        return self.span(multipliers)[0] >= -1
+
+    def span(self, multipliers: Array) -> tuple[float, float]:
+        """The least and the greatest value of multipliers · (ψ − moments) where members have mass."""
+        assert self.members is not None and self.working is not None
+        values = self.members.excess[self.working.inside] @ multipliers
+        if self.members.interval is not None and self.working.face is None and self.members.limits.width > 1:
+            values = np.append(values, self.directions(self.members.turning_points(multipliers)) @ multipliers)
+        return float(values.min()), float(values.max())
+
+
+def _second_bounds(constrained: Array) -> int:
+    return len(constrained) - len(set(constrained))
+
+
+def _log_loss(rows: Array, weights: Array, multipliers: Array) -> Local:
+    gains = (rows @ multipliers[:, :, None])[:, :, 0]
+    feasible = (gains > -1).all(axis=1)
+    gains[~feasible] = 0.0
+    logs, slopes = weights * np.log1p(gains), rows / (1 + gains)[:, :, None]
+    pulls = slopes * weights[:, :, None]
+    gradient, size = -pulls.sum(axis=1), abs(pulls).sum(axis=1)
+    noise = ROUNDING * (abs(logs).sum(axis=1) + (size * abs(multipliers)).sum(axis=1))
+    done = (abs(gradient) <= 1e-10 * size).all(axis=1)
+    value = np.where(feasible, -logs.sum(axis=1), math.inf)
+    return Local(value, gradient, pulls.transpose(0, 2, 1) @ slopes, noise, done)

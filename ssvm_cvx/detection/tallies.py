@@ -1,0 +1,133 @@
+"""Samples as tallies: some points, and a matrix whose row b counts them in sample b. It may be sparse."""
+
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..model.checks import as_array, check_complete, is_pandas
+from ..model.distributions import Distribution, samples
+from ..model.points import Alphabet, Layout, Points, as_points, take
+from ..numerics.cloud import uniform
+from ..numerics.floats import Array
+
+Tallies = Any
+BLOCK_CELLS = 1 << 20
+
+
+def as_seed(random_state: Any) -> int:
+    """One number that stands for a seed or a generator, so that no result depends on the calls before it."""
+    try:
+        return int(np.random.default_rng(random_state).integers(2**63))
+    except (TypeError, ValueError):
+        raise InputError(
+            f"random_state must be None, a whole number 0 or more, or a NumPy generator, not {random_state!r}."
+        ) from None
+
+
+def generator(seed: int, purpose: str, n: int = 0) -> np.random.Generator:
+    return np.random.default_rng([seed, zlib.crc32(purpose.encode()), n])
+
+
+def as_sample(sample: Any, layout: Layout | None, name: str = "sample") -> Distribution:
+    """Raw observations or an empirical law, as an empirical law in the null's layout."""
+    if not isinstance(sample, Distribution):
+        law = samples(as_points(sample, name) if layout is None else layout.read(sample, name))
+    elif sample.n is None:
+        raise InputError(f"{name} is an exact law, which has no n: pass the observations, counts() or samples().")
+    else:
+        law = sample
+    points = law.points if layout is None else layout.conform(law.points, name)
+    return Distribution(points, law.weights, law.n, law.on_alphabet)
+
+
+def repeats(law: Distribution, name: str) -> Array:
+    """How often each point of an empirical law's support was observed."""
+    seen = law.weights[law.weights > 0] * law.n
+    if (abs(seen - np.round(seen)) > 1e-12 * seen + 1e-9).any():
+        raise InputError(
+            f"{name} has weights that are not whole numbers, so its rows are not independent draws and no p-value "
+            "holds: use unweighted rows or whole-number weights. For a law that is known exactly, use pmf()."
+        )
+    return np.round(seen).astype(np.int64)
+
+
+def sample_of(points: Points, tallies: Tallies, row: int) -> Distribution:
+    """One row of the tallies, as an empirical law."""
+    seen = tallies[[row]]
+    seen = (seen if isinstance(seen, np.ndarray) else seen.toarray())[0]
+    n, at = int(seen.sum()), np.flatnonzero(seen)
+    return Distribution(take(points, at), uniform(n) if len(at) == n else seen[at] / n, n, on_alphabet=False)
+
+
+def tally(codes: Array, size: int) -> Tallies:
+    """Count each row's codes, which run from 0 to size − 1."""
+    count, n = codes.shape
+    if size <= 4 * n:
+        flat = codes + np.arange(0, count * size, size)[:, None]
+        return np.bincount(flat.ravel(), minlength=count * size).reshape(count, size)
+    from scipy.sparse import csr_array
+
+    found = csr_array((np.ones(codes.size, int), codes.flatten(), np.arange(0, codes.size + 1, n)), (count, size))
+    found.sum_duplicates()
+    return found
+
+
+def draw(weights: Array, n: int, count: int, rng: np.random.Generator) -> Iterator[Tallies]:
+    """`count` samples of n from a pmf, a block at a time."""
+    step = max(BLOCK_CELLS // min(len(weights), 4 * n), 1)
+    for start in range(0, count, step):
+        size = min(step, count - start)
+        if len(weights) <= n:
+            yield rng.multinomial(n, weights, size)
+        else:
+            yield tally(rng.choice(len(weights), (size, n), p=weights), len(weights))
+
+
+def stack(batches: Any, layout: Layout | None) -> Array | None:
+    """The batches as one array, B × n or B × n × columns. None if they must be read one by one."""
+    if is_pandas(batches, "DataFrame") and (layout is None or (layout.width or 1) == 1):
+        batches = batches.to_numpy()
+    if isinstance(batches, list | tuple):
+        if not all(isinstance(batch, list | tuple | np.ndarray) for batch in batches):
+            if not any(map(np.isscalar, batches)):
+                return None
+        elif len({len(batch) for batch in batches}) != 1:
+            return None
+    array = as_array(batches, "batches")
+    wide = layout is not None and (layout.width or 1) > 1
+    if array.ndim not in ((3,) if wide else (2, 3)) or 0 in array.shape[1:]:
+        raise InputError(
+            f"batches has shape {array.shape}: give {'' if wide else '(B, n) or '}(B, n, columns), or a list of "
+            "samples. For one sample, use test(sample)."
+        )
+    try:
+        check_complete(array.reshape(len(array), -1) if len(array) else array, "batches")
+    except InputError:
+        for index, batch in enumerate(array):
+            check_complete(batch, f"batches[{index}]")
+    return array
+
+
+def split(array: Array, layout: Layout | None, merge: bool) -> Iterator[tuple[Points, Tallies]]:
+    """Stacked batches as tallies, a block at a time. Equal points share a column if `merge`, or if that is cheap."""
+    n, columns = array.shape[1], array[:1, :1].size
+    small = columns == 1 and array.dtype.kind in "iu" and int(array.max()) - int(array.min()) < 1 << 16
+    step = max((BLOCK_CELLS >> (2 if small else 5)) // n, 1)
+    for start in range(0, len(array), step):
+        block = array[start : start + step]
+        points = as_points(block.reshape(-1, *block.shape[2:]), "batches", copy=False)
+        if small:
+            low = points.min()
+            codes = (points.ravel() - low).astype(np.intp, copy=False)
+            present = np.bincount(codes) > 0
+            codes = codes if present.all() else (np.cumsum(present) - 1)[codes]
+            points = (np.flatnonzero(present).astype(points.dtype) + low).reshape(-1, *block.shape[2:])
+        elif merge or columns == 1:
+            alphabet = Alphabet(points)
+            points, codes = alphabet.symbols, alphabet.codes
+        else:
+            codes = np.arange(len(points))
+        yield points if layout is None else layout.conform(points, "batches"), tally(codes.reshape(-1, n), len(points))
