@@ -1,6 +1,16 @@
 """Decisions: the universal test, its calibration, and the true error rates of a test."""
 
-from .result import UniversalResult
+from .rates import ErrorRates, RocCurve, error_rates, roc_curve, sample_size
+from .result import NullDistribution, UniversalResult
 from .universal import UniversalTest
 
-__all__ = ["UniversalResult", "UniversalTest"]
+__all__ = [
+    "ErrorRates",
+    "NullDistribution",
+    "RocCurve",
+    "UniversalResult",
+    "UniversalTest",
+    "error_rates",
+    "roc_curve",
+    "sample_size",
+]

@@ -64,6 +64,27 @@ class MonteCarlo:
         return (1 + self.resamples - np.searchsorted(self.draws(n), tied_with(values))) / (1 + self.resamples)
 
 
+def deals(pooled: Array, n: int, count: int, rng: np.random.Generator) -> Iterator[Array]:
+    """`count` ways to draw n of the pooled observations without replacement, as blocks of tallies that grow."""
+    method: Any = "count" if pooled.sum() <= 20 * len(pooled) else "marginals"
+    size = 100
+    while count:
+        size = min(size, count, max(BLOCK_CELLS // len(pooled), 1))
+        yield rng.multivariate_hypergeometric(pooled, n, size, method=method)
+        count, size = count - size, 2 * size
+
+
+def mean_shift_pvalue(reference: Array, scores: Array, seen: Array, resamples: int, rng: np.random.Generator) -> float:
+    """The permutation p-value for a batch's mean score being above the reference's. `seen` counts each score."""
+    if seen.sum() == 1:
+        return float(1 + (reference >= scores[0]).sum()) / (1 + len(reference))
+    values, codes = np.unique(np.concatenate([reference, scores]), return_inverse=True)
+    pooled = np.bincount(codes, np.concatenate([np.ones(len(reference)), seen])).astype(np.int64)
+    bar = seen @ scores - 1e-12 * (seen @ abs(scores))
+    extreme = sum(int((tallies @ values >= bar).sum()) for tallies in deals(pooled, int(seen.sum()), resamples, rng))
+    return (1 + extreme) / (1 + resamples)
+
+
 def _tells_all_apart(statistic: LawStatistic) -> bool:
     """Whether the features hold every function of the points. Then, without a ridge, all permutations would tie."""
     return not statistic.ridge and 0 < statistic.limit().degrees_of_freedom >= len(statistic.points) - 1
@@ -116,13 +137,7 @@ class Permutation:
         return 2 * self.n * self.total / (self.total - self.n)
 
     def shuffles(self, count: int) -> Iterator[Array]:
-        """What the sample would have been, in blocks that grow."""
-        rng, size = generator(self.seed, "permutations", self.n), 100
-        method: Any = "count" if self.total <= 20 * len(self.pooled) else "marginals"
-        while count:
-            size = min(size, count, max(BLOCK_CELLS // len(self.pooled), 1))
-            yield rng.multivariate_hypergeometric(self.pooled, self.n, size, method=method)
-            count, size = count - size, 2 * size
+        return deals(self.pooled, self.n, count, generator(self.seed, "permutations", self.n))
 
     def pvalue(self, resamples: int, alpha: float) -> tuple[float, int]:
         """Besag and Clifford's sequential p-value, and the number of permutations that it took."""

@@ -58,8 +58,9 @@ def sample_of(points: Points, tallies: Tallies, row: int) -> Distribution:
     """One row of the tallies, as an empirical law."""
     seen = tallies[[row]]
     seen = (seen if isinstance(seen, np.ndarray) else seen.toarray())[0]
-    n, at = int(seen.sum()), np.flatnonzero(seen)
-    return Distribution(take(points, at), uniform(n) if len(at) == n else seen[at] / n, n, on_alphabet=False)
+    n, at = round(seen.sum()), np.flatnonzero(seen)
+    weights = uniform(n) if seen.max() == 1 and len(at) == n else seen[at] / seen.sum()
+    return Distribution(take(points, at), weights, n, on_alphabet=False)
 
 
 def tally(codes: Array, size: int) -> Tallies:

@@ -116,18 +116,22 @@ class UniversalTest:
                     job.advance(len(values[-1]))
         return np.concatenate(values)
 
+    @property
+    def has_critical_value(self) -> bool:
+        if self.eta is not None or self._monte_carlo is not None:
+            return True
+        return self.calibration == "chi2" and self.statistic.layout is not None and not self._is_sampled
+
     def critical_value(self, n: int) -> float | None:
         """Samples of n are rejected when U exceeds this. None where the decision rests on more than U."""
         from scipy.special import chdtri
 
         n = whole_number(n, "n")
-        if self.eta is not None:
+        if self.eta is not None or not self.has_critical_value:
             return self.eta
-        if self.calibration == "chi2" and self.statistic.layout is not None and not self._is_sampled:
+        if self.calibration == "chi2" or self._monte_carlo is None:
             freedom, scale = self.statistic.limit()
-            return float(chdtri(freedom, self.alpha)) * scale / (2 * n) if freedom else math.inf
-        if self._monte_carlo is None:
-            return None
+            return float(chdtri(freedom, self.alpha)) * scale / (2 * n) if freedom else 0.0
         draws = self._monte_carlo.draws(n)
         return float(draws[-int((np.arange(1, len(draws) + 1) / (len(draws) + 1) <= self.alpha).sum())])
 

@@ -1,0 +1,213 @@
+"""The true error probabilities of a test at a given n, its ROC curve, and the n that it needs."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from ..errors import InputError
+from ..model.checks import as_array, flatten, whole_number
+from ..model.distributions import Distribution
+from ..numerics.floats import Array
+from ..numerics.progress import progress, tick
+from .proposals import Weighted, count_types, every_type, from_law
+from .tallies import as_seed, generator
+from .trials import Trial, trial
+from .universal import MAX_RESAMPLES, UniversalTest, probability
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MAX_N = 10**7
+MAX_TYPE_CELLS = 20_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class ErrorRates:
+    """Each field is a number, or an array with one entry for each n."""
+
+    n: Any
+    false_alarm: Any  # P₀(decide H₁)
+    miss: Any  # P₁(decide H₀)
+    false_alarm_error: Any  # standard errors: 0 where exact
+    miss_error: Any
+    exact: Any  # both come from listing every type
+
+    def plot(self, ax: Axes | None = None, *, eta: float | None = None, beta: float | None = None) -> Axes:
+        """Both probabilities against n, with the bounds e^(−nη) and e^(−nβ) if the exponents are given."""
+        from ..plots import plot_error_rates
+
+        return plot_error_rates(self, ax, eta=eta, beta=beta)
+
+
+@dataclass(frozen=True, eq=False)
+class RocCurve:
+    """What deciding H₁ strictly above each threshold would give. The last point is the rule that always decides H₁."""
+
+    n: int
+    thresholds: Array  # decreasing: on the mean of h, on U or, for tests that need more than U, on minus the p-value
+    false_alarm: Array
+    power: Array
+    operating_point: tuple[float, float]  # the false alarms and the power of the test as it stands
+    exact: bool
+
+    @property
+    def auc(self) -> float:
+        return float(np.trapezoid(self.power, self.false_alarm))
+
+    def plot(self, ax: Axes | None = None, *, label: str | None = None) -> Axes:
+        from ..plots import plot_roc
+
+        return plot_roc(self, ax, label=label)
+
+
+class Estimate(NamedTuple):
+    value: float
+    error: float
+    exact: bool = False
+
+
+def error_rates(
+    test: Any, pi0: Distribution, pi1: Distribution, n: Any, *, draws: int | None = None, random_state: Any = 0
+) -> ErrorRates:
+    """How often a test errs on n independent draws from pi0, and from pi1. `n` may be a sequence.
+
+    `test` is a `Hyperplane`, a `Solution` or a `UniversalTest`. The rates are exact where the types can be listed,
+    unless `draws` is given. Otherwise they are simulated, with importance sampling for rare errors.
+    """
+    sizes = [_size(size) for size in flatten(as_array(n, "n"), "n")]
+    if not sizes:
+        raise InputError("n is empty: give at least one sample size.")
+    trials, seed = (trial(test, pi0, "pi0"), trial(test, pi1, "pi1")), as_seed(random_state)
+    rows = []
+    with progress("error rates", len(sizes)) as job:
+        for size in sizes:
+            alarm, miss = (_chance(side, side is trials[0], size, _draws(draws), seed) for side in trials)
+            rows.append((size, alarm.value, miss.value, alarm.error, miss.error, alarm.exact and miss.exact))
+            job.advance()
+    return ErrorRates(*(map(np.array, zip(*rows, strict=True)) if np.ndim(n) else rows[0]))
+
+
+def roc_curve(
+    test: Any, pi0: Distribution, pi1: Distribution, n: int, *, draws: int | None = None, random_state: Any = 0
+) -> RocCurve:
+    """Power against false alarms at this n, as the test's threshold moves."""
+    n, draws, rng = _size(n), _draws(draws), generator(as_seed(random_state), "roc")
+    trials = trial(test, pi0, "pi0"), trial(test, pi1, "pi1")
+    exact = [draws is None and _can_list(side, n) for side in trials]
+    with progress("ROC curve"):
+        found = [
+            _outcomes(side, n, every_type(side.weights, n) if listed else _plain(side, n, draws or side.draws, rng))
+            for side, listed in zip(trials, exact, strict=True)
+        ]
+    levels = np.unique(np.concatenate([scores for scores, _ in found]))
+    with np.errstate(invalid="ignore"):  # values that differ only by rounding are one threshold
+        apart = (np.diff(levels) > 1e-10 * abs(levels[:-1]) + 1e-15) | np.isinf(levels[:-1])
+    levels = levels[np.append(apart, True)]
+    curves, point = [], []
+    for scores, logs in found:
+        masses = np.bincount(np.searchsorted(levels, scores), np.exp(logs), len(levels))
+        above = np.append(0.0, np.cumsum(masses[::-1]))
+        curves.append(above / above[-1])
+        point.append(min(float(np.exp(logs[scores > trials[0].threshold(n)]).sum()), 1.0))
+    return RocCurve(n, np.append(levels[::-1], -np.inf), curves[0], curves[1], (point[0], point[1]), all(exact))
+
+
+def sample_size(
+    test: Any,
+    pi0: Distribution,
+    pi1: Distribution,
+    false_alarm: float | None = None,
+    miss: float = 0.05,
+    *,
+    draws: int | None = None,
+    random_state: Any = 0,
+) -> int:
+    """The least n at which the test's error rates are within these.
+
+    `false_alarm` defaults to 0.05, or to the alpha of a universal test, which keeps that rate at every n.
+    On a lattice the rates do not fall steadily, so a larger n may just exceed them. Where they are
+    simulated, the answer is an estimate.
+    """
+    calibrated = isinstance(test, UniversalTest) and test.calibration == "auto"
+    level = test.alpha if isinstance(test, UniversalTest) else 0.05
+    limits = [level if false_alarm is None else probability(false_alarm, "false_alarm"), probability(miss, "miss")]
+    if calibrated and limits[0] < level:
+        raise InputError(f"false_alarm is {limits[0]:g}, but the test's alpha is {level:g}: build it with that alpha.")
+    trials, seed, draws = (trial(test, pi0, "pi0"), trial(test, pi1, "pi1")), as_seed(random_state), _draws(draws)
+
+    def is_enough(n: int) -> bool:
+        sides = [1] if calibrated else [1, 0]
+        return all(_chance(trials[side], side == 0, n, draws, seed).value <= limits[side] for side in sides)
+
+    low, high = 0, 1
+    with progress("sample size"):
+        while not is_enough(high):
+            if high >= MAX_N or (high == 256 and not all(trials[side].can_win(side == 0) for side in (0, 1))):
+                raise InputError(
+                    f"no n up to {high:,} gives these error rates: the test hardly tells pi0 from pi1, if at all. "
+                    "Use features in which they differ, or a threshold that lies between them."
+                )
+            low, high = high, min(2 * high, MAX_N)
+        while high - low > (1 if high < 1000 else high // 1000):
+            middle = (low + high) // 2
+            low, high = (low, middle) if is_enough(middle) else (middle, high)
+        # The rates are a sawtooth in n, so look a little further back where that is cheap and exact.
+        n, patience = high - 1, 25
+        while n > max(high - patience, 0) and max(count_types(n, len(side.weights)) for side in trials) <= 20_000:
+            high, n = n if is_enough(n) else high, n - 1
+    return high
+
+
+def _chance(side: Trial, rejection: bool, n: int, draws: int | None, seed: int) -> Estimate:
+    """The probability of a rejection, or of an acceptance."""
+
+    def weights_in_event(blocks: Weighted) -> Array:
+        scores, logs = _outcomes(side, n, blocks)
+        return logs[((scores > side.threshold(n)) == rejection) & (logs > -np.inf)]
+
+    if draws is None and _can_list(side, n):
+        return Estimate(min(float(np.exp(weights_in_event(every_type(side.weights, n))).sum()), 1.0), 0.0, True)
+    draws, rng = draws or side.draws, generator(seed, f"rejection {rejection}", n)
+    hits = len(weights_in_event(_plain(side, n, draws, rng)))
+    if hits < draws / 50 and (blocks := side.towards(rejection, n, draws, rng)) is not None:
+        if len(logs := weights_in_event(blocks)):
+            shares = np.exp(logs - logs.max())
+            value, variance = shares.sum(), max(shares @ shares - shares.sum() ** 2 / draws, 0.0)
+            found = Estimate(min(float(value) * math.exp(logs.max()), 1.0), math.sqrt(variance) * math.exp(logs.max()))
+            # A proposal that looks in the wrong place is refuted by what plain simulation saw.
+            if not hits or (found.error < math.sqrt(hits) / draws and found.value * draws > hits / 3 - 2):
+                return found
+    return Estimate(hits / draws, math.sqrt(max(hits * (1 - hits / draws), 1.0)) / draws)
+
+
+def _outcomes(side: Trial, n: int, blocks: Weighted) -> tuple[Array, Array]:
+    scores, logs = [], []
+    for tallies, part in blocks:
+        scores.append(side.scores(tallies, n))
+        logs.append(part)
+        tick()
+    return np.concatenate(scores), np.concatenate(logs)
+
+
+def _plain(side: Trial, n: int, draws: int, rng: np.random.Generator) -> Weighted:
+    return from_law(side.weights, side.weights, n, draws, rng)
+
+
+def _can_list(side: Trial, n: int) -> bool:
+    return count_types(n, len(side.weights)) <= min(side.max_types, MAX_TYPE_CELLS // len(side.weights))
+
+
+def _size(n: Any) -> int:
+    if (size := whole_number(n, "n")) > MAX_N:
+        raise InputError(f"n is {size:,}, above the limit of {MAX_N:,}: at that size, use the exponents.")
+    return size
+
+
+def _draws(draws: Any) -> int | None:
+    if draws is not None and whole_number(draws, "draws") > MAX_RESAMPLES:
+        raise InputError(f"draws is {draws:,}, above the limit of {MAX_RESAMPLES:,}: use fewer.")
+    return None if draws is None else int(draws)
