@@ -1,1 +1,27 @@
 """One-call Matplotlib figures. Each takes `ax=` and returns the Axes."""
+
+from .alphabet import plot_function, plot_laws
+from .classes import plot_classes, plot_coefficient_image
+from .curves import plot_exponent_curve, plot_solver_accuracy
+from .detection import plot_error_rates, plot_null_distribution, plot_roc
+from .moments import plot_moment_space, plot_rates
+from .simplex import plot_simplex
+from .sliders import explore
+from .solutions import plot_solution
+
+__all__ = [
+    "explore",
+    "plot_classes",
+    "plot_coefficient_image",
+    "plot_error_rates",
+    "plot_exponent_curve",
+    "plot_function",
+    "plot_laws",
+    "plot_moment_space",
+    "plot_null_distribution",
+    "plot_rates",
+    "plot_roc",
+    "plot_simplex",
+    "plot_solution",
+    "plot_solver_accuracy",
+]

@@ -1,0 +1,97 @@
+"""The trade-off between the two exponents, and that between a solver's accuracy and its time."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from ..errors import InputError
+from ..model.checks import is_pandas
+from ..model.features import indicators
+from ..model.maps import Indicators
+from ..model.points import Alphabet
+from ..programs.chernoff import chernoff_information
+from ..programs.curve import ExponentCurve, exponent_curve
+from ..programs.exponent import error_exponent
+from ..programs.program import Program
+from . import marks
+from .style import ACCENT, ALTERNATIVE, COLOURS, GREY, INK, MARKERS, NULL, axes, escape
+from .views import number
+
+EXACT = 1e-16  # where a bracket of no width is drawn
+
+
+def plot_exponent_curve(curve: ExponentCurve, ax: Axes | None = None, eta: float | None = None) -> Axes:
+    """β(η), with the tangent of slope −ρ at `eta`, the Chernoff point, and Hoeffding's curve for comparison.
+
+    Hoeffding's curve needs a common alphabet, so it is left out for samples of continuous data.
+    """
+    if not isinstance(curve, ExponentCurve):
+        raise InputError(f"curve must be an ExponentCurve, not {type(curve).__name__}: see exponent_curve().")
+    order, quantity = np.argsort(curve.eta), curve.solutions[0].quantity
+    etas, betas, problem = curve.eta[order], curve.beta[order], (*quantity.laws, quantity.features)
+    if eta is not None:
+        touching: Any = error_exponent(*problem, eta, quantity.ridge).solve()
+    else:
+        sloped = [curve.solutions[at] for at in order if 0 < curve.rho[at] < np.inf]
+        touching = sloped[len(sloped) // 4] if sloped else None
+    ax, is_hoeffding = axes(ax), isinstance(quantity.features, Indicators) and not quantity.ridge
+    label = "Hoeffding's β(η)" if is_hoeffding else "β(η) with these features"
+    ax.plot(etas, betas, color=NULL, linewidth=2, marker="o" if len(etas) < 12 else None, gid="curve", label=label)
+    if not is_hoeffding and _share_an_alphabet(quantity):
+        best = exponent_curve(*quantity.laws, indicators(), etas).beta
+        if np.isfinite(best).any():
+            ax.plot(etas, best, "--", color=ALTERNATIVE, gid="hoeffding", label="Hoeffding's, with every function")
+    if np.isinf(betas).any():
+        look = {"facecolor": "0.93", "edgecolor": "0.75", "hatch": "//", "zorder": 0}
+        ax.axvspan(etas[0], etas[np.isinf(betas)][-1], gid="infinite", label="β = ∞", **look)
+    if not quantity.ridge:  # a ridge is charged differently there, which takes the point off this curve
+        chernoff = chernoff_information(*problem).solve().value
+        if chernoff > 0 and etas[0] <= chernoff <= etas[-1]:
+            ax.plot([0, chernoff], [0, chernoff], ":", color=GREY, linewidth=1)
+            label = f"Chernoff point, {number(chernoff)}"
+            ax.plot(chernoff, chernoff, "D", color=ACCENT, markeredgecolor=INK, gid="chernoff", label=label, zorder=4)
+    if touching is not None and touching.value < np.inf and touching.rho < np.inf:
+        at, rho = touching.quantity.eta, touching.rho
+        ax.plot(at, touching.value, "o", color=INK, gid="touching", zorder=4)
+        ends = np.array([0.0, max(etas[-1], at)])
+        look = {"color": INK, "linewidth": 1, "scalex": False, "scaley": False}
+        ax.autoscale_view()
+        label = f"tangent at η = {at:.3g}: slope −ρ = −{rho:.3g}"
+        ax.plot(ends, touching.value - rho * (ends - at), "-.", gid="tangent", label=label, **look)
+    ax.set_xlim(left=0)
+    ax.set_ylim(bottom=0)
+    return marks.finish(ax, "The two error exponents", ["false-alarm exponent η", "miss exponent β"])
+
+
+def _share_an_alphabet(quantity: Any) -> bool:
+    if all(law.on_alphabet for law in quantity.laws):
+        return True
+    supports = [quantity.features.layout.conform(law.support, "points") for law in quantity.laws]
+    # Two samples of continuous data meet only by accident.
+    return all(Alphabet(a).contains(b).mean() > 0.9 for a, b in (supports, supports[::-1]))
+
+
+def plot_solver_accuracy(comparison: Any, ax: Axes | None = None) -> Axes:
+    """The width of each solver's certified bracket against its time.
+
+    Takes a program, the table from `program.compare()`, or several such tables concatenated.
+    """
+    table = comparison.compare() if isinstance(comparison, Program) else comparison
+    needed = {"solver", "form", "gap", "build_seconds", "solve_seconds"}
+    if not is_pandas(table, "DataFrame") or not needed <= set(table.columns) or not len(table):
+        raise InputError("comparison is not a program or a table of solvers: pass what program.compare() returns.")
+    ax, solvers = axes(ax), list(dict.fromkeys(table["solver"]))
+    for (solver, form), runs in table.groupby(["solver", "form"], sort=False):
+        runs = runs.assign(seconds=runs["build_seconds"] + runs["solve_seconds"]).sort_values("seconds")
+        runs, at = runs[np.isfinite(runs["gap"]) & (runs["seconds"] > 0)], solvers.index(solver) % len(COLOURS)
+        label = escape(solver if solver == "NEWTON" else f"{solver}, {form}") + ("" if len(runs) else ": no bracket")
+        look = {"color": COLOURS[at], "marker": MARKERS[at], "markersize": 8, "linewidth": 1}
+        look |= {"linestyle": "--", "markerfacecolor": "white"} if form == "dual" else {}
+        ax.plot(runs["seconds"], np.maximum(runs["gap"], EXACT), gid=f"{solver} {form}", label=label, **look)
+    if any(len(np.asarray(line.get_xdata())) for line in ax.lines):
+        ax.set(xscale="log", yscale="log")
+        low, high = ax.get_xlim()
+        ax.set_xlim(10 ** np.floor(np.log10(low)), 10 ** np.ceil(np.log10(high)))
+    ax.grid(alpha=0.25)
+    return marks.finish(ax, "Proven accuracy against time", ["seconds to build and solve", "upper − lower"], 3)
