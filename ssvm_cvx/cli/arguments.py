@@ -119,7 +119,7 @@ def _table_options(command: Parser) -> None:
     add("--columns", nargs="+", action="extend", metavar="NAME", help="the columns to use (default: all)")
     add("--drop", nargs="+", action="extend", metavar="NAME", help="columns to leave out")
     add("--separator", "--sep", metavar="CHAR", help="a character, 'tab' or 'space' (default: found from the header)")
-    add("--decimal", choices=(".", ","), default=".", metavar="CHAR", help="the decimal mark, . or , (default: .)")
+    add("--decimal", choices=(".", ","), metavar="CHAR", help="the decimal mark, . or , (default: .)")
     add("--encoding", default="utf-8", help="such as cp1252 or utf-16 (default: utf-8)")
     add("--skip-rows", type=int, default=0, metavar="N", help="the number of lines above the header")
     add("--header", action=argparse.BooleanOptionalAction, help="whether the first row names the columns; if not, "

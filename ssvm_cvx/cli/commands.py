@@ -69,10 +69,10 @@ def test(options: Namespace) -> Report:
         raise sv.InputError("standard input can be read only once: give REFERENCE as a file.")
     with saving(options.figure) as figure:
         reference, batch = Table(options.reference, options), Table(options.batch, options)
-        names, batch_names = reference.chosen(others=batch.grid), batch.chosen(others=reference.grid)
-        for table, wanted in ((batch, names), (reference, batch_names)):
-            for name in wanted:
-                table.column(name, "")
+        names = reference.chosen(other=batch)
+        batch.grid = batch.grid.rename(columns={batch.column(name): name for name in names})
+        for name in batch.chosen(other=reference):
+            reference.column(name)
         symbolic = reference.symbolic(names, may_mix=True)
         before, after = (table.points(names, symbolic) for table in (reference, batch))
         features = _features(options, "indicators" if symbolic == names else None)

@@ -8,17 +8,20 @@ import unicodedata
 import warnings
 from argparse import Namespace
 from collections import Counter
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 
 import pandas as pd
 
 from ..errors import InputError
+from ..results.markup import counted
 
 SEPARATORS = ("\t", ";", "|", ",")  # a comma is last, because it may also be a decimal mark
 NAMED_SEPARATORS = {"tab": "\t", r"\t": "\t", "space": " "}
 NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
-TITLE = "If a title stands above the header, give --skip-rows"
+# Before version 3.1, pandas's default parser loses digits: it reads 0.000000000000000001 as 0.
+EXACT = {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
+TITLE = "If a title stands above the header, give --skip-rows with the number of lines to skip"
 
 
 def tidy(text: str) -> str:
@@ -45,28 +48,33 @@ def read_grid(path: str, options: Namespace, as_text: bool) -> pd.DataFrame:
     if len(separator) != 1 or not separator.isascii():
         raise InputError(f"--separator must be one ASCII character, 'tab' or 'space', not {separator!r}.")
     try:
-        names = _names(path, _split(top, separator), options.header, skipped)
+        names = _names(path, rows := _split(top, separator), options.header, skipped)
+        if separator != "," and options.decimal is None and not as_text:
+            _check_points(path, names, rows[1:])
         above = skipped + (options.header is not False)
-        label = tidy(getattr(options, "label", ""))
+        label = tidy(getattr(options, "label", "")).casefold()
         with warnings.catch_warnings():
             warnings.simplefilter("error", pd.errors.ParserWarning)  # it warns, and drops cells, if row 1 is too long
             grid = pd.read_csv(
                 io.BytesIO(text.encode()),
                 sep=r"\s+" if separator == " " else separator,
-                decimal=options.decimal,
+                decimal=options.decimal or ".",
                 header=None if options.header is False else 0,
                 names=range(len(names)),
                 index_col=False,
-                dtype={at: object for at, name in enumerate(names) if as_text or name == label},
+                dtype={at: object for at, name in enumerate(names) if as_text or name.casefold() == label},
                 keep_default_na=False,
                 na_values=[""],
                 skipinitialspace=True,
                 skip_blank_lines=False,
-                float_precision="round_trip",
                 low_memory=False,
+                **EXACT,
             )
     except (pd.errors.ParserError, pd.errors.ParserWarning, csv.Error) as error:
         raise InputError(_misshapen(path, str(error), skipped)) from None
+    if len(names) == 1 and (gap := re.search(r'^""$', text, re.MULTILINE)):  # a blank line is an empty row instead
+        row = skipped + 1 + text.count("\n", 0, gap.start())
+        raise InputError(f"{path}, row {row} has an empty cell: fill the missing value in, or remove the row.")
     grid.index += above + 1
     return _without_blanks(path, grid, names)
 
@@ -119,9 +127,9 @@ def _names(path: str, rows: list[list[str]], header: bool | None, skipped: int) 
     filled = [max(at + 1 for at, cell in enumerate(row) if cell.strip()) for row in rows]
     if max(filled) > len(names) or (max(filled) > 2 and filled[0] == 1):
         raise InputError(
-            f"{path}, row {skipped + 1}: the header has {filled[0]} cell{'s' * (filled[0] > 1)}, but a row below has "
-            f"{max(filled)}. {TITLE} {skipped + 1} or more. If numbers have decimal commas, give "
-            "--separator ';' --decimal ','. Otherwise name every column, and quote cells that hold the separator."
+            f"{path}, row {skipped + 1}: the header has {counted(filled[0], 'cell')}, but a row below has "
+            f"{max(filled)}. {TITLE}. Otherwise name every column, and quote cells that hold the separator. "
+            "For decimal commas, separate the columns with semicolons and give --separator ';' --decimal ','."
         )
     if header is None and all(NUMBER.fullmatch(name.replace(",", ".")) for name in names if name):
         raise InputError(
@@ -132,6 +140,17 @@ def _names(path: str, rows: list[list[str]], header: bool | None, skipped: int) 
         if times > 1:
             raise InputError(f"{path} has {times} columns named {name!r}: rename them, or give --no-header.")
     return names
+
+
+def _check_points(path: str, names: list[str], rows: list[list[str]]) -> None:
+    """Where commas are free to be decimal marks, a column of 850 and 1.234 may be grouping its thousands."""
+    for name, cells in zip(names, zip_longest(*rows, fillvalue=""), strict=False):
+        pointed = [cell.strip() for cell in cells if "." in cell]
+        if 0 < len(pointed) < len(cells) and all(re.fullmatch(r"\s*-?[1-9]\d{0,2}(\.\d{3})?\s*", c) for c in cells):
+            raise InputError(
+                f"{path}, column {name!r} has {pointed[0]}, whose point could be a decimal mark or could group "
+                "thousands: give --decimal . for the first, or remove the thousands separators."
+            )
 
 
 def _misshapen(path: str, complaint: str, skipped: int) -> str:
@@ -149,12 +168,12 @@ def _without_blanks(path: str, grid: pd.DataFrame, names: list[str]) -> pd.DataF
     """Empty rows hold no data, and nor do empty columns with no name."""
     for at in grid.select_dtypes(exclude=["number", "bool"]):
         cells = grid[at].astype(object)
-        grid[at] = cells.map({cell: tidy(str(cell)) or None for cell in cells.dropna().unique()})
+        grid[at] = cells.map({c: (tidy(c) or None) if isinstance(c, str) else c for c in cells.dropna().unique()})
     empty = grid.isna()
     rows = empty.all(axis=1)
     if rows.all():
         raise InputError(f"{path} has a header but no rows: add some.")
     if inside := int(rows.loc[: rows.index[~rows][-1]].sum()):
-        warnings.warn(f"{path}: skipped {inside:,} empty row{'s' * (inside > 1)}.", stacklevel=1)
+        warnings.warn(f"{path}: skipped {counted(inside, 'empty row')}, from row {rows.idxmax()}.", stacklevel=1)
     kept = [at for at, name in enumerate(names) if name or not empty[at].all()]
-    return grid.loc[~rows, kept].set_axis([names[at] or f"#{at + 1}" for at in kept], axis=1)
+    return grid.loc[~rows, kept].infer_objects().set_axis([names[at] or f"#{at + 1}" for at in kept], axis=1)

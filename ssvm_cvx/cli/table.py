@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
+from ..results.markup import counted
 from .reading import NUMBER, TITLE, read_grid, tidy
 
 ID_NAME = re.compile(
@@ -30,26 +31,35 @@ class Table:
         self.path, self.options = path, options
         self.grid = read_grid(path, options, as_text=options.features == "indicators")
 
-    def column(self, name: str, option: str) -> str:
-        if (name := tidy(name)) not in self.grid:
+    def find(self, name: str) -> str | None:
+        """The column of this name or, failing that, the only one that differs from it just in case."""
+        if (name := tidy(name)) in self.grid:
+            return name
+        alike = [column for column in self.grid if column.casefold() == name.casefold()]
+        return alike[0] if len(alike) == 1 else None
+
+    def column(self, name: str, option: str = "") -> str:
+        if (found := self.find(name)) is None:
             mend = "use one of those names" if option else "give both files the same columns, or choose with --columns"
             raise InputError(
                 f"{self.path} has no column {name!r}{f' for {option}' * bool(option)}. Its header has "
-                f"{listed(self.grid, 20)}: {mend}. {TITLE}; if the columns are not split, give --separator."
+                f"{listed(self.grid, 20)}: {mend}. {TITLE}. If the columns are not split, give --separator."
             )
-        return name
+        return found
 
     def _listed_in(self, words: list[str] | None) -> list[str]:
         """Names may be separate words, or joined by commas."""
-        return [tidy(name) for word in words or [] for name in ([word] if tidy(word) in self.grid else word.split(","))]
+        return [name for word in words or [] for name in ([word] if self.find(word) else word.split(","))]
 
-    def chosen(self, label: str | None = None, others: Iterable[str] = ()) -> list[str]:
-        """The feature columns. --drop may also name `others`, the columns of a second file."""
+    def chosen(self, label: str | None = None, other: "Table | None" = None) -> list[str]:
+        """The feature columns. --drop may also name a column that only the other table has."""
         wanted = [self.column(name, "--columns") for name in self._listed_in(self.options.columns)]
-        dropped = [self.column(name, "--drop") for name in self._listed_in(self.options.drop) if name not in others]
+        drops = [
+            name for name in self._listed_in(self.options.drop) if self.find(name) or not (other and other.find(name))
+        ]
+        dropped = {self.column(name, "--drop") for name in drops}
         if label in wanted:
             raise InputError(f"--columns has {label!r}, which is the label: leave it out.")
-        dropped += self._listed_in(self.options.drop)
         names = [name for name in dict.fromkeys(wanted or self.grid) if name != label and name not in dropped]
         if not names:
             raise InputError(f"{self.path} has no column left to use as a feature: add one, or drop fewer.")
@@ -80,7 +90,7 @@ class Table:
         if self.options.features is not None:
             return names if self.options.features == "indicators" else []
         text = [name for name in names if self.grid[name].dtype.kind == "O"]
-        words = [name for name in text if not re.search(r"\d", "".join(self.grid[name].dropna().unique()))]
+        words = [name for name in text if not re.search(r"\d", "".join(map(str, self.grid[name].unique())))]
         return words if words == names or (may_mix and self.options.columns) else []
 
     def points(self, names: list[str], symbolic: list[str]) -> pd.DataFrame:
@@ -102,7 +112,7 @@ class Table:
         return cells
 
     def _or_drop(self, name: str) -> str:
-        is_label = name == tidy(getattr(self.options, "label", ""))
+        is_label = name == self.find(getattr(self.options, "label", ""))
         return "" if is_label else f", or leave the column out with --drop {shlex.quote(name)}"
 
     def _number(self, cell: str) -> str | None:
@@ -114,11 +124,10 @@ class Table:
 
     def numbers(self, name: str) -> pd.Series:
         cells = self._filled(name)
-        if cells.dtype.kind == "b" or (cells.dtype.kind == "O" and cells.isin(["True", "False"]).all()):
+        if cells.dtype.kind == "b":
             warnings.warn(f"{self.path}: in column {name!r}, true is read as 1 and false as 0.", stacklevel=1)
-            cells = cells.astype(str) == "True"
         elif cells.dtype.kind == "O":
-            numbers = cells.map(self._number)
+            numbers = cells.astype(str).map(self._number)
             if (text := numbers.isna()).any():
                 raise InputError(self._not_a_number(name, text))
             cells = numbers.map(float)
@@ -131,13 +140,13 @@ class Table:
 
     def _not_a_number(self, name: str, text: pd.Series) -> str:
         row = text.idxmax()
-        cell = self.grid.at[row, name]
-        if self.options.decimal == "." and NUMBER.fullmatch(cell.replace(",", ".")):
+        cell = str(self.grid.at[row, name])
+        if self.options.decimal != "," and NUMBER.fullmatch(cell.replace(",", ".")):
             mend = "if that is a decimal comma, give --decimal ','; if it groups thousands, remove it"
         elif re.fullmatch(r"[+-]?\d[\d.,'\s]*", cell):
             mend = "write numbers with no thousands separator, and with the decimal mark that --decimal gives"
         elif text.all():
-            mend = f"for a column of symbols give --features indicators{self._or_drop(name)}"
+            mend = f"leave the column out with --drop {shlex.quote(name)}, or give --features indicators for symbols"
         else:
             mend = f"write a plain number, or remove the row{self._or_drop(name)}"
         return f"{self.path}, row {row}, column {name!r} has the text {cell[:60]!r} where a number is needed: {mend}."
@@ -161,7 +170,7 @@ class Table:
         if all(map(NUMBER.fullmatch, found)):
             found.sort(key=float)
         classes = [self.symbol(tidy(word)) for word in self.options.classes or []] or found
-        has = f"{self.path}: column {label!r} has {len(found):,} label{'s' * (len(found) > 1)} ({listed(found)})"
+        has = f"{self.path}: column {label!r} has {counted(len(found), 'label')} ({listed(found)})"
         if len(classes) != 2:
             rarest = cells.value_counts().index[-1]
             mend = f"choose two with --classes H0 H1, or correct rows such as {(cells == rarest).idxmax()} ({rarest!r})"
