@@ -152,7 +152,7 @@ class SSVMClassifier(_HyperplaneClassifier):
         if len(held) < needed:
             warnings.warn(
                 f"alpha={alpha:g} needs {needed} held-out rows of class {plain(labels[0])!r}, but there are only "
-                f"{len(held)}: false alarms on single rows are kept to {self.false_alarm_:.2g}. Add rows, or raise alpha.",
+                f"{len(held)}: single rows have false alarms of {self.false_alarm_:.2g}. Add rows, or raise alpha.",
                 stacklevel=2,
             )
         threshold, lowest = self._held_out[-allowed], plane(alternative.points).min()

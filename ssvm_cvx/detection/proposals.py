@@ -75,7 +75,7 @@ def from_any_tilt(weights: Array, rows: Array, event: Event, n: int, draws: int,
     if not plain.rank:
         yield from from_law(weights, weights, n, draws, rng)
         return
-    if len(weights) <= 2 * plain.rank + 2:  # few directions are wasted, and the mixture's likelihood is exact
+    if len(weights) <= 2 * plain.rank:  # few directions are wasted, and the mixture's likelihood is exact
         yield from from_any_law(weights, event, n, draws, rng)
         return
     variances, axes = np.linalg.eigh(plain.covariance)

@@ -133,7 +133,7 @@ class UniversalResult:
             lines.append("U is infinite: no reweighting of the null matches the sample. That can happen by chance.")
         if len(shifts := self.shifts.head(whole_number(count, "count"))):
             lines.append("Features that moved most:")
-            lines += [f"  {name}: {a:.4g} -> {b:.4g} (z = {z:+.1f})" for name, a, b, z in shifts.itertuples()]
+            lines += [f"  {name[:60]}: {a:.4g} -> {b:.4g} (z = {z:+.1f})" for name, a, b, z in shifts.itertuples()]
         top = self.top_rows(count)
         if self.sample.on_alphabet:
             at = np.argsort(-self.scores, kind="stable")[: len(top)]

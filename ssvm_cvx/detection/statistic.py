@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from copy import deepcopy
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -60,11 +61,15 @@ class LawStatistic:
         self.merges = self.is_kl or law.on_alphabet
         if not self.is_kl:
             self.rows = self.features.rows(self.points, name)
-            check_dimension(*self.rows.shape, self.features.description)
+            check_dimension(len(self.rows), self.rows.shape[1], self.features.description)
 
     @cached_property
     def solver(self) -> BatchSolver:
         return BatchSolver(Cloud(self.rows, self.weights), self.ridge)
+
+    @cached_property
+    def _centred_rows(self) -> Array:
+        return self.rows - self.solver.centre
 
     @cached_property
     def alphabet(self) -> Alphabet:
@@ -96,7 +101,9 @@ class LawStatistic:
 
     def means(self, points: Points, tallies: Tallies) -> Array:
         """Of the features, measured from the solver's centre."""
-        rows = self.rows if points is self.points else self.features.rows(points, "sample")
+        if points is self.points:
+            return tallies @ self._centred_rows / tallies.sum(axis=1)[:, None]
+        rows = self.features.rows(points, "sample")
         if rows.shape[1] != self.rows.shape[1]:
             raise InputError(
                 f"features gave {self.rows.shape[1]} columns for the null and {rows.shape[1]} for the sample: "
@@ -127,7 +134,7 @@ class PooledStatistic(LawStatistic):
 
     def __init__(self, law: Distribution, features: Any, ridge: float) -> None:
         super().__init__(law, features, ridge)
-        self.unfitted = features
+        self.unfitted = deepcopy(features)
 
     @staticmethod
     def is_needed(features: Any, ridge: float) -> bool:
@@ -209,25 +216,27 @@ class ClassStatistic:
 
         seen, values = csr_array(tallies), np.full(tallies.shape[0], np.inf)
         members = self.members or self.moment_class.on(points, "batches")
-        frame, excess = members.cone.frame, members.limits.excess(points)
-        if members.limits.one_sided.any():
-            values[(seen @ excess * np.where(members.limits.one_sided, 1, np.nan) <= 0).all(axis=1)] = 0.0
-        if members.limits.one_sided.any() or not frame.rank or (self.working and self.working.face is not None):
+        frame, excess, bounded = members.cone.frame, members.limits.excess(points), members.limits.one_sided
+        if not frame.rank or (self.working is not None and self.working.face is not None):
             return values
         lengths = np.diff(seen.indptr)
         used = np.arange(lengths.max()) < lengths[:, None]
-        rows, weights = np.zeros((*used.shape, frame.rank)), np.zeros(used.shape)
-        rows[used], weights[used] = frame.project(excess)[seen.indices], seen.data
+        rows, weights = np.zeros((*used.shape, len(bounded))), np.zeros(used.shape)
+        rows[used], weights[used] = excess[seen.indices], seen.data
         weights /= weights.sum(axis=1, keepdims=True)
+        # Guess that the bounds which matter are those that the sample's own means break.
+        active = ~bounded | (seen @ excess > 0)
+        basis = np.diag(1 / np.maximum(frame.scale, 1e-300)) if bounded.any() else frame.project(np.eye(len(bounded)))
         with np.errstate(all="ignore"):
-            found = minimise(partial(_log_loss, rows, weights), np.zeros((len(rows), frame.rank)), 30)
-        for row in np.flatnonzero(found.finished & (abs(found.point).max(axis=1) < 1e4)):
-            if self.working is None or self._is_feasible(frame.coef(found.point[row])):
+            loss = partial(_log_loss, (rows * active[:, None]) @ basis, weights)
+            found = minimise(loss, np.zeros((len(rows), basis.shape[1])), 30)
+            multipliers = found.point @ basis.T
+            wanted = _log_loss(rows, weights, multipliers).gradient < 0
+        optimal = (~bounded | np.where(active, multipliers >= 0, ~wanted)).all(axis=1)
+        for row in np.flatnonzero(found.finished & optimal & (abs(found.point).max(axis=1) < 1e4)):
+            if self.working is None or self.span(multipliers[row])[0] >= -1:
                 values[row] = max(-found.local.value[row], 0.0)
         return values
-
-    def _is_feasible(self, multipliers: Array) -> bool:
-        return self.span(multipliers)[0] >= -1
 
     def span(self, multipliers: Array) -> tuple[float, float]:
         """The least and the greatest value of multipliers · (ψ − moments) where members have mass."""

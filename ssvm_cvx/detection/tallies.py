@@ -1,14 +1,14 @@
 """Samples as tallies: some points, and a matrix whose row b counts them in sample b. It may be sparse."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..errors import InputError
 from ..model.checks import as_array, check_complete, is_pandas
-from ..model.distributions import Distribution, samples
+from ..model.distributions import Distribution, check_distribution, samples
 from ..model.points import Alphabet, Layout, Points, as_points, take
 from ..numerics.cloud import uniform
 from ..numerics.floats import Array
@@ -39,6 +39,7 @@ def as_sample(sample: Any, layout: Layout | None, name: str = "sample") -> Distr
         raise InputError(f"{name} is an exact law, which has no n: pass the observations, counts() or samples().")
     else:
         law = sample
+    law = check_distribution(law, name)
     points = law.points if layout is None else layout.conform(law.points, name)
     return Distribution(points, law.weights, law.n, law.on_alphabet)
 
@@ -91,7 +92,7 @@ def stack(batches: Any, layout: Layout | None) -> Array | None:
     """The batches as one array, B × n or B × n × columns. None if they must be read one by one."""
     if is_pandas(batches, "DataFrame") and (layout is None or (layout.width or 1) == 1):
         batches = batches.to_numpy()
-    if isinstance(batches, list | tuple):
+    if isinstance(batches, Sequence):
         if not all(isinstance(batch, list | tuple | np.ndarray) for batch in batches):
             if not any(map(np.isscalar, batches)):
                 return None

@@ -47,7 +47,7 @@ class Trial(ABC):
 
 
 def trial(test: Any, law: Distribution, name: str) -> Trial:
-    check_distribution(law, name)
+    law = check_distribution(law, name)
     if isinstance(test, Solution):
         if test.hyperplane is None:
             raise InputError(f"test is a solution with no hyperplane ({test.status}): use a program that has one.")
@@ -138,7 +138,7 @@ class UniversalTrial(Trial):
         return None if witness is None else from_law(self.weights, witness, n, draws, rng)
 
     def _witness(self, level: float) -> Array | None:
-        """The samples that pass form a convex set. Tilt the law against the best hyperplane until it reaches that set."""
+        """The samples that pass are a convex set: tilt the law along the best hyperplane until it gets there."""
         statistic, allowed = self.test.statistic, ~self.impossible
         if not allowed.any():
             return None
@@ -167,7 +167,7 @@ class UniversalTrial(Trial):
 def _either_way(
     weights: Array, proposal: Array, deciding: Array, n: int, draws: int, rng: np.random.Generator
 ) -> Weighted:
-    """A point that decides the test by itself is a second way to the event, with a law of its own that makes it likely."""
+    """A point that decides the test by itself is a second way to the event, so it gets a proposal of its own."""
     for tallies, logs in from_law(weights, proposal, n, draws, rng):
         yield tallies, np.where(uses(tallies, deciding), -np.inf, logs)
     if deciding.any():

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import pickle
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +12,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..model.checks import is_number, plain, scalar, whole_number
-from ..model.distributions import Distribution
+from ..model.distributions import Distribution, check_distribution
 from ..model.features import indicators
 from ..model.moment_class import MomentClass
 from ..model.points import Alphabet, take
@@ -67,6 +69,7 @@ class UniversalTest:
                 raise InputError("a MomentClass has its own features and takes no ridge: leave out features and ridge.")
             self.statistic, self._pooled_features = ClassStatistic(null), None
         elif isinstance(null, Distribution):
+            self.null = null = check_distribution(null, "null")
             if features is None and _is_symbolic(null):
                 features = indicators()
             self._pooled_features = features
@@ -104,6 +107,7 @@ class UniversalTest:
     def statistics(self, batches: Any) -> Array:
         """U for each of many samples: an array of shape (B, n) or (B, n, columns), or a list of samples."""
         statistic, values = self.statistic, [np.zeros(0)]
+        batches = list(batches) if isinstance(batches, Iterator) else batches
         array = stack(batches, statistic.layout)
         with progress("statistics", len(batches if array is None else array)) as job:
             if array is None:
@@ -230,8 +234,10 @@ class UniversalTest:
         statistic, decides = self.statistic, self.calibration == "auto"
         if isinstance(statistic, ClassStatistic) and self.alpha < 10 / MAX_RESAMPLES:
             vars(self)["_monte_carlo"], decides = None, False  # the bound needs no resamples
-        costly = isinstance(statistic, LawStatistic) and not statistic.is_kl and statistic.rows.size > 20_000
-        count = 999 if self._is_sampled else 1_999 if costly else 9_999
+        cells = 0  # what one simulation costs
+        if isinstance(statistic, LawStatistic):
+            cells = len(statistic.points) if statistic.is_kl else statistic.rows.size
+        count = 999 if self._is_sampled or cells > 50_000 else 1_999 if cells > 5_000 else 9_999
         if given is not None:
             count = whole_number(given, "resamples")
         elif decides:
@@ -244,6 +250,14 @@ class UniversalTest:
                 f"alpha or resamples (at most {MAX_RESAMPLES:,}), or use calibration='chi2' or a threshold eta."
             )
         return count
+
+    def __getstate__(self) -> bytes:
+        import cloudpickle  # a kernel may be a lambda
+
+        return cloudpickle.dumps(vars(self))
+
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(pickle.loads(state))
 
     def __repr__(self) -> str:
         rule = f"alpha={self.alpha:g}, calibration={self.calibration!r}" if self.eta is None else f"eta={self.eta:g}"

@@ -81,13 +81,14 @@ class BatchSolver:
         """Whether each divergence is at least `bar`. Cheap bounds settle most targets without a Hessian."""
         conditioned, _, beyond = self._condition(targets, centred)
         answers, unsure = np.zeros(len(targets), bool), [np.zeros(0, int)]
-        for at in self._chunks(np.arange(len(targets)), 1):
+        # The law itself is a dual point, so only targets far enough from its mean can reach the bar.
+        far = beyond + self._price(conditioned) >= bar
+        for at in self._chunks(np.flatnonzero(far), 1):
             exponents = conditioned[at] @ self._inverse_curvature
             for _ in range(4 if self.rank else 0):
                 value, gradient, _, _ = self._first_order(conditioned[at], exponents)
                 lower = beyond[at] - value
-                # The tilted law is a dual point, whose gap is the ridge's price for the gradient.
-                upper = lower + (gradient**2 / self.penalty).sum(axis=1) / 2 if self.ridge else np.inf
+                upper = lower + self._price(gradient)  # from the tilted law
                 answers[at] = lower >= bar
                 left = (lower < bar) & (upper >= bar)
                 at, exponents = at[left], exponents[left] - gradient[left] @ self._inverse_curvature
@@ -97,6 +98,10 @@ class BatchSolver:
         at = np.concatenate(unsure)
         answers[at] = self.solve(targets[at], centred=centred).values >= bar
         return answers
+
+    def _price(self, mismatches: Array) -> Array:
+        """What the dual pays for moments that are off by this much."""
+        return (mismatches**2 / self.penalty).sum(axis=1) / 2 if self.ridge else np.full(len(mismatches), np.inf)
 
     def _condition(self, targets: Array, centred: bool) -> tuple[Array, Array, Array]:
         """Conditioned targets, their parts outside the rows' span, and what those parts add to the value."""
