@@ -3,7 +3,7 @@
 Source: Hoeffding (1963). Among the laws on an interval with a given mean, the one on its two ends is least
 favourable, so the minimax exponent is that of two coins.
 
-Expected: for η = D(Bern(0.45)‖Bern(0.3)), β = D(Bern(0.45)‖Bern(0.6)) = 0.045692. On 40 readings the test keeps
+Expected: for η = D(Bern(0.45)‖Bern(0.3)), β = D(Bern(0.45)‖Bern(0.6)) = 0.045693. On 40 readings the test keeps
 both of its bounds for coins, and for smooth laws too.
 """
 
@@ -22,7 +22,7 @@ quiet, active = (sv.MomentClass(sv.features.linear(), [mean], support=sv.Interva
 eta, n = coins(0.45, 0.3), 40
 solution = sv.robust_exponent(quiet, active, eta).solve()
 print(solution)
-assert_allclose(solution.value, [coins(0.45, 0.6), 0.045692], atol=1e-6)
+assert_allclose(solution.value, [coins(0.45, 0.6), 0.045693], atol=1e-6)
 
 rng, shape = np.random.default_rng(0), (5_000, n)
 families = {

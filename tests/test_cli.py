@@ -119,6 +119,13 @@ def test_test_takes_symbols(run):
     assert run("test ref batch --features indicators", ref=column([1, 2] * 20), batch=column([1.0, 2.0] * 20))[0] == 0
 
 
+def test_one_column_of_decimal_commas(run):
+    values = np.linspace(1, 2, 30)
+    commas = column(values).replace(".", ",")
+    assert "--decimal" in run("test ref ref", ref=commas)[1]["error"]
+    assert run("test ref ref --decimal , --features linear")[1]["shifts"][0]["null"] == pytest.approx(1.5)
+
+
 def test_standard_input(run, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(LINE.encode())))
     assert run("solve max-margin - --label y")[1]["value"] == pytest.approx(1)

@@ -44,7 +44,7 @@ def read_grid(path: str, options: Namespace, as_text: bool) -> pd.DataFrame:
     if not text or text.isspace():
         raise InputError(f"{path} is empty{' below --skip-rows' * bool(options.skip_rows)}: give a header and rows.")
     top = io.StringIO(text[:2_000_000]).readlines()[:50]
-    separator = NAMED_SEPARATORS.get(options.separator, options.separator) or _separator(top)
+    separator = NAMED_SEPARATORS.get(options.separator, options.separator) or _separator(top, options.decimal)
     if len(separator) != 1 or not separator.isascii():
         raise InputError(f"--separator must be one ASCII character, 'tab' or 'space', not {separator!r}.")
     try:
@@ -101,7 +101,7 @@ def _split(lines: list[str], separator: str) -> list[list[str]]:
     return list(islice((row for row in rows if "".join(row).strip()), 20))
 
 
-def _separator(lines: list[str]) -> str:
+def _separator(lines: list[str], decimal: str | None) -> str:
     """The one that gives the first rows the same number of cells, or else the one that most of them have."""
 
     def fit(separator: str) -> tuple[bool, bool, int]:
@@ -112,10 +112,10 @@ def _separator(lines: list[str]) -> str:
         return min(widths) == max(widths) > 1, widths[0] > 1 and min(widths) > 1, sum(width > 1 for width in widths)
 
     best = max(SEPARATORS, key=fit)
-    if fit(best)[2] or not fit(" ")[0]:
-        return best if fit(best)[2] else ","
+    if fit(best)[2] and (best != decimal or "," in lines[0]):
+        return best
     # One column of phrases also splits at its spaces, but not into numbers.
-    return " " if any(map(NUMBER.fullmatch, _split(lines, " ")[-1])) else ","
+    return " " if fit(" ")[0] and any(map(NUMBER.fullmatch, _split(lines, " ")[-1])) else ";"
 
 
 def _names(path: str, rows: list[list[str]], header: bool | None, skipped: int) -> list[str]:
@@ -129,7 +129,7 @@ def _names(path: str, rows: list[list[str]], header: bool | None, skipped: int) 
         raise InputError(
             f"{path}, row {skipped + 1}: the header has {counted(filled[0], 'cell')}, but a row below has "
             f"{max(filled)}. {TITLE}. Otherwise name every column, and quote cells that hold the separator. "
-            "For decimal commas, separate the columns with semicolons and give --separator ';' --decimal ','."
+            "For decimal commas give --decimal ',', with semicolons between the columns."
         )
     if header is None and all(NUMBER.fullmatch(name.replace(",", ".")) for name in names if name):
         raise InputError(

@@ -53,7 +53,7 @@ def comparison_rows(table: Any) -> list[dict[str, Any]]:
 def comparison_text(table: Any) -> str:
     """A solver that could not run has a sentence for its status, which goes under the table."""
     lines = [["solver", "form", "says", "its value", "status", "proven bracket", "steps", "build s", "solve s"]]
-    reasons = {}
+    reasons: dict[str, None] = {}
     for row in table.astype({"solver_value": float}).itertuples():
         if refused := " " in row.solver_status:
             reasons[f"{row.solver}: {row.solver_status}"] = None

@@ -79,7 +79,7 @@ class Table:
         if alone or fractional or len(cells) < COUNTER_ROWS or not cells.is_unique:
             return None
         if cells.dtype.kind not in "iuf":
-            return "every row has its own text" if self.options.features == "indicators" else None
+            return "no two rows share a value" if self.options.features == "indicators" else None
         return "it counts the rows" if cells.max() - cells.min() == len(cells) - 1 else None
 
     def symbolic(self, names: list[str], may_mix: bool) -> list[str]:
