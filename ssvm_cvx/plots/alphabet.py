@@ -5,15 +5,17 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import ScaledTranslation
 
 from ..errors import InputError
 from ..model.checks import plain
 from ..model.distributions import Distribution
+from ..model.members import Interval
 from ..model.points import Alphabet, join
 from ..numerics.floats import Array
 from ..results.solution import Solution
 from . import marks, views
-from .style import ACCENT, ALTERNATIVE, COLOURS, DASHES, GREY, INK, MARKERS, NULL, axes, escape
+from .style import ALTERNATIVE, COLOURS, DASHES, INK, MARKERS, NULL, axes, escape
 
 MAX_SYMBOLS = 30  # as many as an axis can name
 MAX_STEPS = 2_000
@@ -33,7 +35,9 @@ def plot_laws(solution: Solution, ax: Axes | None = None) -> Axes:
             given.append((name, law, k if solution.name in views.ROBUST else k + 2))
     if not given:
         return plot_function(solution, ax)
-    ax, (alphabet, laws) = axes(ax), _on_one_alphabet(solution, [law for _, law, _ in given])
+    supports = {k: getattr(side, "support", None) for k, (_, side) in enumerate(sides)}
+    visible = [_atoms(law, on) if isinstance(on := supports.get(k), Interval) else law for _, law, k in given]
+    ax, (alphabet, laws) = axes(ax), _on_one_alphabet(solution, visible)
     x = _positions(alphabet)
     if is_many := len(alphabet) > MAX_SYMBOLS:
         x, name = (_scores(solution, alphabet), views.SCORE) if x is None else (x, _axis_name(solution))
@@ -59,9 +63,18 @@ def plot_laws(solution: Solution, ax: Axes | None = None) -> Axes:
     return marks.finish(ax, views.title(solution), [name, "cumulative probability" if is_many else "probability"])
 
 
-def _draw_stems(ax: Axes, x: Array, heights: Array, nudge: float, marker: str, look: dict[str, Any]) -> None:
-    from matplotlib.transforms import ScaledTranslation
+def _atoms(law: Distribution, interval: Interval) -> Distribution:
+    """On an interval a solver smears each atom over its neighbours. Gather those that a figure cannot tell apart."""
+    if len(law) <= MAX_SYMBOLS // 2:
+        return law
+    kept = law.weights > 1e-9
+    points, weights = law.points[kept], law.weights[kept]
+    cell = np.unique(np.round(2000 * (points - interval.a) / (interval.b - interval.a)), return_inverse=True)[1]
+    masses = np.bincount(cell, weights)
+    return Distribution(np.bincount(cell, weights * points) / masses, masses)
 
+
+def _draw_stems(ax: Axes, x: Array, heights: Array, nudge: float, marker: str, look: dict[str, Any]) -> None:
     moved = ax.transData + ScaledTranslation(nudge / 72, 0, ax.figure.dpi_scale_trans)
     ax.vlines(x, 0, heights, color=look["color"], linewidth=1.5, transform=moved)
     ax.plot(x, heights, marker, markersize=5, transform=moved, **look)
@@ -91,13 +104,17 @@ def plot_function(solution: Solution, ax: Axes | None = None) -> Axes:
             ratio = np.log(laws[1]) - np.log(laws[0])
         _draw_values(ax, x[order], ratio[order], "ratio", "log-likelihood ratio", ALTERNATIVE, "s")
         slope, shift, label = *_fit(h, ratio, (laws[0] + laws[1]) / 2), "f*, rescaled"
+    if solution.name == "robust_divergence":
+        seen = laws[-1] > 0
+        at = marks.thinned(np.column_stack([x[seen], h[seen]]))
+        ax.plot(*at.T, "s", color=ALTERNATIVE, markerfacecolor="none", gid="points1", label="μ's points", zorder=3)
     if grid is not None and smooth is not None:
         ax.plot(grid, slope * smooth + shift, color=NULL, linewidth=2, gid="function", label=label)
         _draw_infinities(ax, x, h, "f*", NULL)
     else:
         _draw_values(ax, x[order], slope * h[order] + shift, "function", label, NULL, "o")
     ax.axhline(shift, color=INK, linewidth=1, linestyle="--", gid="hyperplane", label="threshold on its mean")
-    return marks.finish(ax, views.title(solution), [name, "nats"], 3)
+    return marks.finish(ax, views.title(solution), [name, "value at that point"], 3)
 
 
 def _fit(h: Array, ratio: Array, weights: Array) -> tuple[float, float]:

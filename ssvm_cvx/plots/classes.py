@@ -137,7 +137,7 @@ def _draw_hulls(ax: Axes, solution: Solution, view: views.Plane) -> None:
     else:
         label = "reduced hulls' nearest points"
     look = {"color": ACCENT, "markeredgecolor": INK, "markeredgewidth": 0.6, "markersize": 11, "linewidth": 2}
-    ax.plot(*nearest.T, "*-", gid="nearest", label=label, zorder=5, **look)
+    ax.plot(*nearest.T, "*-" if view.names[1] else "*", gid="nearest", label=label, zorder=5, **look)
 
 
 def plot_coefficient_image(hyperplane: Hyperplane, shape: tuple[int, int], ax: Axes | None = None) -> Axes:

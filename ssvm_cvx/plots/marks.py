@@ -52,7 +52,8 @@ def level_ends(ax: Axes, view: Plane, level: float) -> Array:
     middle, size = limits.mean(axis=1), np.ptp(limits, axis=1)
     length = np.hypot(*(view.normal * size))
     normal = view.normal * size / length
-    foot = middle + size * normal * (level - view.h(middle)) / length
+    # A line far out of sight is brought nearer, since Matplotlib would draw every dash on the way to it.
+    foot = middle + size * normal * np.clip((level - view.h(middle)) / length, -3, 3)
     return foot + np.outer([-3, 3], size * normal[::-1] * [1, -1])
 
 
@@ -64,5 +65,7 @@ def finish(ax: Axes, heading: str, names: list[str] | None = None, columns: int 
     if names:
         ax.set(xlabel=names[0], ylabel=names[1])
     ax.set_title(heading, fontsize=11)
-    legend(ax, columns)
+    # In two columns, each side gets its own. In more, the two sides come first.
+    places, handles = {"0": -2, "1": 1 if columns == 2 else -1}, ax.get_legend_handles_labels()[0]
+    legend(ax, columns, sorted(handles, key=lambda handle: places.get(str(handle.get_gid())[-1], 0)))
     return ax

@@ -1,14 +1,16 @@
 """The same geometry on any alphabet: the balls as sets of moments."""
 
 import math
+from itertools import product
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.path import Path
 
 from ..results.solution import Solution
 from . import marks, views
 from .geometry import ball, hull, rate_function
-from .style import DASHES, GREY, axes
+from .style import DASHES, axes
 
 
 def plot_moment_space(solution: Solution, ax: Axes | None = None) -> Axes:
@@ -28,15 +30,17 @@ def plot_moment_space(solution: Solution, ax: Axes | None = None) -> Axes:
         if side < len(radii):
             seen.append(ball(rows, weights, radii[side], view.normal))
             marks.region(ax, seen[-1], side, "ball", marks.ball_label(name, radii[side], "Dᴹᴹ"))
-            label = None if side else "hull of each support" if len(radii) == 2 else f"hull of {name}'s support"
-            marks.region(ax, hull(rows), side, "hull", label, 0.0, linewidth=0.8, edgecolor=GREY, linestyle=":")
     for side, ((name, witness), law) in enumerate(zip(views.witnesses(solution).items(), sides.values(), strict=False)):
         marks.witness(ax, view.mean(side, law, witness), side, name)
     marks.frame(ax, np.vstack(seen), 0.2)
+    in_sight = list(product(ax.get_xlim(), ax.get_ylim()))
+    for side, name in enumerate(list(sides)[: len(radii)]):
+        if not Path(outline := hull(view.rows[side])).contains_points(in_sight).all():
+            marks.region(ax, outline, side, "hull", f"hull of {name}'s support", 0.0, linewidth=0.9, linestyle=":")
     if view.normal is not None:
         marks.hyperplane(ax, marks.level_ends(ax, view, 0.0))
     names = [f"mean of {name}" for name in view.names]
-    return marks.finish(ax, views.title(solution), names, 3)
+    return marks.finish(ax, views.title(solution), names)
 
 
 def plot_rates(solution: Solution, ax: Axes | None = None) -> Axes:
@@ -64,4 +68,4 @@ def plot_rates(solution: Solution, ax: Axes | None = None) -> Axes:
         marks.hyperplane(ax, seen[-1], "threshold")
     marks.frame(ax, np.vstack(seen))
     ax.set_ylim(0, top)
-    return marks.finish(ax, views.title(solution), [f"mean of {view.names[0]}", "rate (nats per observation)"], 3)
+    return marks.finish(ax, views.title(solution), [f"mean of {view.names[0]}", "rate (nats per observation)"])

@@ -77,7 +77,7 @@ def plot_simplex(solution: Solution, ax: Axes | None = None) -> Axes:
     wider = (1 + 3 * OVERHANG) * np.eye(3) - OVERHANG
     if np.ptp(heights) and len(ends := corners(np.outer([1, -1], wider @ heights))):
         marks.hyperplane(ax, hull(ends @ wider @ TRIANGLE))
-    return marks.finish(ax, views.title(solution), columns=3 if len(radii) == 2 else 2)
+    return marks.finish(ax, views.title(solution))
 
 
 def _heights(solution: Solution, alphabet: Alphabet) -> Array:

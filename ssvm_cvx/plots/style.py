@@ -2,8 +2,10 @@
 
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.legend import Legend
+from matplotlib.transforms import ScaledTranslation
 
 # Okabe and Ito's colours. Colour never stands alone: pair it with a marker or a dash, for print.
 NULL = "#0072B2"  # blue: H₀
@@ -35,12 +37,13 @@ def escape(text: Any, width: int = 40) -> str:
     return (" " if line.startswith("_") else "") + line.replace("$", r"\$")
 
 
-def legend(ax: Axes, columns: int = 2) -> Legend:
-    """A legend below the Axes and its labels, where it cannot cover the data."""
-    from matplotlib.transforms import ScaledTranslation
-
-    inches = 0.5 if ax.axison else 0.05
-    below = ax.transAxes + ScaledTranslation(0, -inches, ax.figure.dpi_scale_trans)
-    return ax.legend(
-        loc="upper center", bbox_to_anchor=(0.5, 0), bbox_transform=below, ncols=columns, frameon=False, fontsize=9
-    )
+def legend(ax: Axes, columns: int = 2, handles: list[Any] | None = None) -> Legend:
+    """A legend below the Axes and its labels, where it cannot cover the data. A narrow Axes gets fewer columns."""
+    handles = handles or ax.get_legend_handles_labels()[0]
+    room = 1.25 * ax.get_position(original=True).width * ax.figure.bbox.width / ax.figure.dpi
+    lengths = np.array([len(str(handle.get_label())) for handle in handles], int)
+    while columns > 1 and sum(0.55 + 0.06 * part.max(initial=0) for part in np.array_split(lengths, columns)) > room:
+        columns -= 1
+    below = ax.transAxes + ScaledTranslation(0, -0.5 if ax.axison else 0.0, ax.figure.dpi_scale_trans)
+    place: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
+    return ax.legend(handles=handles, ncols=columns, frameon=False, fontsize=9, columnspacing=1.5, **place)

@@ -43,7 +43,7 @@ def require(solution: Any, names: tuple[str, ...], figure: str) -> None:
 
 
 def number(value: float) -> str:
-    return "∞" if value == math.inf else f"{value:.4g}"
+    return "∞" if value == math.inf else f"{value + 0.0:.4g}"
 
 
 def title(solution: Solution) -> str:
@@ -144,8 +144,8 @@ def plane(solution: Solution, most: int = 2) -> Plane:
     quantity, hyperplane = solution.quantity, solution.hyperplane
     laws, width, stated = quantity.laws, quantity.shape[1], quantity.features.stated
     weights = [masses(law) for law in laws]
-    is_flat = hyperplane is None or not hyperplane.normal.any()
     scores = np.concatenate([0 * masses(law) if hyperplane is None else hyperplane(law.support) for law in laws])
+    is_flat = np.ptp(scores) <= 1e-9 * abs(scores).max()
     is_sparse = getattr(quantity, "is_sparse", False)
     if own := width <= most and not is_sparse:
         rows = np.vstack([stated(law.support) for law in laws])
