@@ -119,7 +119,7 @@ class SSVMClassifier(_HyperplaneClassifier):
         features: Any = None,
         alpha: float = 0.05,
         eta: float | None = None,
-        ridge: float = 0.1,
+        ridge: float = 1.0,
         holdout: float = 0.3,
         random_state: Any = 0,
     ) -> None:

@@ -157,7 +157,7 @@ def sample_size(
             low, high = (low, middle) if is_enough(middle) else (middle, high)
         # The rates are a sawtooth in n, so look a little further back where that is cheap and exact.
         n, patience = high - 1, 25
-        while n > max(high - patience, 0) and max(count_types(n, len(side.weights)) for side in trials) <= 20_000:
+        while n > max(high - patience, 0) and all(_can_list(side, n, 1 / 15) for side in trials):
             high, n = n if is_enough(n) else high, n - 1
     return high
 
@@ -197,8 +197,8 @@ def _plain(side: Trial, n: int, draws: int, rng: np.random.Generator) -> Weighte
     return from_law(side.weights, side.weights, n, draws, rng)
 
 
-def _can_list(side: Trial, n: int) -> bool:
-    return count_types(n, len(side.weights)) <= min(side.max_types, MAX_TYPE_CELLS // len(side.weights))
+def _can_list(side: Trial, n: int, effort: float = 1.0) -> bool:
+    return count_types(n, len(side.weights)) <= effort * min(side.max_types, MAX_TYPE_CELLS // len(side.weights))
 
 
 def _size(n: Any) -> int:

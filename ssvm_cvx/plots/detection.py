@@ -86,6 +86,7 @@ def plot_error_rates(
         if shown.any():
             ax.set_autoscaley_on(True)
     ax.autoscale_view()
+    ax.set_ylim(top=min(ax.get_ylim()[1], 2.0))
     ax.set(xlabel="sample size n", ylabel="probability")
     legend(ax)
     return ax
