@@ -63,8 +63,10 @@ def main():
         for command, repeats, target in jobs:
             solves = command.startswith("solve")
             wall, cpu, done = timed(command + " --label y --json" * solves, folder, repeats)
-            status = json.loads(done.stdout)["status"] if solves else f"exit {done.returncode}"
+            status = json.loads(done.stdout)["status"] if solves and done.stdout else f"exit {done.returncode}"
             print(f"{command:<54}{wall:>7.2f}{cpu:>7.2f}{target or '-':>8}  {status}", flush=True)
+            if not done.stdout or done.returncode > 1:
+                print(done.stderr.decode())
 
 
 if __name__ == "__main__":
