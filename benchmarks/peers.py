@@ -199,6 +199,7 @@ def main():
                 agreeing[name] = taken
         best = min(agreeing, key=agreeing.get)
         print(
-            f"| {title} | {show(seconds)} | {best} | {show(agreeing[best])} | {agreeing[best] / seconds:.3g}x | {goal}x |",
+            f"| {title} | {show(seconds)} | {best} | {show(agreeing[best])} "
+            f"| {agreeing[best] / seconds:.3g}x | {goal}x |",
             flush=True,
         )

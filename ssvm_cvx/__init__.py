@@ -1,6 +1,7 @@
 """Statistical SVMs as certified convex programs."""
 
 from . import features
+from .detection import UniversalTest, error_rates, roc_curve, sample_size
 from .errors import InaccurateWarning, InputError, SolveError
 from .model.distributions import Distribution, counts, pmf, samples
 from .model.members import Interval
@@ -19,9 +20,11 @@ from .programs.variation import mismatched_variation
 from .results.certificate import Certificate
 from .results.hyperplane import Hyperplane
 from .results.solution import Solution
+from .streams import ChangeDetector, StreamingExponent
 
 __all__ = [
     "Certificate",
+    "ChangeDetector",
     "Distribution",
     "ExponentCurve",
     "Hyperplane",
@@ -32,10 +35,13 @@ __all__ = [
     "Program",
     "Solution",
     "SolveError",
+    "StreamingExponent",
+    "UniversalTest",
     "assumptions",
     "chernoff_information",
     "counts",
     "error_exponent",
+    "error_rates",
     "exponent_curve",
     "features",
     "max_margin",
@@ -44,16 +50,8 @@ __all__ = [
     "pmf",
     "robust_divergence",
     "robust_exponent",
+    "roc_curve",
+    "sample_size",
     "samples",
     "soft_margin",
 ]
-
-
-def __getattr__(name: str) -> object:
-    from importlib import import_module
-
-    if name in ("ChangeDetector", "StreamingExponent"):
-        return getattr(import_module(".streams", __name__), name)
-    if name in ("UniversalTest", "error_rates", "roc_curve", "sample_size"):
-        return getattr(import_module(".detection", __name__), name)
-    raise AttributeError(name)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from ..numerics.blocks import is_finite
 from ..numerics.floats import Array
 
 MAX_DIMENSION = 5_000  # the smaller of rows and features: each step factors a square matrix of this size
@@ -42,7 +43,7 @@ def as_array(values: Any, name: str) -> Array:
     if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(values):
         check_size(values.shape[0], values.shape[-1], name)
         return values.toarray()
-    if np.ma.is_masked(values):
+    if "numpy.ma" in sys.modules and isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         raise InputError(f"{name} has a masked value at {place(np.argwhere(values.mask)[0])}: drop or fill it.")
     if isinstance(values, set | frozenset | Mapping):
         raise InputError(
@@ -69,10 +70,8 @@ def check_complete(array: Array, name: str, columns: Any = None, first_row: int 
     if array.dtype.kind in "biu":
         return
     if array.dtype.kind == "f":
-        flat = array.ravel(order="K")
-        with np.errstate(all="ignore"):
-            if math.isfinite(flat @ flat):  # one fast pass, with no temporary
-                return
+        if is_finite(np.atleast_1d(array)):
+            return
         bad = ~np.isfinite(array)
     else:
         import pandas as pd

@@ -107,7 +107,9 @@ class kernel(Features):
         if self.landmarks is not None and not np.isscalar(self.landmarks):
             landmarks = layout.read(self.landmarks, "landmarks")
             return KernelMap(layout, function, landmarks, f"{title}, on {len(landmarks):,} landmarks")
-        count = int(self.landmarks or (len(alphabet) if len(alphabet) <= MAX_EXACT else DEFAULT_LANDMARKS))
+        count = whole_number(
+            self.landmarks or (len(alphabet) if len(alphabet) <= MAX_EXACT else DEFAULT_LANDMARKS), "landmarks"
+        )
         if count < len(alphabet) or not setting.complete:
             count = min(count, len(alphabet))
             # Sorted first, so that the choice does not depend on the order of the rows.
@@ -172,17 +174,19 @@ def _bind_table(table: Any, setting: Setting) -> Table:
         return Table(setting.layout, Alphabet(as_alphabet(symbols, "the feature table's index")), rows, labels)
     numbered, laws = Alphabet(np.arange(len(rows))), list(setting.laws.values())
     if all(numbered.locate(law.points).min() >= 0 for law in laws):
-        if all(law.on_alphabet for law in laws) and max(map(len, laws)) == len(setting.alphabet()) < len(rows):
-            if all(np.array_equal(law.points, np.arange(len(law))) for law in laws):
-                raise InputError(
-                    f"the feature table has {len(rows)} rows but the alphabet has {max(map(len, laws))} symbols: "
-                    "give one row for each symbol."
-                )
+        if max(map(len, laws)) < len(rows) and all(
+            law.on_alphabet and Alphabet(law.points).is_numbered for law in laws
+        ):
+            raise InputError(
+                f"the feature table has {len(rows)} rows but the alphabet has {max(map(len, laws))} symbols: "
+                "give one row for each symbol."
+            )
         return Table(setting.layout, numbered, rows, None)
     listed = [np.asarray(law.points) for law in laws if law.on_alphabet]
     if not listed or len(listed[0]) != len(rows) or not all(np.array_equal(listed[0], other) for other in listed):
         raise InputError(
-            f"the feature table's {len(rows)} rows cannot be matched to the symbols, which are neither 0..{len(rows) - 1} "
+            f"the feature table's {len(rows)} rows cannot be matched to the symbols, which are neither "
+            f"0..{len(rows) - 1} "
             "nor one alphabet of that length in one order: use a DataFrame indexed by symbol."
         )
     return Table(setting.layout, Alphabet(listed[0]), rows, None)

@@ -40,13 +40,10 @@ def split_classes(X: Any, y: Any, weights: Any = None) -> Classes:
             f"y has {len(labels)} class{'es' * (len(labels) > 1)}{where} ({found}), but exactly two are needed: {mend}."
         )
     masks = [(values == label) & counted for label in labels]
-    sizes = [int(mask.sum()) for mask in masks]
-    laws = [
-        Distribution(take(points, mask), uniform(n), n, on_alphabet=False) for mask, n in zip(masks, sizes, strict=True)
-    ]
-    return Classes(
-        labels,
-        laws,
-        masks,
-        [np.ones(n) if given is None else given[mask] for mask, n in zip(masks, sizes, strict=True)],
-    )
+    laws, shares = [], []
+    for mask in masks:
+        size = int(mask.sum())
+        shares.append(np.ones(size) if given is None else given[mask])
+        law = uniform(size) if given is None else shares[-1] / shares[-1].sum()
+        laws.append(Distribution(take(points, mask), law, max(round(shares[-1].sum()), 1), on_alphabet=False))
+    return Classes(labels, laws, masks, shares)

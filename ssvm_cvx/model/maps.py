@@ -46,7 +46,7 @@ class FeatureMap(ABC):
             rows = rows if keep is None else rows[keep]
             if sparse:
                 return rows
-            check_size(*rows.shape, self.description, "use fewer features, or group the rare symbols")
+            check_size(len(points), rows.shape[1], self.description, "use fewer features, or group the rare symbols")
             return rows.toarray()
         if not isinstance(self, Linear):  # points were checked when they were read
             check_complete(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -40,12 +39,9 @@ class Interval:
         share = (1 - np.cos(np.linspace(0, np.pi, size))) / 2
         return np.clip(self.a * (1 - share) + self.b * share, self.a, self.b)
 
-    def fit(self, polynomial: Callable[[Array], Array], degree: int) -> Chebyshev:
-        return Chebyshev.interpolate(polynomial, degree, (self.a, self.b))
-
     def turning_points(self, slope: Chebyshev) -> Array:
         """The ends, and every root of the slope: a function has its minimum at one of these."""
-        slope = slope.trim(1e-14 * abs(slope.coef).max())
+        slope = slope.trim(1e-14 * np.abs(slope.coef).max())
         roots = slope.roots().real if np.isfinite(slope.coef).all() else np.zeros(0)
         with np.errstate(all="ignore"):
             polished = np.nan_to_num(roots - slope(roots) / slope.deriv()(roots))
@@ -145,14 +141,13 @@ class Members:
             self._extensions = {atoms.tobytes(): Members(self.limits, np.append(self.points, inside), self.interval)}
         return self._extensions.get(atoms.tobytes()) or self.extended(atoms)
 
-    def polynomial(self, multipliers: Array) -> Chebyshev:
-        assert self.interval is not None
-        return self.interval.fit(lambda z: self.limits.excess(z) @ multipliers, self.limits.width)
+    def polynomial(self, multipliers: Array, over: Interval) -> Chebyshev:
+        return Chebyshev.interpolate(lambda z: self.limits.excess(z) @ multipliers, self.limits.width, (over.a, over.b))
 
     def turning_points(self, multipliers: Array) -> Array:
         if self.interval is None:
             return np.zeros(0)
-        return self.interval.turning_points(self.polynomial(multipliers).deriv())
+        return self.interval.turning_points(self.polynomial(multipliers, self.interval).deriv())
 
     def around(self, spots: Array) -> Array:
         """New points, finer than those that we have, near each spot."""
@@ -160,6 +155,30 @@ class Members:
         at = np.searchsorted(have, spots)
         finer = np.linspace(have[np.maximum(at - 2, 0)], have[np.minimum(at + 1, len(have) - 1)], 25)
         return np.setdiff1d(np.append(finer, spots), have)
+
+    def gathered(self, pi: Array, fixed: Array, multipliers: Array) -> tuple[Array, Array]:
+        """Mass that is not fixed belongs at the roots of ℓ, but is smeared over the points nearby.
+
+        Gather it there, and nudge the roots and weights until the moments hold again. Returns the roots,
+        and weights on the points and then the roots.
+        """
+        assert self.interval is not None
+        (a, b), excess = (self.interval.a, self.interval.b), self.limits.excess
+        spots = self.turning_points(multipliers)
+        roots, kept = spots[excess(spots) @ multipliers < -1 + 1e-6], np.where(fixed, pi, 0.0)
+        if not len(roots):
+            return roots, kept
+        masses = np.bincount(abs(self.points[~fixed, None] - roots).argmin(axis=1), pi[~fixed], len(roots))
+        scale = abs(self.excess).max(axis=0)
+        binding, nudge = ~self.limits.one_sided | (multipliers * scale > 1e-8), 1e-5 * (b - a)
+        for _ in range(4):
+            weights, rows = np.append(kept, masses), np.vstack([self.excess, excess(roots)])
+            slopes = (excess(roots + nudge) - excess(roots - nudge)) * ((a < roots) & (roots < b))[:, None] / 2e-5
+            moves = (np.vstack([rows * np.sqrt(weights)[:, None], slopes * masses[:, None]]) / scale)[:, binding]
+            step = np.linalg.lstsq(moves.T, -(weights @ rows / scale)[binding], rcond=1e-12)[0]
+            kept, masses = np.split(np.maximum(weights + np.sqrt(weights) * step[: len(rows)], 0.0), [len(kept)])
+            roots = np.clip(roots + (b - a) * step[len(rows) :], a, b)
+        return roots, np.append(kept, masses)
 
     def holds_between(self, face: Array | None) -> bool:
         """Whether a face found on these points is also one of the whole interval."""

@@ -72,7 +72,7 @@ class MomentClass:
         alphabet = Alphabet(pi0.points)
         bound = bind(features, {"pi0": _spread_on(alphabet.symbols)}, span_only=True)
         rows = bound.rows(pi0.support, "pi0")
-        check_dimension(*rows.shape, bound.description)
+        check_dimension(len(rows), rows.shape[1], bound.description)
         mean = Cloud(rows, pi0.weights[pi0.weights > 0]).collapsed()
         assert mean.origin is not None
         width, self = rows.shape[1], object.__new__(cls)
@@ -111,7 +111,7 @@ class MomentClass:
                 "use one of those, or give a finite support such as np.linspace(a, b, 1001)."
             )
         rows = features.rows(points, name)
-        check_dimension(*rows.shape, features.description)
+        check_dimension(len(rows), rows.shape[1], features.description)
         return Members(self._limits(features, rows.shape[1]), points, interval, rows)
 
     def stated_limits(self, limits: Limits) -> Limits:
@@ -126,7 +126,8 @@ class MomentClass:
         if (crossed := (lower > upper) | (lower == math.inf) | (upper == -math.inf)).any():
             at = int(crossed.argmax())
             raise InputError(
-                f"lower ({lower[at]:g}) is above upper ({upper[at]:g}) for the moment of {features.names(width)[at]}: swap them."
+                f"lower ({lower[at]:g}) is above upper ({upper[at]:g}) "
+                f"for the moment of {features.names(width)[at]}: swap them."
             )
         equal = lower == upper
         tops, bottoms = np.flatnonzero(upper < math.inf), np.flatnonzero((lower > -math.inf) & ~equal)
@@ -159,11 +160,15 @@ class MomentClass:
         if alone.any():
             at = int(alone.argmax())
             values = limits.sign[at] * excess[:, at] + limits.centre[at]
-            fault = f"moment {limits.column[at]} ({names[limits.column[at]]}) is set at {limits.centre[at]:.12g}, but that feature lies in [{values.min():.12g}, {values.max():.12g}]"
+            fault = (
+                f"moment {limits.column[at]} ({names[limits.column[at]]}) is set at {limits.centre[at]:.12g}, "
+                f"but that feature lies in [{values.min():.12g}, {values.max():.12g}]"
+            )
         else:
             weight = abs(face) * abs(members.excess).max(axis=0)
             involved = np.flatnonzero(weight > 1e-6 * weight.max())[:8]
-            fault = f"the moments {', '.join(f'{names[limits.column[at]]} = {limits.centre[at]:.12g}' for at in involved)} cannot hold together"
+            listed = ", ".join(f"{names[limits.column[at]]} = {limits.centre[at]:.12g}" for at in involved)
+            fault = f"the moments {listed} cannot hold together"
         return f"the moment class is empty: {fault} on this support. Change the moments, or widen the support."
 
     def __getstate__(self) -> dict[str, Any]:

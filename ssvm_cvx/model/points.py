@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from ..numerics.blocks import is_finite
 from ..numerics.floats import Array
 from .checks import as_array, check_complete, is_pandas, plain
 
@@ -29,10 +30,15 @@ def as_points(values: Any, name: str, *, copy: bool = True) -> Points:
         if points.ndim not in (1, 2):
             got = f"a single value, {values!r}" if points.ndim == 0 else f"an array of shape {points.shape}"
             raise InputError(f"{name} is {got}: give a sequence of symbols, or a table with one row for each point.")
-        check_complete(points, name)
         # Narrow types would overflow, or round, inside the user's own feature functions.
-        wide = {"f": float, "i": np.int64, "u": np.int64 if points.itemsize < 8 else None}.get(points.dtype.kind)
-        points = points.astype(wide or points.dtype, copy=copy)
+        if points.dtype.kind == "f" and copy:
+            given, points = points, np.empty_like(points, dtype=float)
+            if not is_finite(given, copy_to=points):
+                check_complete(points, name)
+        else:
+            check_complete(points, name)
+            wide = {"f": float, "i": np.int64, "u": np.int64 if points.itemsize < 8 else None}.get(points.dtype.kind)
+            points = points.astype(wide or points.dtype, copy=copy)
         if copy:
             points.flags.writeable = False
     if not points.size:
@@ -41,12 +47,14 @@ def as_points(values: Any, name: str, *, copy: bool = True) -> Points:
 
 
 def take(points: Points, index: Any) -> Points:
-    return points.iloc[index] if is_pandas(points, "DataFrame") else points[index]
+    if is_pandas(points, "DataFrame"):
+        return points.iloc[index]
+    return np.compress(index, points, axis=0) if getattr(index, "dtype", None) == np.dtype(bool) else points[index]
 
 
-def show(points: Points, row: int) -> str:
+def show(points: Points, row: Any) -> str:
     """One point, for a message."""
-    return repr(plain(np.asarray(take(points, slice(row, row + 1)))[0]))
+    return repr(plain(np.asarray(take(points, slice(row, row + 1))).squeeze()))
 
 
 def join(parts: list[Points]) -> Points:
@@ -122,7 +130,11 @@ class Alphabet:
 
     def __init__(self, points: Points) -> None:
         self.is_numeric = _is_numeric(array := as_array(points, "points"))
-        if self.is_numeric:
+        self.is_numbered = _is_numbered(array)
+        if self.is_numbered:
+            self.first = self.codes = self._codes = array
+            self._sorted = array.astype(float)
+        elif self.is_numeric:
             self._sorted, first, inverse = np.unique(_keys(array), return_index=True, return_inverse=True)
             order = np.argsort(first)
             self._codes = np.argsort(order)
@@ -146,6 +158,8 @@ class Alphabet:
     def locate(self, points: Points) -> Array:
         """The position of each point in the alphabet, or −1."""
         array = as_array(points, "points")
+        if self.is_numbered and array.ndim == 1 and array.dtype.kind == "i":
+            return np.where((array >= 0) & (array < len(self)), array, -1)
         if self.is_numeric and _is_numeric(array):
             keys = _keys(array)
             if keys.dtype != self._sorted.dtype:
@@ -153,6 +167,16 @@ class Alphabet:
             at = np.minimum(np.searchsorted(self._sorted, keys), len(self) - 1)
             return np.where(self._sorted[at] == keys, self._codes[at], -1)
         return np.array([self._lookup.get(key, -1) for key in _hashable(array)], dtype=int)
+
+
+def _is_numbered(array: Array) -> bool:
+    """Whether the points are 0..N−1, the default alphabet, in which a symbol is its own position."""
+    return (
+        array.ndim == 1
+        and array.dtype.kind == "i"
+        and array[-1] == len(array) - 1
+        and bool((array == np.arange(len(array))).all())
+    )
 
 
 def _is_numeric(array: Array) -> bool:

@@ -136,13 +136,8 @@ class Rivals:
             return np.zeros(0)
         both = Interval(a, b)
         first, second = (
-            both.fit(
-                lambda z, k=k, side=side: (
-                    0 * z if multipliers[k] is None else side.members.limits.excess(z) @ multipliers[k]
-                ),
-                side.members.limits.width,
-            )  # type: ignore[misc]
-            for k, side in self.classes
+            side.members.polynomial(np.zeros(side.members.excess.shape[1]) if own is None else own, both)
+            for (_, side), own in zip(self.classes, multipliers, strict=True)
         )
         return both.turning_points(
             first.deriv() if rho == math.inf else second.deriv() * (1 + first) + rho * first.deriv() * (1 + second)

@@ -79,7 +79,7 @@ def sides(
     widths = [side.cloud.rows.shape[1] for side in found]
     if len(set(widths)) > 1:
         raise InputError(
-            f"features gave {widths[0]} columns for one law and {widths[-1]} for the other: give the same for any points."
+            f"features gave {widths[0]} columns for one law and {widths[-1]} for the other: they must be equal."
         )
     if not sparse:
         check_dimension(sum(len(side.cloud) for side in found), widths[0], bound.description)

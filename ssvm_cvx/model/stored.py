@@ -68,9 +68,9 @@ class Source:
     def load(self, name: str) -> Array:
         if self.array.size > MAX_CELLS:
             raise InputError(
-                f"{name} is a stored array of {self.array.size:,} cells. Only the divergence, the exponent and Chernoff "
-                f"information read one block by block, and not with indicators(); otherwise the limit is {MAX_CELLS:,} "
-                "cells: pass a subsample."
+                f"{name} is a stored array of {self.array.size:,} cells. Only the divergence, the exponent and "
+                "Chernoff information read one block by block, and not with indicators(); otherwise the limit is "
+                f"{MAX_CELLS:,} cells: pass a subsample."
             )
         return np.asarray(self.array)
 

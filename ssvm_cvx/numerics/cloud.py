@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from .floats import NEAR_ZERO, Array, is_pmf, log_mgf, relative_entropy, total, weighted_sum
+from .blocks import over_blocks
+from .floats import NEAR_ZERO, Array, is_pmf, log_mgf, relative_entropy, tilt_in_place, total, weighted_sum
 
 if TYPE_CHECKING:
     from .frame import Frame
 
 T = TypeVar("T")
 
-BLOCK_CELLS = 1 << 18  # a block stays in the cache between the steps of a pass
-SMALL_CELLS = 1 << 19  # up to here a transformed copy is cheaper than transforming on each pass
+# Up to these sizes a transformed copy is cheaper than transforming on each pass.
+CENTRED_CELLS = 1 << 19
+SMALL_CELLS = 1 << 14
 
 
 class Tilt(NamedTuple):
@@ -46,8 +49,9 @@ class Tilt(NamedTuple):
         covariance = size = None
         if covariances[0] is not None:
             between = (means - mean) * np.sqrt(shares)[:, None]
-            covariance = sum(share * part for share, part in zip(shares, covariances, strict=True))
-            covariance += between.T @ between
+            covariance = sum(
+                (share * part for share, part in zip(shares, covariances, strict=True)), between.T @ between
+            )
         if sizes[0] is not None:
             size = shares @ np.array(sizes)
         return Tilt(float(value), max(peaks), mean, covariance, size)
@@ -89,14 +93,11 @@ class Cloud(Weighted):
     def cells(self) -> int:
         return int(self.rows.size)
 
-    def blocks(self) -> Iterator[tuple[slice, Any]]:
-        width = max(self.rows.shape[1], 1)
-        step = max(BLOCK_CELLS // width, 8 * width)
-        if len(self) <= step:
-            yield slice(None), self.points()
-            return
-        for start in range(0, len(self), step):
-            yield slice(start, start + step), self.points(slice(start, start + step))
+    def each(self, function: Callable[[slice, Any], T]) -> list[T]:
+        """The function's result on each block: its slice, and its points."""
+        if self.cells <= SMALL_CELLS or not isinstance(self.rows, np.ndarray):
+            return [function(slice(None), self.points())]
+        return over_blocks(lambda where: function(where, self.points(where)), *self.rows.shape)
 
     def points(self, index: Any = None) -> Any:
         rows = self.rows if index is None else self.rows[index]
@@ -119,14 +120,14 @@ class Cloud(Weighted):
         """One of the rows that is no outlier, and so a safe point to measure the others from."""
         if not self.is_uniform and self.weights.max() > 0.25:
             return self.rows[self.weights.argmax()]
-        rows = self.rows[:: len(self) // 32 + 1]
+        rows = self.rows[:: len(self) // 16 + 1]
         return rows[abs(rows - np.sort(rows, axis=0)[len(rows) // 2]).sum(axis=1).argmin()]
 
     def centred(self, centre: Array) -> Cloud:
         origin = -centre if self.origin is None else self.origin - centre
         if not origin.any():
-            return replace(self, origin=None)
-        if self.cells > SMALL_CELLS:
+            return Cloud(self.rows, self.weights, None, self.blur)
+        if self.cells > CENTRED_CELLS:
             return replace(self, origin=origin)
         return Cloud(np.add(self.rows, origin, order="F"), self.weights, None, self.blur)
 
@@ -139,17 +140,19 @@ class Cloud(Weighted):
     def collapsed(self) -> Cloud:
         """A point mass at the mean."""
         centre = self.typical_row()
-        if self.cells > SMALL_CELLS and is_near_zero(centre, self.thinned(256).rows):
+        if self.cells > SMALL_CELLS and is_near_zero(centre, self.thinned(64).rows):
             centre = np.zeros_like(centre)
-        mean, size = replace(self, origin=None).centred(centre).own_moments()
+        mean, size = replace(self, origin=-centre if centre.any() else None).own_moments()
         return Cloud(mean[None], uniform(1), centre if self.origin is None else centre + self.origin, size)
 
     def scores(self, coef: Array) -> Array:
-        return np.concatenate([rows @ coef for _, rows in self.blocks()])
+        scores = np.empty(len(self))
+        self.each(lambda where, rows: scores.__setitem__(where, rows @ coef))
+        return scores
 
     def mean(self, weights: Array) -> Array:
         """The weighted sum of the rows."""
-        return total([weighted_sum(np.ascontiguousarray(weights[where]), rows) for where, rows in self.blocks()])
+        return total(self.each(lambda where, rows: weighted_sum(np.ascontiguousarray(weights[where]), rows)))
 
     def divergence(self, weights: Array) -> tuple[float, float]:
         """D(weights ‖ the cloud's own), and its rounding."""
@@ -162,12 +165,13 @@ class Cloud(Weighted):
 
     def moments(self, weights: Array) -> tuple[Array, Array]:
         """The weighted sums of the rows and of their magnitudes."""
-        means, size = [], self.blur
-        for where, rows in self.blocks():
+
+        def of_block(where: slice, rows: Any) -> tuple[Array, Array]:
             part = np.ascontiguousarray(weights[where])
-            means.append(weighted_sum(part, rows))
-            size = size + part @ abs(rows)
-        return means[0] if len(means) == 1 else total(means), np.asarray(size)
+            return weighted_sum(part, rows), part @ abs(rows)
+
+        means, sizes = zip(*self.each(of_block), strict=True)
+        return total(means), total(sizes) + self.blur
 
     def tilt(self, exponent: Array, *, covariance: bool = False, size: bool = False) -> Tilt:
         """Tilt by f = exponent · row, in one pass."""
@@ -176,33 +180,44 @@ class Cloud(Weighted):
             score = float(row @ exponent)
             spread = np.zeros((len(row), len(row))) if covariance else None
             return Tilt(score, score, row, spread, abs(row) + self.blur if size else None)
-        coef = exponent if self.frame is None else self.frame.coef(exponent)
-        return Tilt.merged(
-            [self._tilt_block(rows, self.weights[at], coef, covariance, size) for at, rows in self.blocks()]
-        )
+        frame = self.frame
+        coef = exponent if frame is None else frame.coef(exponent)
+        tilt = Tilt.merged(self.each(lambda where, rows: self._tilt_block(where, rows, coef, covariance, size)))
+        if frame is None:
+            return tilt
+        if frame.is_mild:
+            spread = None if tilt.covariance is None else frame.project(frame.project(tilt.covariance).T)
+            return Tilt(tilt.log_mgf, tilt.peak, frame.project(tilt.mean), spread, tilt.size)
+        return tilt
 
-    def _tilt_block(self, rows: Any, weights: Array, coef: Array, covariance: bool, size: bool) -> tuple[float, Tilt]:
+    def _tilt_block(self, where: slice, rows: Any, coef: Array, covariance: bool, size: bool) -> tuple[float, Tilt]:
         scores = rows @ coef
         if self.is_uniform:
-            mass = float(len(weights))
-            value, tilted = log_mgf(scores, np.array(1 / mass), -math.log(mass))
+            mass = float(len(scores))
+            value, tilted = log_mgf(scores, 1 / mass, -math.log(mass))
+        elif len(scores) == len(self):
+            mass, (value, tilted) = 1.0, log_mgf(scores, self.weights, self.log_weights)
         else:
-            mass = float(weights.sum())
-            weights = weights / mass
-            value, tilted = log_mgf(scores, weights, np.log(weights))
+            mass = float(self.weights[where].sum())
+            value, tilted = log_mgf(scores, self.weights[where] / mass, self.log_weights[where] - math.log(mass))
         mean, spread = weighted_sum(tilted, rows), None
+        harsh = None if self.frame is None or self.frame.is_mild else self.frame
         if covariance:
-            deviations = rows - mean if self.frame is None else self.frame.project(rows - mean)
+            deviations = rows - mean if harsh is None else harsh.project(rows - mean)
             deviations *= np.sqrt(tilted)[:, None]
             spread = deviations.T @ deviations
-        mean = mean if self.frame is None else self.frame.project(mean)
         magnitude = tilted @ abs(rows) + self.blur if size else None
-        return mass, Tilt(float(value), float(scores.max()), mean, spread, magnitude)
+        return mass, Tilt(
+            float(value), float(scores.max()), mean if harsh is None else harsh.project(mean), spread, magnitude
+        )
+
+    @cached_property
+    def log_weights(self) -> Array:
+        return np.log(self.weights)
 
     def tilted_weights(self, exponent: Array) -> Array:
         scores = self.scores(exponent if self.frame is None else self.frame.coef(exponent))
-        log_weights = -math.log(len(self)) if self.is_uniform else np.log(self.weights)
-        return log_mgf(scores, self.weights, log_weights)[1]
+        return tilt_in_place(scores if self.is_uniform else np.add(scores, self.log_weights, out=scores))[0]
 
 
 def uniform(length: int) -> Array:
@@ -212,4 +227,4 @@ def uniform(length: int) -> Array:
 
 def is_near_zero(centre: Array, rows: Array) -> bool:
     """Whether measuring from zero instead of the centre costs next to no accuracy."""
-    return bool((abs(centre) <= 8 * np.quantile(abs(rows - centre), 0.75, axis=0)).all())
+    return bool((abs(centre) <= 8 * np.sort(abs(rows - centre), axis=0)[3 * len(rows) // 4]).all())

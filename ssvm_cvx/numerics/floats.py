@@ -15,7 +15,7 @@ NEGLIGIBLE = 64 * EPS  # a residual or a distance below this counts as zero
 
 NEAR_ZERO = 0.05  # below this a log-MGF is computed to relative, not absolute, accuracy
 
-_RUN = 64
+_RUN = 128
 
 
 def weighted_sum(weights: Array, rows: Any) -> Array:
@@ -30,18 +30,23 @@ def weighted_sum(weights: Array, rows: Any) -> Array:
 
 def total(vectors: Any) -> Array:
     """The pairwise sum of a stack of vectors."""
-    return np.ascontiguousarray(np.transpose(vectors)).sum(axis=-1)
+    return vectors[0] if len(vectors) == 1 else np.ascontiguousarray(np.transpose(vectors)).sum(axis=-1)
 
 
-def log_mgf(scores: Array, weights: Array, log_weights: Array | float) -> tuple[Any, Array]:
+def tilt_in_place(logs: Array) -> tuple[Array, Any]:
+    """Turn log weights into a pmf along the last axis. Also returns the log of their sum."""
+    keep = logs.ndim > 1
+    top = logs.max(axis=-1, keepdims=keep)
+    logs -= top
+    np.exp(logs, out=logs)
+    mass = logs.sum(axis=-1, keepdims=keep)
+    logs *= 1 / mass
+    return logs, (top + np.log(mass))[..., 0] if keep else top + np.log(mass)
+
+
+def log_mgf(scores: Array, weights: Array | float, log_weights: Array | float) -> tuple[Any, Array]:
     """Λ = log Σ weights·exp(scores) and the tilted weights, along the last axis. The weights sum to 1."""
-    tilted = scores + log_weights
-    top = tilted.max(axis=-1, keepdims=True)
-    tilted -= top
-    np.exp(tilted, out=tilted)
-    mass = tilted.sum(axis=-1, keepdims=True)
-    tilted /= mass
-    value = (top + np.log(mass))[..., 0]
+    tilted, value = tilt_in_place(scores + log_weights)
     small = abs(value) < NEAR_ZERO
     if small.any():  # near zero only expm1 and log1p keep the relative accuracy that ρΛ(g/ρ) needs
         with np.errstate(all="ignore"):
@@ -58,8 +63,8 @@ def relative_entropy(p: Array, q: Array) -> tuple[float, float]:
         with np.errstate(all="ignore"):
             excess = a - b
             log_ratio = np.log1p(excess / b)
-            far = np.flatnonzero(~(abs(log_ratio) < 8))
-            log_ratio[far] = np.where(a[far] > 0, np.log(a[far]) - np.log(b[far]), 0.0)
+            if len(far := (~(abs(log_ratio) < 8)).nonzero()[0]):
+                log_ratio[far] = np.where(a[far] > 0, np.log(a[far]) - np.log(b[far]), 0.0)
         divergence += float((a * log_ratio - excess).sum())
         change += float(abs(excess).sum())
     return max(divergence, 0.0), ROUNDING * (2 * change + abs(divergence))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -27,6 +27,13 @@ class Frame:
     @property
     def rank(self) -> int:
         return self.basis.shape[-1]
+
+    @cached_property
+    def is_mild(self) -> bool:
+        """Whether a covariance can be formed in the user's units, and only then be brought into this frame."""
+        if not 1e-100 < self.scale.min() <= self.scale.max() < 1e100:
+            return False
+        return self.basis.ndim == 1 or bool(self.spread(self.scale).max(initial=0.0) < 100)
 
     def project(self, rows: Array) -> Array:
         """Centred rows in these coordinates."""
@@ -54,7 +61,7 @@ def span_frame(clouds: Sequence[Cloud], centre: Array, floor: Array | float = 0.
 
     Variation of a column below a few ulps of its centre, plus `floor`, counts as rounding.
     """
-    sample = [cloud.thinned(max(1024, 16 * len(centre))).centred(centre) for cloud in clouds]
+    sample = [cloud.thinned(max(256, 16 * len(centre))).centred(centre) for cloud in clouds]
     rows = np.concatenate([cloud.points() for cloud in sample])
     scale = _column_scale(rows)
     grain = abs(centre) + floor
@@ -106,7 +113,7 @@ def _independence(rows: Array, scale: Array) -> float:
 def _cheap_centre(clouds: Sequence[Cloud], centre: Array) -> Array:
     """Zero, if the rows are too many to copy and already lie around it."""
     largest = max(clouds, key=len)
-    if largest.cells > SMALL_CELLS and centre.any() and is_near_zero(centre, largest.thinned(256).points()):
+    if largest.cells > SMALL_CELLS and centre.any() and is_near_zero(centre, largest.thinned(64).points()):
         return np.zeros_like(centre)
     return centre
 
@@ -137,15 +144,17 @@ def _whiten(clouds: Sequence[Cloud], grain: Array) -> tuple[Array, Array, float]
 
 
 def _reach(cloud: Cloud) -> Array:
-    return np.max([abs(rows).max(axis=0) for _, rows in cloud.blocks()], axis=0) + 8 * cloud.blur
+    return np.max(cloud.each(lambda _, rows: abs(rows).max(axis=0)), axis=0) + 8 * cloud.blur
 
 
 def _triangle(cloud: Cloud, grain: Array, reach: Array) -> Array:
-    triangle = np.empty((0, len(grain)))
-    for _, rows in cloud.blocks():
+    def of_block(_: slice, rows: Array) -> Array:
         # Each row is judged at its own size, so that an outlier does not drown the others.
         size = ((abs(rows) + (grain + 8 * cloud.blur)) / reach).max(axis=1, keepdims=True, initial=1e-300)
-        triangle = np.concatenate([triangle, rows / reach / size])
-        if len(triangle) > 2 * len(grain) > 0:
-            triangle = np.linalg.qr(triangle, mode="r")
-    return triangle
+        return _reduced(rows / reach / size)
+
+    return _reduced(np.concatenate(cloud.each(of_block)))
+
+
+def _reduced(rows: Array) -> Array:
+    return np.asarray(np.linalg.qr(rows, mode="r")) if len(rows) > 2 * rows.shape[1] > 0 else rows

@@ -45,7 +45,7 @@ def quadratic_program(
         size = abs(x @ offsets) + (curvature * y) @ y + least_size
         if steps and error < least:
             best, least, stale = (y, x), error, 0
-        stale += least < 1e-7 * size or gap < 1e-3 * error
+        stale += bool(least < 1e-7 * size or gap < 1e-3 * error)
         if (steps and error <= accuracy * size) or stale > 5 or steps == max_steps or not np.isfinite(error):
             break
         tick()

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from .blocks import gram
 from .floats import EPS, NEGLIGIBLE, Array, weighted_sum
 
 
@@ -14,14 +15,13 @@ def normal_solver(rows: Array, weights: Array, diagonal: Array | float = 0.0) ->
     width = rows.shape[1]
     if not width:
         return lambda right: right
-    scaled = rows * np.sqrt(weights)[:, None]
-    gram = scaled.T @ scaled
-    gram.flat[:: width + 1] += diagonal
-    size = np.sqrt(gram.diagonal())
-    triangle, failed = lapack.dpotrf(gram)
+    normal = gram(rows, weights)
+    normal.flat[:: width + 1] += diagonal
+    size = np.sqrt(normal.diagonal())
+    triangle, failed = lapack.dpotrf(normal)
     if failed or not (triangle.diagonal() > 1e-6 * size).all():  # QR copes with twice the digits of conditioning
         floor = np.diag(np.sqrt(diagonal) + 16 * EPS * size + 1e-100)
-        triangle = np.linalg.qr(np.concatenate([scaled, floor]), mode="r")
+        triangle = np.linalg.qr(np.concatenate([rows * np.sqrt(weights)[:, None], floor]), mode="r")
     return lambda right: lapack.dpotrs(triangle, right)[0]
 
 

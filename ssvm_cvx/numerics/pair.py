@@ -99,7 +99,7 @@ class Pair:
     def _extremes(self, coef: Array) -> list[tuple[Array, Array]]:
         """For each cloud, bounds (least, most) on its lowest score, and on its highest."""
         levels = partial(_levels, self.frame, self._height, coef)
-        parts = [np.array(cloud.map(lambda part: np.sort(levels(part))[:, [0, -1]])) for cloud in self.clouds]
+        parts = [np.array(cloud.map(lambda part: _ends(levels(part)))) for cloud in self.clouds]
         return [(ends[..., 0].min(axis=0), ends[..., 1].max(axis=0)) for ends in parts]
 
     def separates(self, coef: Array) -> bool:
@@ -209,14 +209,20 @@ def _uncertainty(cloud: Cloud, frame: Frame, rows: Array) -> Array:
 
 def _levels(frame: Frame, height: float, coef: Array, cloud: Cloud) -> Array:
     """The least and the most that coef · row can be, given rounding."""
-    length, levels = norm(frame.exponent(coef)), []
-    for _, rows in cloud.blocks():
+    length = norm(frame.exponent(coef))
+
+    def of_block(_: slice, rows: Array) -> list[Array]:
         scores, slack = rows @ coef, np.zeros(1)
         if not frame.is_exact:
             sizes = np.linalg.norm(frame.project(rows), axis=1)
             slack = _uncertainty(cloud, frame, rows) @ abs(coef) + NEGLIGIBLE * length * (sizes + height)
-        levels.append([scores - slack, scores + slack])
-    return np.concatenate(levels, axis=1)
+        return [scores - slack, scores + slack]
+
+    return np.concatenate(cloud.each(of_block), axis=1)
+
+
+def _ends(levels: Array) -> Array:
+    return np.column_stack([levels.min(axis=1), levels.max(axis=1)])
 
 
 def soft_max(cloud: Cloud, g: Array, rho: float) -> tuple[float, float]:
@@ -232,10 +238,8 @@ def soft_max(cloud: Cloud, g: Array, rho: float) -> tuple[float, float]:
 
 
 def _maximum(cloud: Cloud, g: Array) -> float:
-    return max(
-        float((rows @ g + ROUNDING * ((abs(rows) @ abs(g)) + np.sum(cloud.blur * abs(g)))).max())
-        for _, rows in cloud.blocks()
-    )
+    highest = max(cloud.each(lambda _, rows: (rows @ g + ROUNDING * (abs(rows) @ abs(g))).max()))
+    return float(highest + ROUNDING * np.sum(cloud.blur * abs(g)))
 
 
 def _log_mass(weights: Array, mask: Array) -> float:

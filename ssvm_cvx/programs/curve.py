@@ -48,10 +48,11 @@ class ExponentCurve:
     def rho(self) -> Array:
         return np.array([solution.rho for solution in self.solutions])
 
-    def plot(self, ax: Axes | None = None) -> Axes:
+    def plot(self, ax: Axes | None = None, **options: Any) -> Axes:
+        """See `ssvm_cvx.plots.plot_exponent_curve` for the options."""
         from ..plots import plot_exponent_curve
 
-        return plot_exponent_curve(self, ax)
+        return plot_exponent_curve(self, ax, **options)
 
     def __repr__(self) -> str:
         return (
@@ -73,20 +74,34 @@ def exponent_curve(
     if not len(etas):
         raise InputError("etas is empty: give at least one value.")
     solutions: dict[int, Any] = {}
-    start: Tilted | None = None
+    recent: dict[float, Tilted] = {}
     with progress("exponent_curve", len(etas)) as job, np.errstate(all="ignore"):
         for index in np.argsort(etas):
             began, point = time.perf_counter(), exponent.at(scalar(etas[index], f"etas[{index}]"))
-            evidence, found = point.newton_from(start, NEWTON_STEPS)
+            evidence, found = point.newton_from(_extrapolate(recent, point.eta), NEWTON_STEPS)
             report = Report("finished", None, found.steps, 0.0, time.perf_counter() - began)
             outcome = judge(point, evidence, "NEWTON", "primal", report, 1e-6)
             certified = outcome.attempt.status != "inaccurate"
             solutions[index] = (
                 assemble(point, outcome, [outcome.attempt], began) if certified else Program(point).solve()
             )
-            start = found if found.settled and point.eta else None
+            recent = dict([*recent.items(), (point.eta, found)][-6:]) if found.settled and point.eta else {}
             job.advance()
     return ExponentCurve(etas, tuple(solutions[index] for index in range(len(etas))))
+
+
+def _extrapolate(recent: dict[float, Tilted], eta: float) -> Tilted | None:
+    """Guess the next solution. Both g and 1/ρ are smooth in √η, so a polynomial through the last few serves."""
+    if not recent:
+        return None
+    roots, last = np.sqrt(list(recent)), list(recent.values())[-1]
+    shares = np.array(
+        [np.prod((math.sqrt(eta) - roots[roots != root]) / (root - roots[roots != root])) for root in roots]
+    )
+    inverse_rho = shares @ [1 / found.rhos[0] for found in recent.values()]
+    if not (0.5 < inverse_rho * last.rhos[0] < 2 and abs(shares).sum() < 1e3):
+        return last
+    return last._replace(g=shares @ [found.g for found in recent.values()], rhos=(1 / inverse_rho, 1.0))
 
 
 def _last_eta(exponent: Exponent) -> float:

@@ -129,8 +129,8 @@ class Divergence(TwoLaws):
             )
         if status == "unattained":
             return (
-                "mu's moments lie on the boundary of those that pi's support allows, so the value is approached only as "
-                "the coefficients grow: the hyperplane is far along that path. Set a ridge for a bounded one."
+                "mu's moments lie on the boundary of those that pi's support allows, so the value is approached "
+                "only as the coefficients grow: the hyperplane is far along that path. Set a ridge for a bounded one."
             )
         return "The witness is pi tilted by the hyperplane's function: the nearest law to pi that matches mu's moments."
 

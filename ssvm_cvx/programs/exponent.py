@@ -26,7 +26,7 @@ from . import divergence
 from .atoms import labelled, relative_entropy, ridge_penalty, ridge_slack, scaled_log_mgf
 from .program import NEWTON_STEPS, Program
 from .quantity import INFINITE
-from .two_laws import TwoLaws, cramer_rate, tilted_laws
+from .two_laws import TwoLaws, cramer_rate, face_after, tilted_laws
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -117,9 +117,9 @@ class Exponent(TwoLaws):
         """Solve as if the problem were regular. If it is not, find the face that it lives on and solve there."""
         face, (part, left) = None, (self.whole, self.eta)
         found = solve_tilts(part, Balance(left) if left else None, patient=False, max_steps=max_steps, start=start)
-        if not (found.settled or found.unbounded or found.steps >= max_steps):
-            face = self.whole.face
-            on_face, left = self.working(face)
+        if not (found.settled or found.steps >= max_steps):
+            face = face_after(self.whole, found)
+            on_face, left = (None, 0.0) if face is not None and self.whole.separates(face) else self.working(face)
             if on_face is None or left < 0:
                 return Evidence({"ray": np.zeros(self.shape[1])}, {}, face), found
             part = on_face
@@ -208,7 +208,7 @@ class Exponent(TwoLaws):
 
     def interpret(self, evidence: Evidence, bounds: Bounds) -> dict[str, Any]:
         whole, face = self.whole, evidence.face
-        if face is not None and whole.separates(face):
+        if bounds.regime == "infinite" and face is not None and whole.separates(face):
             return {"hyperplane": self.separator(whole, face), "witnesses": (), "rho": math.inf}
         if bounds.regime == "infinite":
             f = evidence.primal["ray"]
@@ -255,10 +255,13 @@ class Exponent(TwoLaws):
             )
         if status == "unattained":
             return (
-                "The two laws can agree in their moments only on part of their supports, so the value is approached only "
-                "as the coefficients grow: the hyperplane is far along that path. Set a ridge for a bounded one."
+                "The two laws can agree in their moments only on part of their supports, so the value is approached "
+                "only as the coefficients grow: the hyperplane is far along that path. Set a ridge for a bounded one."
             )
-        return f"On n observations the hyperplane's test has false alarms below exp(-{self.eta:.6g} n) and misses below exp(-{value:.6g} n)."
+        return (
+            f"On n observations the hyperplane's test has false alarms below exp(-{self.eta:.6g} n) "
+            f"and misses below exp(-{value:.6g} n)."
+        )
 
     def achieved_by(self, hyperplane: Hyperplane) -> tuple[float, float | None]:
         """The true exponents of the test, by Cramér's theorem. A ridge is charged at the best ρ for that test."""

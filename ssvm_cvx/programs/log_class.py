@@ -47,10 +47,10 @@ class ClassRows(NamedTuple):
 def log_hyperplane(
     working: Working, multipliers: Array, cutoff: float, power: float = 1.0, **sides: Any
 ) -> LogHyperplane:
-    """power · log ℓ − cutoff. A point that the `null` side cannot produce gets +∞, and one that the `alternative` cannot, −∞."""
+    """power · log ℓ − cutoff. It is +∞ where the `null` side has no mass, and −∞ where the `alternative` has none."""
     limits = working.members.limits
     normal, centre, constant = limits.affine(working.lift(multipliers))
-    supports = {name: support_of(side) for name, side in sides.items()}
+    supports: dict[str, Any] = {name: support_of(side) for name, side in sides.items()}
     return LogHyperplane(
         limits.features, normal, centre, 0.0, base=1 + constant, cutoff=cutoff, power=power, **supports
     )

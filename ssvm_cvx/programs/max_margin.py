@@ -130,7 +130,7 @@ class MaxMargin(TwoClasses):
     def explain(self, status: str, value: float) -> str:
         if status == "inseparable":
             return self.explain_overlap()
-        return f"The hyperplane lies midway between the classes' hulls, and {self.labels.tolist()[1]!r} is on its positive side."
+        return f"The hyperplane lies midway between the hulls, with {self.labels.tolist()[1]!r} on its positive side."
 
     def achieved_by(self, hyperplane: Hyperplane) -> tuple[float, float | None]:
         """The least signed distance, which is negative if a row is on the wrong side."""

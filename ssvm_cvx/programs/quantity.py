@@ -92,6 +92,6 @@ class Quantity(ABC):
         upper = float(found.upper) if found.upper >= 0 else math.inf
         if lower > upper:  # the two points contradict each other, so rounding has beaten one of them
             return Bounds()
-        value = min(float(found.value), upper) if found.value >= lower else lower
+        value = min(float(found.value), upper) if found.value > lower else lower
         residuals = {name: math.inf if math.isnan(size) else float(size) for name, size in found.residuals.items()}
         return Bounds(lower, upper, value if value < math.inf else lower, found.regime, residuals)

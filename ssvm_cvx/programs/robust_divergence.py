@@ -84,7 +84,7 @@ class RobustDivergence(Quantity):
             alphabet = Alphabet(members.points)
             if (at := alphabet.locate(points)).min() < 0:
                 raise InputError(
-                    f"mu has mass at {show(points, at.argmin())}, outside the class's support, where no member has any: "
+                    f"mu has mass at {show(points, at.argmin())}, outside the class's support: "
                     "widen the support, or use support='observed'."
                 )
             self.members, self._mu = members, np.bincount(alphabet.first[at], weights, len(members))
@@ -184,15 +184,8 @@ class RobustDivergence(Quantity):
             (evidence.dual.get("atoms"), pi),
         ]
         if members.interval is not None and evidence.face is None:
-            # The mass that μ does not explain sits at the roots of ℓ, smeared over the points nearby.
-            spots = members.turning_points(evidence.primal["lambda"])
-            roots = spots[members.limits.excess(spots) @ evidence.primal["lambda"] < -1 + 1e-6]
-            gathered = np.zeros(0)
-            if len(roots):
-                gathered = np.bincount(
-                    abs(members.points[mu == 0, None] - roots).argmin(axis=1), pi[mu == 0], len(roots)
-                )
-            candidates.insert(0, (roots, np.append((pi * (mu > 0))[: len(self.members)], gathered)))
+            roots, law = members.gathered(pi, mu > 0, evidence.primal["lambda"])
+            candidates.insert(0, (roots, np.append(law[: len(self.members)], law[len(members) :])))
         tried = []
         for atoms, law in candidates:
             law = self.members.extended(atoms).on(evidence.face).nearest_member(law)
@@ -243,13 +236,13 @@ class RobustDivergence(Quantity):
             return f"The divergence is infinite because {why}"
         if status == "infinite":
             return (
-                "No member of the class has mass at all of mu's points, so the divergence is infinite: the hyperplane has "
-                "every member's mean on one side and mu's on the other. Check the moments, or widen the support."
+                "No member of the class has mass at all of mu's points, so the divergence is infinite: the hyperplane "
+                "has every member's mean on one side and mu's on the other. Check the moments, or widen the support."
             )
         return "The witness is the worst-case law: the member of the class under which mu is most likely."
 
     def achieved_by(self, hyperplane: Hyperplane) -> tuple[float, float | None]:
-        """The best ℓ along the hyperplane's direction: the divergence from the laws whose mean of it is no higher than the class allows."""
+        """The best ℓ along the hyperplane's direction, of which the class bounds the mean from above."""
         members = self._stated_members
         direction = Hyperplane(hyperplane.features, hyperplane.normal, hyperplane.centre, 0.0)
         scores, working = direction(members.points), members.on(members.face)

@@ -56,7 +56,7 @@ def primal(sides: Sequence[ClassRows | Array], shared: Sequence[Array], eta: Any
     import cvxpy as cp
 
     rho, least = cp.Variable(name="rho", nonneg=True), cp.Variable(name="t")
-    ells, constraints = [], {}
+    ells, constraints = [], dict[str, Any]()
     for k, (side, mean) in enumerate(zip(sides, (rho, 1.0), strict=True)):
         name = "ell1" if k else "rho_ell0"
         ell = cp.Variable(len(side.excess if isinstance(side, ClassRows) else side), name=name, nonneg=True)
@@ -75,7 +75,7 @@ def dual(sides: Sequence[ClassRows | Array], shared: Sequence[Array], eta: Any) 
     import cvxpy as cp
 
     mu = cp.Variable(len(shared[0]), name="mu")
-    pis, constraints = [], {}
+    pis, constraints = [], dict[str, Any]()
     for k, side in enumerate(sides):
         pi: Any = side
         if isinstance(side, ClassRows):
@@ -172,29 +172,31 @@ class RobustExponent(Quantity):
         return [point.get("lambda0"), point.get("lambda1")]
 
     @cached_property
-    def _hardest_null(self) -> tuple[float, Array | None, Array, Array | None]:
-        """The most mass that a null law can put where H₁ has any, with the ℓ₀ and the law that show it."""
-        atoms = np.zeros(0)
+    def _sure_alarm(self) -> dict[str, Array] | None:
+        """The ℓ₀ that is largest wherever H₁ can be: there it is 1 over the most mass that a null law has there.
+
+        A single null law needs no multipliers. None if H₁ can be wherever H₀ can.
+        """
+        atoms, point = np.zeros(0), {}
         for _ in range(10):
             rivals = self.rivals.extended(atoms)
             null, at = rivals.sides[0], rivals.shared[0]
-            if isinstance(null, Single):
-                return float(null.law[at].sum()), None, atoms, None
-            if len(at) == null.size:
-                return 1.0, None, atoms, None
-            mass, found, law = highest_mean(null.conditioned, null.offsets, np.bincount(at, minlength=null.size))
-            multipliers = null.multipliers(found / max(mass, 1e-300))
-            if not len(more := rivals.failing([multipliers, None], math.inf, 1e-12)):
+            if len(at) == null.inside.sum():
+                return None
+            if isinstance(null, Single) or not len(at):
+                break
+            mass, found = highest_mean(null.conditioned, null.offsets, np.bincount(at, minlength=null.size))
+            point = {"lambda0": null.multipliers(found / max(mass, 1e-300))}
+            if not len(more := rivals.failing([point["lambda0"], None], math.inf, 1e-12)):
                 break
             atoms = np.append(atoms, more)
-        return mass, multipliers, atoms, null.widen(law)
+        return point
 
     def degeneracy(self) -> Evidence | None:
-        if not len(self.rivals.shared[0]):
-            return Evidence({"rho": math.inf})
-        mass, multipliers, _, _ = self._hardest_null
-        proof = Evidence({"rho": math.inf} | ({} if multipliers is None else {"lambda0": multipliers}))
-        return proof if mass < 1 and self.check(proof).regime == "infinite" else None
+        if self._sure_alarm is None:
+            return None
+        proof = Evidence({"rho": math.inf, **self._sure_alarm})
+        return proof if self.check(proof).regime == "infinite" else None
 
     def repair(self, evidence: Evidence) -> Evidence:
         if not evidence.dual:
@@ -206,7 +208,7 @@ class RobustExponent(Quantity):
             for k, side in rivals.classes:
                 pi = as_pmf(laws[f"pi{k}"])
                 laws[f"pi{k}"] = side.nearest_member(np.where(pi > dust, pi, 0.0))
-            laws["mu"] = hoeffding_law(*rivals.on_shared(laws), self.eta)
+            laws["mu"] = hoeffding_law(rivals.on_shared(laws), self.eta)
             found = self.check(repaired := Evidence(point, laws))
             if found.upper - found.lower <= 1e-8 * found.value + 1e-14:
                 return repaired
@@ -286,9 +288,15 @@ class RobustExponent(Quantity):
 
     def explain(self, status: str, value: float) -> str:
         if status == "infinite":
-            return "Every point that class 1 allows is on H1's side of the hyperplane, so the test never misses. For a finite value, raise eta."
+            return (
+                "Every point that class 1 allows is on H1's side of the hyperplane, so the test never misses. "
+                "For a finite value, raise eta."
+            )
         if value == 0:
-            return "Some member of class 1 is within eta of class 0, so no test can detect them all. Lower eta, or state more moments."
+            return (
+                "Some member of class 1 is within eta of class 0, so no test can detect them all. "
+                "Lower eta, or state more moments."
+            )
         return (
             f"For every member of the classes, the hyperplane's test on n observations has false alarms below "
             f"exp(-{self.eta:.6g} n) and misses below exp(-{value:.6g} n). The witnesses are the least-favourable pair."
@@ -319,26 +327,26 @@ def _worst_rate(side: Single | Working, hyperplane: Hyperplane, sign: float) -> 
     return max(0.0, -minimize_scalar(log_bound, bounds=(-12, 12), options={"xatol": 1e-8}).fun)
 
 
-def hoeffding_law(null: tuple[Array, float], alternative: tuple[Array, float], eta: float) -> Array:
+def hoeffding_law(laws: Sequence[tuple[Array, float]], eta: float) -> Array:
     """The law nearest to π¹ within η of π⁰. It is a geometric mixture of the two, found by bisection."""
-    (pi0, rest), (pi1, _) = null, alternative
+    (pi0, rest), (pi1, _) = laws
     both = (pi0 > 0) & (pi1 > 0)
     if not eta or not both.any():
         return as_pmf(pi0)
-    law, ratio = pi0[both] / pi0[both].sum(), np.log(pi1[both]) - np.log(pi0[both])
+    null, rest = pi0[both], rest + pi0[~both].sum()
+    law, ratio = null / null.sum(), np.log(pi1[both]) - np.log(null)
 
     def mixture(share: float) -> Array:
-        mu = np.zeros(len(pi0))
-        mu[both] = log_mgf(share * ratio, law, np.log(law))[1]
-        return mu
+        return log_mgf(share * ratio, law, np.log(law))[1]
 
-    low, high = 0.0, 1.0
-    for share in (1.0, *[None] * 60):
-        share = (low + high) / 2 if share is None else share
-        low, high = (share, high) if _divergence(mixture(share), pi0, rest)[0] <= eta else (low, share)
-        if high - low <= 1e-14 * high:
+    low, high, share = 0.0, 1.0, 1.0
+    for _ in range(60):
+        low, high = (share, high) if _divergence(mixture(share), null, rest)[0] <= eta else (low, share)
+        if (share := (low + high) / 2) - low <= 1e-14 * high:
             break
-    return mixture(low)
+    mu = np.zeros(len(pi0))
+    mu[both] = mixture(low)
+    return mu
 
 
 def _divergence(mu: Array, pi: Array, rest: float) -> tuple[float, float]:

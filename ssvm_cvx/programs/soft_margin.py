@@ -7,6 +7,7 @@ dual     max  Σ αᵢ − ½‖Σ αᵢyᵢψᵢ‖²        over 0 ≤ αᵢ �
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -63,7 +64,9 @@ class SoftMargin(TwoClasses):
         psi, y = (
             self.in_row_order(parts, fill=False) for parts in ([side.cloud.rows for side in self.sides], self.signs())
         )
-        return (primal if form == "primal" else dual)(psi, y, self.caps and self.in_row_order(self.caps, fill=False))
+        return (primal if form == "primal" else dual)(
+            psi, y, self.in_row_order(self.caps, fill=False) if self.caps else None
+        )
 
     def conic(self, run: Conic) -> Evidence:
         frame, y = self.pair.frame, np.concatenate(self.signs())
@@ -130,23 +133,23 @@ class SoftMargin(TwoClasses):
 
     def _objective(self, w: Array, b: float) -> tuple[float, float]:
         """An upper bound on the primal objective, and its value. b is measured from the frame's centre."""
-        upper = value = norm(w) ** 2 / 2
-        for side, (label, cloud) in enumerate(zip(LABELS, self.pair.clouds, strict=True)):
-            for where, rows in cloud.blocks():
-                shortfall = 1 - label * (rows @ w + b)
-                worst = np.maximum(shortfall + ROUNDING * (abs(rows) @ abs(w) + abs(b)), 0.0)
-                if self.caps is None:
-                    upper += math.inf if worst.any() else 0.0
-                else:
-                    upper += self.caps[side][where] @ worst
-                    value += self.caps[side][where] @ np.maximum(shortfall, 0.0)
+
+        def losses(side: int, where: slice, rows: Array) -> tuple[float, float]:
+            shortfall = 1 - LABELS[side] * (rows @ w + b)
+            worst = np.maximum(shortfall + ROUNDING * (abs(rows) @ abs(w) + abs(b)), 0.0)
+            if self.caps is None:
+                return math.inf if worst.any() else 0.0, 0.0
+            return self.caps[side][where] @ worst, self.caps[side][where] @ np.maximum(shortfall, 0.0)
+
+        parts = [part for side, cloud in enumerate(self.pair.clouds) for part in cloud.each(partial(losses, side))]
+        upper, value = norm(w) ** 2 / 2 + np.sum(parts, axis=0)
         return upper * (1 + NEGLIGIBLE), value
 
     def _dual_objective(self, alphas: list[Array], w: Array, b: float) -> tuple[float, dict[str, float]]:
         """A lower bound from α, or −∞ if it is not feasible."""
         mass, imbalance = alphas[0].sum() + alphas[1].sum(), abs(alphas[0].sum() - alphas[1].sum())
         half_square, residual = self.half_square(alphas, w)
-        caps = self.caps or [math.inf, math.inf]
+        caps: list[Any] = self.caps or [np.array(math.inf)] * 2
         boxed = all(alpha.min() >= 0 and (alpha <= cap).all() for alpha, cap in zip(alphas, caps, strict=True))
         lower = mass * (1 - ROUNDING) - half_square - abs(b) * (imbalance + ROUNDING * mass)
         return lower if boxed and imbalance <= NEGLIGIBLE * mass else -math.inf, {
@@ -178,7 +181,7 @@ class SoftMargin(TwoClasses):
     def explain(self, status: str, value: float) -> str:
         if status == "inseparable":
             return self.explain_overlap()
-        return f"{self.labels.tolist()[1]!r} is on the hyperplane's positive side, and the margin's edges are at h = -1 and h = 1."
+        return f"{self.labels.tolist()[1]!r} is on the positive side, and the margin's edges are at h = -1 and h = 1."
 
     def achieved_by(self, hyperplane: Hyperplane) -> tuple[float, float | None]:
         """The objective at (w, b). With C = inf, (w, b) is first scaled to be just feasible."""

@@ -13,7 +13,7 @@ from ..model.checks import scalar
 from ..model.distributions import Distribution, check_distribution
 from ..model.kernel import is_kernel
 from ..model.sides import Side, sides
-from ..numerics.cloud import Cloud, uniform
+from ..numerics.cloud import CENTRED_CELLS, Cloud, uniform
 from ..numerics.floats import Array, norm
 from ..numerics.pair import SIGNS, Pair, soft_max
 from ..numerics.stored import StoredCloud, StoredPair
@@ -86,7 +86,7 @@ class TwoLaws(Quantity):
 
     def suggest_ridge(self) -> str:
         if is_kernel(self.features):
-            return "A kernel class can separate almost any two samples: set a ridge, such as ridge=0.1, for a finite value."
+            return "A kernel separates almost any two samples: set a ridge, such as ridge=0.1, for a finite value."
         return "For a finite value, use fewer features or set a ridge."
 
     def degeneracy(self) -> Evidence | None:
@@ -100,11 +100,21 @@ def solve_on_face(
     found = solve_tilts(pair, balance, patient=False, max_steps=max_steps, start=start)
     if found.settled or found.steps >= max_steps:
         return pair, None, found
-    if pair.face is not None and pair.separates(pair.face):
-        return None, pair.face, found
-    part = pair.on_face(pair.face) or pair
+    face = face_after(pair, found)
+    if face is not None and pair.separates(face):
+        return None, face, found
+    part = pair.on_face(face) or pair
     again = solve_tilts(part, balance, patient=True, max_steps=max_steps - found.steps)
-    return part, pair.face, again._replace(steps=found.steps + again.steps)
+    return part, face, again._replace(steps=found.steps + again.steps)
+
+
+def face_after(pair: Pair, unsettled: Tilted) -> Array | None:
+    """The pair's face. On many rows the search is dear, so first see if Newton's method was running off along one."""
+    if max(cloud.cells for cloud in pair.given) > CENTRED_CELLS and pair.separates(
+        coef := pair.frame.coef(unsettled.g)
+    ):
+        return coef
+    return pair.face
 
 
 def tilted_laws(part: Pair, found: Tilted, names: Sequence[str | None]) -> dict[str, Array]:

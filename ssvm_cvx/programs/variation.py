@@ -130,11 +130,11 @@ class Variation(TwoLaws):
         r, sigma = evidence.primal["r"], evidence.dual["sigma"]
         ((mean0, rounding0), (mean1, rounding1)), span = self._means_and_span(r)
         value = (mean1 - mean0) / max(span, 1.0)
-        mismatch, size = 0.0, 0.0
+        mismatch = size = np.zeros(len(r))
         for sign, cloud, part in zip((-1, 1), self.pair.clouds, self._split(sigma), strict=True):
             mismatch = mismatch + cloud.mean(sign * cloud.weights - part)
             size = size + cloud.moments(cloud.weights + abs(part))[1]
-        cost, residual = self.pair.price(np.asarray(mismatch), np.asarray(size), r)
+        cost, residual = self.pair.price(mismatch, size, r)
         upper = (abs(sigma).sum() / 2 + abs(sigma.sum()) * (1 + abs(mean0))) * (1 + ROUNDING) + cost
         feasible = abs(sigma.sum()) <= 16 * NEGLIGIBLE
         lower = value * (1 - ROUNDING) - rounding0 - rounding1

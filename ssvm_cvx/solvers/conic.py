@@ -50,7 +50,7 @@ def _accuracy_options(solver: str, accuracy: float) -> dict[str, Any]:
     options: dict[str, dict[str, Any]] = {
         "CLARABEL": {
             "tol_gap_abs": accuracy / 1e3,
-            "tol_gap_rel": accuracy,
+            "tol_gap_rel": accuracy / 100,
             "tol_feas": accuracy,
             "max_step_fraction": 0.9,
             "accept_unknown": True,
@@ -114,11 +114,17 @@ class Conic:
         self.report.status = "solver_error"
         if raw is None:
             raise NoPointError
-        if isinstance(raw, dict) and isinstance(info := raw.get("info"), dict):
-            if info.get("exitFlag") == -4 or info.get("status_val") == -5:  # ECOS and SCS swallow Ctrl-C
-                raise KeyboardInterrupt
+        info = raw.get("info", {}) if isinstance(raw, dict) else {}
+        if info.get("exitFlag") == -4 or info.get("status_val") == -5:  # ECOS and SCS swallow Ctrl-C
+            raise KeyboardInterrupt
+        if gave_up := info.get("exitFlag") in (
+            -1,
+            -2,
+            -3,
+        ):  # ECOS's best point may still certify: have CVXPY pass it on
+            info["exitFlag"] = 10
         solution = chain.invert(raw, inverse)
-        self.report.status = solution.status
+        self.report.status = "solver_error" if gave_up else solution.status
         self.report.iterations += solution.attr.get("num_iters") or 0
         if solution.opt_val is not None and not math.isnan(solution.opt_val):
             self.report.value = unit * float(solution.opt_val)

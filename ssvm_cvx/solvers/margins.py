@@ -144,7 +144,7 @@ def _solve_working(
 
 
 def solve_variation(clouds: Sequence[Cloud], frame: Frame, max_steps: int) -> tuple[Array, list[Array], int]:
-    """max (mean of cloud 1 − mean of cloud 0) · r with 0 ≤ r · row + c ≤ 1. Returns r, σ for each cloud, and the steps."""
+    """max (mean 1 − mean 0) · r with 0 ≤ r · row + c ≤ 1. Returns r, σ for each cloud, and the steps."""
     means = frame.project(np.array([cloud.mean(cloud.weights) for cloud in clouds]))
     length = norm(means[1] - means[0])
     sigmas = [np.zeros(len(cloud)) for cloud in clouds]

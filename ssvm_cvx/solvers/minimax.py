@@ -36,16 +36,16 @@ class Minimax(NamedTuple):
     steps: int
 
 
-def highest_mean(rows: Array, offsets: Array, scores: Array) -> tuple[float, Array, Array]:
-    """The largest mean of the scores over a class: min t with t + λ·row ≥ score. Returns t, λ and the law."""
+def highest_mean(rows: Array, offsets: Array, scores: Array) -> tuple[float, Array]:
+    """The largest mean of the scores over a class: min t with t + λ·row ≥ score. Returns t and λ."""
     unit = abs(scores).max() or 1.0
     padded = np.pad(scores / unit, (0, len(rows) - len(scores)))
     cost = np.append(np.zeros(rows.shape[1]), 1.0)
     start = np.full(len(rows), 1 / len(rows))
-    y, law, _ = quadratic_program(
+    y, _, _ = quadratic_program(
         np.column_stack([rows, offsets]), -padded, start, cost=cost, accuracy=1e-15, least_size=1e-3
     )
-    return unit * y[-1], unit * y[:-1], law
+    return unit * y[-1], unit * y[:-1]
 
 
 def solve_minimax(null: Hypothesis, alternative: Hypothesis, eta: float, max_steps: int) -> Minimax:
@@ -94,7 +94,7 @@ def _follow_barrier(null: Hypothesis, alternative: Hypothesis, eta: float, max_s
         x, local, taken, _ = minimise(objective, start, max_steps - steps, barrier=True)
         steps += taken
         value, size, found = local.extra
-        if members is None or objective.tau > 1e-10 * size:  # below that, rounding in the scores blurs μ
+        if members is None or objective.tau > 1e-12 * size:  # below that, rounding in the scores blurs μ
             members = found
         if objective.tau <= 1e-10 * max(value, 1e-4) or steps >= max_steps:
             break

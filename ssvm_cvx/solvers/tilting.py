@@ -10,6 +10,7 @@ parameter t = log(ρ₀/ρ₁), until the two tilts' divergences balance.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -39,6 +40,14 @@ class Balance:
         return (1.0, 0.0) if self.eta is not None else (rhos[1], -rhos[0])
 
 
+class Curvature(NamedTuple):
+    """A tilted law's covariance, or an estimate of it."""
+
+    exponent: Array
+    mean: Array | None  # None if it came from a subsample
+    covariance: Array
+
+
 class Tilted(NamedTuple):
     g: Array  # in the pair's conditioned coordinates; the dual point is the pair of tilts by ±g/ρ
     rhos: Weights
@@ -46,26 +55,33 @@ class Tilted(NamedTuple):
     settled: bool  # converged, with curvature enough to rule out a face
     limit: tuple[Array, Weights] | None = None  # a better primal point, at which one weight is zero
     unbounded: bool = False  # g/ρ₀ proves the exponent infinite
+    curvatures: Sequence[Curvature | None] = (None, None)  # for a warm start
 
 
 class _Objective:
-    """The function to minimise. On many rows it keeps the covariances until the tilt has moved."""
+    """The function to minimise. On many rows, a short step only updates the covariances (BFGS)."""
 
     def __init__(self, clouds: tuple[Cloud, ...], penalty: Array, patient: bool) -> None:
         self.clouds, self.penalty = clouds, penalty
         self.rhos: Weights = (1.0, 1.0)
         self.reuse = [not patient and cloud.cells > 20_000 for cloud in clouds]
-        self.kept: list[tuple[Array, Array] | None] = [None, None]
+        self.kept: list[Curvature | None] = [None, None]
         self.ridged = bool(penalty.any())
 
     def tilt(self, side: int, exponent: Array) -> Tilt:
-        if kept := self.kept[side]:
-            moved = exponent - kept[0]
-            if moved @ kept[1] @ moved < 0.01:
-                return self.clouds[side].tilt(exponent)._replace(covariance=kept[1])
-        tilt = self.clouds[side].tilt(exponent, covariance=True)
+        kept = self.kept[side]
+        step = exponent - kept.exponent if kept else exponent
+        if not kept or not step @ kept.covariance @ step < 0.04:
+            tilt = self.clouds[side].tilt(exponent, covariance=True)
+        else:
+            tilt = self.clouds[side].tilt(exponent)
+            tilt = tilt._replace(
+                covariance=kept.covariance
+                if kept.mean is None
+                else _secant(kept.covariance, step, tilt.mean - kept.mean)
+            )
         if self.reuse[side] and tilt.covariance is not None:
-            self.kept[side] = exponent, tilt.covariance
+            self.kept[side] = Curvature(exponent, tilt.mean, tilt.covariance)
         return tilt
 
     def __call__(self, g: Array) -> Local:
@@ -80,7 +96,7 @@ class _Objective:
         size = np.sqrt(first.covariance.diagonal() + second.covariance.diagonal()) + abs(first.mean) + abs(second.mean)
         noise = ROUNDING * (abs(g) @ size + rho0 * abs(first.log_mgf) + rho1 * abs(second.log_mgf) + 64 * abs(value))
         separated = not self.ridged and rho0 * first.peak + rho1 * second.peak < -1 - 1e3 * noise
-        done = separated or (abs(gradient) <= 2 * EPS * size).all()
+        done = separated or (abs(gradient) <= 8 * EPS * size).all()
         return Local(value, gradient, hessian, noise, done, (first, second))
 
     def is_regular(self, local: Local) -> bool:
@@ -89,6 +105,14 @@ class _Objective:
         if not abs(local.gradient).max(initial=0.0) < 1e-9:
             return False
         return self.ridged or np.linalg.eigvalsh(first.covariance + second.covariance).min(initial=1.0) > 1e-6
+
+
+def _secant(covariance: Array, step: Array, change: Array) -> Array:
+    """The nearest covariance that explains how the mean changed over a step, unless the change is mostly rounding."""
+    expected = covariance @ step
+    if not step @ change > 0.25 * (step @ expected) > 1e-22:
+        return covariance
+    return covariance + np.outer(change, change / (step @ change)) - np.outer(expected, expected / (step @ expected))
 
 
 def solve_tilts(
@@ -101,7 +125,8 @@ def solve_tilts(
     if start is None and not patient and max(map(len, clouds)) > 4 * max(SUBSAMPLE, 100 * pair.frame.rank):
         few = tuple(cloud.thinned(max(SUBSAMPLE, 100 * pair.frame.rank)) for cloud in clouds)
         guess = _solve(_Objective(few, pair.penalty, False), pair.log_masses, balance, False, max_steps, None)
-        start = guess if guess.settled else None
+        if guess.settled:
+            start = guess._replace(curvatures=[kept and kept._replace(mean=None) for kept in guess.curvatures])
     return _solve(_Objective(clouds, pair.penalty, patient), pair.log_masses, balance, patient, max_steps, start)
 
 
@@ -127,12 +152,14 @@ def _solve(
 ) -> Tilted:
     g = np.zeros(len(objective.penalty)) if start is None else start.g
     if not patient:
-        max_steps = min(max_steps, 40)
+        max_steps, objective.kept = min(max_steps, 40), list(start.curvatures) if start else [None, None]
     if balance is None:
-        found = minimise(objective, g, max_steps)
-        return Tilted(found.point, (1.0, 1.0), found.steps, objective.is_regular(found.local))
-    t = 0.0 if start is None else math.log(start.rhos[0] / start.rhos[1])
-    return _follow_path(objective, log_masses, balance, g, t, patient, max_steps)
+        g, local, steps, _ = minimise(objective, g, max_steps)
+        found = Tilted(g, (1.0, 1.0), steps, objective.is_regular(local))
+    else:
+        t = 0.0 if start is None else math.log(start.rhos[0] / start.rhos[1])
+        found = _follow_path(objective, log_masses, balance, g, t, patient, max_steps)
+    return found._replace(curvatures=objective.kept)
 
 
 def _follow_path(
