@@ -1,0 +1,38 @@
+"""What a change detector found."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ..numerics.floats import Array
+from ..results.hyperplane import Hyperplane
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Alarm:
+    """A detected change. Both times are 0-based indices into the stream."""
+
+    time: int  # the observation that raised the alarm
+    change_point: int  # the estimated first observation of the new law
+    direction: Array  # each feature's mean since the change, minus its mean before
+    hyperplane: Hyperplane  # the function of the features that best shows the change; zero midway between the means
+    statistic: float  # of the window from `change_point` to `time`; inf for a symbol that an exact null rules out
+    threshold: float
+    recent: Array  # up to `time`: the feature if there is only one, and otherwise the hyperplane's values
+    level: float  # the mean of `recent` before the change
+    cause: str = ""
+
+    @property
+    def names(self) -> list[str]:
+        """The feature that each entry of `direction` belongs to."""
+        return self.hyperplane.names
+
+    def plot(self, ax: Any = None) -> Any:
+        """The recent observations, with the change point and the alarm. Returns the Axes."""
+        from ..plots import plot_alarm
+
+        return plot_alarm(self, ax)
+
+    def __repr__(self) -> str:
+        moves = [f"{name} {move:+.4g}" for name, move in zip(self.names[:6], self.direction, strict=False)]
+        what = self.cause or "the means moved by " + ", ".join(moves) + ", ..." * (len(self.direction) > 6)
+        return f"<Alarm at {self.time}: a change at {self.change_point}; {what}>"

@@ -1,0 +1,84 @@
+"""What a detector believes about the law before the change, and the threshold that goes with it."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..numerics.floats import Array
+from .sketch import Sketch, thin_for_spread, whitening
+from .threshold import FEWEST_STREAMS, calibrate, longest_window
+from .windows import Null
+
+FIRST_STREAMS = 1000
+RECALIBRATE = 3  # the factor by which the pool grows between calibrations
+
+
+@dataclass(frozen=True, eq=False)
+class Baseline:
+    """A sketch of the null's feature rows. Unless the null is `known`, the stream is pooled with it."""
+
+    sketch: Sketch
+    known: bool
+    run_length: float
+    seed: int
+    centre: Array
+    unit: Array
+    whiten: Array  # of (rows − centre) / unit
+    null: Null  # the sketch, whitened
+    rank: int
+    threshold: float = math.inf
+    calibrated: tuple[float, int] = (0.0, 0)  # the count and the rank at the last calibration
+
+    @staticmethod
+    def of(whole: Sketch, known: bool, run_length: float, seed: int) -> "Baseline":
+        width = whole.rows.shape[1]
+        rng = np.random.default_rng([seed, round(whole.counts.sum())])
+        sketch = thin_for_spread(whole, max(min(128 * width, 1024), 16 * width), rng)
+        centre, unit = sketch.location()
+        centred = (sketch.rows - centre) / unit
+        whiten = whitening(sketch.covariance(centred))
+        null = Null(centred @ whiten, sketch.counts)
+        rank = round(float(sketch.weights @ (null.rows**2).sum(axis=1)))
+        return Baseline(sketch, known, run_length, seed, centre, unit, whiten, null, rank)
+
+    @property
+    def count(self) -> int:
+        return round(self.sketch.counts.sum())
+
+    @property
+    def longest(self) -> int:
+        return longest_window(self.run_length)
+
+    @property
+    def span(self) -> int:
+        """How many observations may pass before the baseline is renewed."""
+        return 4096 if self.known else min(max(self.count // 2, 4), 512)
+
+    def standardise(self, rows: Array) -> Array:
+        """A wild value is clipped where it can no longer swamp the running sums, and is still wild."""
+        with np.errstate(over="ignore"):
+            return np.clip((rows - self.centre) / self.unit, -1e9, 1e9) @ self.whiten
+
+    def with_threshold(self, source: Sketch, streams: int = FIRST_STREAMS) -> "Baseline":
+        if not self.known and self.count < 2 * self.rank + 2:
+            return self  # too few rows to show how the features vary: no alarm until there are more
+        rng = np.random.default_rng([self.seed, self.count, 1])
+        standard = Sketch(self.standardise(source.rows), source.counts)
+        threshold = math.log(self.run_length)  # features that have not yet varied leave nothing to simulate
+        if self.rank:
+            pool = math.inf if self.known else self.count
+            threshold = calibrate(self.null, standard, self.rank, self.run_length, pool, streams, rng)
+        return replace(self, threshold=threshold, calibrated=(self.count, self.rank))
+
+    def pooled(self, rows: Array) -> "Baseline":
+        """After learning from rows that raised no alarm."""
+        if self.known:
+            return self
+        whole = self.sketch.joined(rows).merged()
+        new = Baseline.of(whole, False, self.run_length, self.seed)
+        count, rank = self.calibrated
+        if new.count >= RECALIBRATE * count or new.rank > 1.25 * rank:
+            return new.with_threshold(whole, FEWEST_STREAMS)
+        threshold = self.threshold + 0.7 * (new.rank - self.rank)  # what a degree of freedom adds to a χ²/2 quantile
+        return replace(new, threshold=threshold, calibrated=self.calibrated)

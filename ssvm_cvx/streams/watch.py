@@ -1,0 +1,120 @@
+"""One pass over a stream of feature rows, up to its first alarm."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..numerics.floats import Array
+from .baseline import Baseline
+from .sketch import whitening
+from .windows import Null, Pools, ceiling, window_grid
+
+CHUNK_CELLS = 1 << 18
+
+
+class Windows(NamedTuple):
+    """Those whose cap is above some level, with their statistics."""
+
+    ends: Array
+    lengths: Array
+    values: Array
+    exponents: Array  # in the baseline's standard coordinates
+
+
+class Watch:
+    """The recent rows and their running sums, in arrays of fixed size. Positions are counts of rows held."""
+
+    def __init__(self, baseline: Baseline) -> None:
+        self.lengths, self.strides = window_grid(baseline.longest)
+        width, room = len(baseline.centre), baseline.longest + (baseline.span if baseline.known else 512)
+        self.rows, self.totals = np.zeros((room, width)), np.zeros((room + 1, width))
+        self.held = self.seen = 0
+        self._adopt(baseline)
+
+    def _adopt(self, baseline: Baseline) -> None:
+        kept = min(self.held, baseline.longest)
+        self.rows[:kept] = self.rows[self.held - kept : self.held]
+        self.totals[1 : kept + 1] = baseline.standardise(self.rows[:kept]).cumsum(axis=0)
+        self.baseline, self.count, self.room = baseline, baseline.count, kept + baseline.span
+        self.held = self.first_new = kept
+        self.second = baseline.count * baseline.sketch.covariance(baseline.null.rows)
+
+    def feed(self, rows: Array) -> int | None:
+        """The index of the row that raises an alarm, if one does. That row is then the last one held."""
+        width, done = rows.shape[1], 0
+        while done < len(rows):
+            if self.held == self.room:
+                self._adopt(self.baseline.pooled(self.rows[self.first_new : self.held]))
+            # Chunks start small, since the work beyond an alarm is wasted.
+            step = min(self.room - self.held, 128 + self.seen // 2, CHUNK_CELLS // (width * (width + 24)) + 1)
+            if (at := self._advance(rows[done : done + step])) is not None:
+                return done + at
+            done += step
+        return None
+
+    def _advance(self, rows: Array) -> int | None:
+        start, stop, baseline = self.held, self.held + len(rows), self.baseline
+        standard = baseline.standardise(rows)
+        self.rows[start:stop] = rows
+        self.totals[start + 1 : stop + 1] = self.totals[start] + standard.cumsum(axis=0)
+        times = np.arange(self.seen + 1, self.seen + len(rows) + 1)[:, None]
+        which, window = np.nonzero((times % self.strides == 0) & (times >= self.lengths))
+        seconds = None if baseline.known else self.second + (standard[:, :, None] * standard[:, None, :]).cumsum(axis=0)
+        found = self._scan(start, which, self.lengths[window], seconds, baseline.threshold, stop_early=True)
+        hits = [] if found is None else found.ends[found.values > baseline.threshold]
+        self.held = int(hits[0]) if len(hits) else stop
+        self.seen += self.held - start
+        if seconds is not None:
+            self.second = seconds[self.held - start - 1]
+        return self.held - start - 1 if len(hits) else None
+
+    def best_window(self) -> tuple[int, float, Array]:
+        """The length, statistic and exponent of the best window of any length that ends now."""
+        lengths = np.arange(1, min(self.seen, self.baseline.longest) + 1)
+        seconds = None if self.baseline.known else self.second[None]
+        found = self._scan(self.held - 1, 0 * lengths, lengths, seconds, self.baseline.threshold / 1.01)
+        assert found is not None
+        best = found.values.argmax()
+        coef = self.baseline.whiten @ found.exponents[best] / self.baseline.unit
+        return int(found.lengths[best]), float(found.values[best]), coef
+
+    def mean_before(self, length: int) -> Array:
+        """The features' mean without the last `length` rows, measured from the baseline's centre."""
+        if self.baseline.known:
+            return 0 * self.baseline.centre
+        new, window = (
+            self.rows[start : self.held] - self.baseline.centre for start in (self.first_new, self.held - length)
+        )
+        return (new.sum(axis=0) - window.sum(axis=0)) / (self.count + len(new) - length)
+
+    def _scan(
+        self, start: int, which: Array, lengths: Array, seconds: Array | None, level: float, stop_early: bool = False
+    ) -> Windows | None:
+        """Solve the windows that might be above the level. Window i ends with row start + which[i]."""
+        ends, null = start + 1 + which, self.baseline.null
+        sums = self.totals[ends] - self.totals[ends - lengths]
+        others: Array | float = np.inf
+        if seconds is not None:
+            counts = self.count + np.arange(start + 1, start + 1 + len(seconds)) - self.first_new
+            means = (self.totals[start + 1 : start + 1 + len(seconds)] - self.totals[self.first_new]) / counts[:, None]
+            whiten = whitening(seconds / counts[:, None, None] - means[:, :, None] * means[:, None, :])
+            sums = np.einsum("bi,bij->bj", sums - lengths[:, None] * means[which], whiten[which])
+            others = counts[which] - lengths
+        suspects = np.flatnonzero(ceiling(sums, lengths, others) > level)
+        if not len(suspects):
+            return None
+        if seconds is not None:
+            new = self.baseline.standardise(self.rows[self.first_new : ends[suspects[-1]]])
+            pool = Null(np.concatenate([null.rows, new]), np.concatenate([null.counts, np.ones(len(new))]))
+        for at in np.split(suspects, range(96, len(suspects), 96)) if stop_early else [suspects]:
+            if seconds is None:
+                values, exponents = null.statistics(sums[at], lengths[at], level)
+            else:
+                pools = Pools(len(null.rows) + ends[at] - self.first_new, means[which[at]], whiten[which[at]])
+                values, exponents = pool.pooled_statistics(sums[at], lengths[at], pools, level)
+                exponents = np.einsum("bij,bj->bi", pools.whiten, exponents)
+                # A new record scores the log of the pool's size, which has grown since the calibration.
+                values -= (lengths[at] == 1) * np.log(counts[which[at]] / self.baseline.calibrated[0])
+            if values.max() > level:
+                break
+        return Windows(ends[at], lengths[at], values, exponents)

@@ -1,0 +1,131 @@
+"""The statistic of a window of w observations: w·D^MM(window ‖ null), tempered in two ways.
+
+    T = min( max_r [r·S − wΛ(r·ψ) − ½·RIDGE·Var(r·ψ)],  q + SLACK·√(q/d) )
+
+S is the window's sum of centred features, and q is the same maximum for a Gaussian null. The ridge keeps
+a short window finite when it leaves the null's hull. The cap makes q a screen: few windows need solving.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ..numerics.floats import Array, log_mgf
+from ..numerics.newton import Local, minimise
+
+RIDGE = 0.5
+SLACK = 1.5
+ROUNDS = (1, 2, 3, 60)  # Newton steps; after each round the settled windows are dropped
+CHUNK_CELLS = 1 << 16
+PRODUCT_CELLS = 1 << 22  # up to here, every Hessian comes from one product with the rows' outer products
+
+
+def window_grid(longest: int) -> tuple[Array, Array]:
+    """Lengths that grow by √2, and how often each is looked at: a long window changes slowly."""
+    lengths = np.unique(np.geomspace(1, longest, 1 + round(2 * np.log2(longest))).round().astype(int))
+    return lengths, 1 + lengths // 24
+
+
+def ceiling(sums: Array, lengths: Array | int, others: Array | float = np.inf) -> Array:
+    """The cap, from whitened sums. `others` counts the observations outside the window."""
+    q = np.einsum("...i,...i->...", sums, sums) * (0.5 / (lengths + RIDGE) + 0.5 / (others + RIDGE))
+    return q + SLACK * np.sqrt(q / sums.shape[-1])
+
+
+class Pools(NamedTuple):
+    """For each window, the law that it is part of: the first `present` rows, and their moments."""
+
+    present: Array
+    means: Array
+    whiten: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Null:
+    """Weighted rows to tilt. A statistic that is sure to stay below its `floor` is left as a lower bound."""
+
+    rows: Array
+    counts: Array
+
+    def __getstate__(self) -> dict[str, Array]:
+        return {"rows": self.rows, "counts": self.counts}
+
+    @cached_property
+    def _products(self) -> Array | None:
+        if self.rows.size * self.rows.shape[1] > PRODUCT_CELLS:
+            return None
+        return (self.rows[:, :, None] * self.rows[:, None, :]).reshape(len(self.rows), -1)
+
+    def statistics(self, sums: Array, lengths: Array, floor: Array | float = 0.0) -> tuple[Array, Array]:
+        """T and r for each window, if the rows are centred and whitened."""
+        values, exponents = self._maximise(sums, lengths, floor, None)
+        return np.minimum(values, ceiling(sums, lengths)), exponents
+
+    def pooled_statistics(self, sums: Array, lengths: Array, pools: Pools, floor: float = 0.0) -> tuple[Array, Array]:
+        """The two-sample T and r, from sums that are centred and whitened by their pools' moments.
+
+        The smaller of the window and the rest of its pool is tilted, and the larger adds its Gaussian term.
+        """
+        others = np.cumsum(self.counts)[pools.present - 1] - lengths
+        signs = np.where(lengths <= others, 1.0, -1.0)[:, None]
+        pulls = sums / (np.maximum(lengths, others) + RIDGE)[:, None]
+        larger, smaller = (pulls * sums).sum(axis=1) / 2, np.minimum(lengths, others)
+        ratio = (smaller + RIDGE) / (np.maximum(lengths, others) + RIDGE)
+        values, exponents = self._maximise(signs * sums, smaller, floor / (1 + ratio), pools)
+        values += np.minimum(larger, values * ratio)  # in proportion, where one outlier makes all of the sum
+        return np.minimum(values, ceiling(sums, lengths, others)), signs * exponents + pulls
+
+    def _maximise(self, sums: Array, lengths: Array, floor: Array | float, pools: Pools | None) -> tuple[Array, Array]:
+        values, exponents = np.empty(len(sums)), sums / (lengths + RIDGE)[:, None]
+        exponents /= np.sqrt(1 + (exponents**2).sum(axis=1, keepdims=True) / 2)  # the Gaussian guess overshoots
+        step = max(CHUNK_CELLS // max(len(self.rows), sums.shape[1] ** 2), 8) if self._products is not None else 8
+        pending, bounds = np.arange(len(sums)), np.empty(len(sums))
+        for steps in ROUNDS if len(sums) > 16 else ROUNDS[-1:]:
+            for at in (pending[start : start + step] for start in range(0, len(pending), step)):
+                found = minimise(self._objective(sums[at], lengths[at], pools, at), exponents[at], steps, goal=1e-4)
+                values[at], exponents[at] = -lengths[at] * found.local.value, found.point
+                # The tilted law is a dual point, whose gap is the ridge's price for the gradient.
+                gaps = lengths[at] ** 2 * (found.local.gradient**2).sum(axis=1) / (2 * RIDGE)
+                bounds[at] = np.where(found.finished, -np.inf, values[at] + gaps)
+            pending = np.flatnonzero(bounds > floor)
+        return values, exponents
+
+    def _objective(self, sums: Array, lengths: Array, pools: Pools | None, at: Array) -> Callable[[Array], Local]:
+        counts, frame = self.counts, None
+        if pools is not None:
+            counts, frame = (
+                counts * (np.arange(len(counts)) < pools.present[at, None]),
+                (pools.means[at], pools.whiten[at]),
+            )
+        weights = counts / counts.sum(axis=-1, keepdims=True)
+        with np.errstate(divide="ignore"):
+            return partial(self._local, sums / lengths[:, None], RIDGE / lengths, weights, np.log(weights), frame)
+
+    def _local(
+        self,
+        targets: Array,
+        ridges: Array,
+        weights: Array,
+        log_weights: Array,
+        frame: tuple[Array, Array] | None,
+        exponents: Array,
+    ) -> Local:
+        coefs = exponents if frame is None else np.einsum("bij,bj->bi", frame[1], exponents)
+        # Raising Λ by 1 keeps log_mgf off its slower path for values near zero.
+        scores = coefs @ self.rows.T + (1.0 if frame is None else 1.0 - (coefs * frame[0]).sum(axis=1, keepdims=True))
+        raised, tilted = log_mgf(scores, weights, log_weights)
+        mean, width = tilted @ self.rows, self.rows.shape[1]
+        if self._products is None:
+            second = (self.rows.T * tilted[:, None, :]) @ self.rows
+        else:
+            second = (tilted @ self._products).reshape(-1, width, width)
+        hessian = second - mean[:, :, None] * mean[:, None, :]
+        if frame is not None:
+            mean, hessian = np.einsum("bi,bij->bj", mean - frame[0], frame[1]), frame[1].mT @ hessian @ frame[1]
+        pull = ridges[:, None] * exponents
+        value = raised - 1 + (exponents * (pull / 2 - targets)).sum(axis=1)
+        hessian += ridges[:, None, None] * np.eye(width)
+        return Local(value, mean + pull - targets, hessian, 1e-13 * (1 + abs(value)), np.zeros(len(value), bool))
