@@ -8,9 +8,11 @@ from .moments import plot_moment_space, plot_rates
 from .simplex import plot_simplex
 from .sliders import explore
 from .solutions import plot_solution
+from .streams import plot_alarm
 
 __all__ = [
     "explore",
+    "plot_alarm",
     "plot_classes",
     "plot_coefficient_image",
     "plot_error_rates",

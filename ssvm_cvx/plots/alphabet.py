@@ -45,16 +45,12 @@ def plot_laws(solution: Solution, ax: Axes | None = None) -> Axes:
         x, name = _name_symbols(ax, alphabet, x), _axis_name(solution)
     order = np.argsort(x)
     # Stems at one point stand side by side, by a few points of the page whatever the units.
-    nudges = (np.arange(len(given)) - (len(given) - 1) / 2) * min(7.0, 200 / len(x) / len(given))
+    room = 200 * np.diff(x[order]).min() / np.ptp(x) if np.ptp(x) else 200
+    nudges = (np.arange(len(given)) - (len(given) - 1) / 2) * min(7.0, room / len(given))
     for (label, _, k), weights, nudge in zip(given, laws, nudges, strict=True):
         look = {"color": COLOURS[k], "gid": f"law{k}", "label": label}
         if is_many:
-            steps = np.column_stack([np.append(x[order[0]], x[order]), np.append(0.0, np.cumsum(weights[order]))])
-            kept = np.searchsorted(steps[:, 1], np.linspace(0, steps[-1, 1], MAX_STEPS))
-            kept = np.unique(
-                np.r_[kept, np.maximum(kept - 1, 0), 0 : len(steps) : len(steps) // MAX_STEPS + 1, -1 % len(steps)]
-            )
-            ax.step(*steps[kept].T, where="post", linestyle=DASHES[k], **look)
+            ax.step(*_steps(x[order], weights[order]), where="post", linestyle=DASHES[k], **look)
         else:
             _draw_stems(ax, x[weights > 0], weights[weights > 0], nudge, MARKERS[k], look)
     if not is_many:
@@ -72,6 +68,13 @@ def _atoms(law: Distribution, interval: Interval) -> Distribution:
     cell = np.unique(np.round(2000 * (points - interval.a) / (interval.b - interval.a)), return_inverse=True)[1]
     masses = np.bincount(cell, weights)
     return Distribution(np.bincount(cell, weights * points) / masses, masses)
+
+
+def _steps(x: Array, weights: Array) -> tuple[Array, Array]:
+    """A distribution function, without the steps that are too small to see."""
+    heights = np.cumsum(weights)
+    kept = np.append(np.diff(np.floor(heights * MAX_STEPS), prepend=-1) > 0, True)
+    return np.append(x[0], np.append(x, x[-1])[kept]), np.append(0.0, np.append(heights, 1.0)[kept])
 
 
 def _draw_stems(ax: Axes, x: Array, heights: Array, nudge: float, marker: str, look: dict[str, Any]) -> None:

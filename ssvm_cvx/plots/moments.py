@@ -9,18 +9,21 @@ from matplotlib.path import Path
 
 from ..results.solution import Solution
 from . import marks, views
-from .geometry import ball, hull, rate_function
+from .geometry import ball, hull, rank, rate_function
 from .style import DASHES, axes
 
 
 def plot_moment_space(solution: Solution, ax: Axes | None = None) -> Axes:
     """The mismatched balls in the plane of two features' means, and the hyperplane that touches them.
 
-    With more features the picture is a shadow that keeps the hyperplane edge-on, so the balls still touch it.
-    With only one, it is `plot_rates`.
+    With more features, or two that nearly coincide, the picture is a shadow that keeps the hyperplane edge-on,
+    so the balls still touch it. With only one, it is `plot_rates`.
     """
     views.require(solution, views.BALLS, "plot_moment_space")
-    if not views.has_area(view := views.plane(solution)):
+    view = views.plane(solution)
+    if not view.is_projection and views.is_sliver(view):
+        view = views.plane(solution, project=True)
+    if rank(np.vstack(view.rows)) < 2:
         return plot_rates(solution, ax)
     ax, radii, sides, seen = axes(ax), views.radii(solution), views.hypotheses(solution), []
     for side, name in enumerate(sides):

@@ -9,7 +9,7 @@ from ..errors import InputError
 from ..model.checks import plain
 from ..model.distributions import Distribution
 from ..model.moment_class import MomentClass
-from ..model.points import Alphabet, join
+from ..model.points import Alphabet, join, take
 from ..numerics.floats import Array
 from ..results.solution import Solution
 from . import marks, views
@@ -31,7 +31,7 @@ def three_symbols(solution: Solution) -> Alphabet | None:
         else:
             parts.append(side.members.points)
     layout = solution.quantity.features.layout
-    if any(len(Alphabet(part[:1000])) > 3 for part in parts):
+    if any(len(Alphabet(take(part, slice(1000)))) > 3 for part in parts):
         return None
     alphabet = Alphabet(join([layout.conform(part, "points") for part in parts]))
     try:

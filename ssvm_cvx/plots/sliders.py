@@ -4,6 +4,7 @@ from collections.abc import Callable
 from io import BytesIO
 from typing import Any
 
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from ..errors import InputError, SolveError
@@ -32,9 +33,11 @@ class Explorer:
         self.widget = ipywidgets.VBox([*self.controls.values(), ipywidgets.Box([self.image]), self.message])
 
     def _render(self) -> bytes:
-        figure, png = Figure(figsize=(6.4, 4.8), dpi=90, layout="constrained"), BytesIO()
-        self._draw(figure.add_subplot(), **{name: control.value for name, control in self.controls.items()})
-        figure.savefig(png, format="png", dpi="figure", pil_kwargs={"compress_level": 1})
+        # Fixed margins keep the Axes still as the labels change, and save half the time of a redraw.
+        figure, png = Figure(figsize=(7, 5.6), dpi=90, layout="none"), BytesIO()
+        values = {name: control.value for name, control in self.controls.items()}
+        self._draw(figure.add_axes((0.12, 0.27, 0.78, 0.67)), **values)
+        FigureCanvasAgg(figure).print_png(png, pil_kwargs={"compress_level": 1})
         return png.getvalue()
 
     def _redraw(self, _: Any) -> None:

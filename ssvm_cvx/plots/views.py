@@ -139,7 +139,7 @@ class Plane:
         return witness.weights[law.weights > 0] @ self.rows[side]
 
 
-def plane(solution: Solution, most: int = 2) -> Plane:
+def plane(solution: Solution, most: int = 2, project: bool = False) -> Plane:
     """The features themselves if they are few enough. Otherwise h, and the direction of most variance beside it."""
     quantity, hyperplane = solution.quantity, solution.hyperplane
     laws, width, stated = quantity.laws, quantity.shape[1], quantity.features.stated
@@ -147,7 +147,7 @@ def plane(solution: Solution, most: int = 2) -> Plane:
     scores = np.concatenate([0 * masses(law) if hyperplane is None else hyperplane(law.support) for law in laws])
     is_flat = np.ptp(scores) <= 1e-9 * abs(scores).max()
     is_sparse = getattr(quantity, "is_sparse", False)
-    if own := width <= most and not is_sparse:
+    if own := width <= most and not is_sparse and not project:
         rows = np.vstack([stated(law.support) for law in laws])
         names, normal = [escape(name) for name in stated.names(width)], None if hyperplane is None else hyperplane.coef
     else:
@@ -189,5 +189,7 @@ def _principal(centred: Array) -> Array:
     return centred @ direction
 
 
-def has_area(view: Plane) -> bool:
-    return rank(np.vstack(view.rows)) == 2
+def is_sliver(view: Plane) -> bool:
+    """Whether two features are so correlated that a ball would look like a line."""
+    rows = np.vstack(view.rows)
+    return rank(rows) < 2 or abs(np.corrcoef((rows / spread(rows)).T)[0, 1]) > 0.995
