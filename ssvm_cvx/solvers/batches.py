@@ -11,8 +11,8 @@ import numpy as np
 
 from ..numerics.cloud import Cloud
 from ..numerics.floats import EPS, NEGLIGIBLE, ROUNDING, Array, log_mgf
-from ..numerics.frame import metric_frame, span_frame
-from ..numerics.newton import Local, minimise
+from ..numerics.frame import Frame, metric_frame, span_frame
+from ..numerics.newton import Local, damped_solve, minimise
 
 CHUNK_CELLS = 1 << 17  # the scores of the problems solved together stay in the cache
 PRODUCT_CELLS = 1 << 20  # up to here, every Hessian comes from one product with the rows' outer products
@@ -24,13 +24,23 @@ class Divergences(NamedTuple):
     coefs: Array  # (B, d): r, in the rows' units. Where the value is inf, it points from the rows to the target
 
 
+def _frame(cloud: Cloud, centre: Array, ridge: float) -> Frame:
+    if not ridge:
+        return span_frame([cloud], centre)
+    root, reach = math.sqrt(ridge), abs(cloud.centred(centre).points()).max(axis=0)
+    if len(cloud) < len(centre) or reach.max() > 1e3 * root:
+        return metric_frame([cloud], centre, root)
+    length = np.hypot(reach / 4, root)  # a ridge this strong conditions the problem, with no need to find axes
+    return Frame(centre, 1 / length, length, reach, abs(centre))
+
+
 class BatchSolver:
     """One law, conditioned once, and ready for any number of targets. The cloud's rows are dense."""
 
     def __init__(self, cloud: Cloud, ridge: float = 0.0) -> None:
         self.ridge = ridge
         centre = cloud.typical_row() + (0.0 if cloud.origin is None else cloud.origin)
-        self.frame = metric_frame([cloud], centre, math.sqrt(ridge)) if ridge else span_frame([cloud], centre)
+        self.frame = _frame(cloud, centre, ridge)
         self.centre = self.frame.centre
         self.weights = np.array(cloud.weights)
         offsets = cloud.centred(self.centre).points()
@@ -95,8 +105,8 @@ class BatchSolver:
                 if not self.ridge or not len(at):
                     break
             unsure.append(at)
-        at = np.concatenate(unsure)
-        answers[at] = self.solve(targets[at], centred=centred).values >= bar
+        if len(at := np.concatenate(unsure)):
+            answers[at] = self.solve(targets[at], centred=centred).values >= bar
         return answers
 
     def _price(self, mismatches: Array) -> Array:
@@ -124,7 +134,8 @@ class BatchSolver:
 
     @cached_property
     def _inverse_curvature(self) -> Array:
-        return np.linalg.pinv(self.covariance + np.diag(self.penalty), hermitian=True)
+        curvature = self.covariance + np.diag(self.penalty)
+        return damped_solve(curvature, np.eye(self.rank), 1e-12 * curvature.diagonal().max(initial=0.0))
 
     @cached_property
     def _products(self) -> Array | None:
