@@ -229,9 +229,9 @@ def test_rate_functions_of_two_coins():
 
 
 def test_the_hard_margin():
-    X = np.array([[0, 0], [-1, 2], [3, 4], [6, 3], [5, 9]])
+    X = np.array([[-2, 0], [-1, 2], [3, 4], [6, 3], [5, 9]])
     ax = sv.max_margin(X, [0, 0, 1, 1, 1]).solve().plot(new())
-    assert xy(ax, "nearest") == pytest.approx(np.array([[-1, 2], [3, 4]]), abs=1e-4)  # (0, 0) ties on the margin
+    assert xy(ax, "nearest") == pytest.approx(np.array([[-1, 2], [3, 4]]), abs=1e-6)
     assert xy(ax, "hyperplane") @ [2, 1] == pytest.approx(5)
     assert xy(ax, "margin")[:4] @ [2, 1] == pytest.approx([0, 0, 10, 10], abs=1e-6)
     assert not find(ax, "slack") and ax.get_aspect() == 1
@@ -349,6 +349,12 @@ def test_solver_accuracy_keeps_a_solver_that_failed():
     assert xy(ax, "SCS dual")[0] == pytest.approx([row.build_seconds + row.solve_seconds, row.gap], rel=1e-9, abs=0)
     assert "NO SUCH, dual: no bracket" in [text.get_text() for text in ax.get_legend().texts]
     assert_legible(ax)
+
+
+def test_turned_tick_labels_push_the_legend_down():
+    names = [f"category {k:05}" for k in range(8)]
+    mu, pi = sv.counts(range(1, 9), names), sv.pmf([1 / 8] * 8, names)
+    assert_legible(plots.plot_laws(sv.mismatched_divergence(mu, pi, indicators()).solve(), new()))
 
 
 def test_users_text_stays_text():

@@ -15,7 +15,7 @@ from ..model.points import Alphabet, join
 from ..numerics.floats import Array
 from ..results.solution import Solution
 from . import marks, views
-from .style import ALTERNATIVE, COLOURS, DASHES, INK, MARKERS, NULL, axes, escape
+from .style import ALTERNATIVE, COLOURS, DASHES, INK, MARKERS, NULL, Look, axes, escape
 
 MAX_SYMBOLS = 30  # as many as an axis can name
 MAX_STEPS = 2_000
@@ -48,7 +48,7 @@ def plot_laws(solution: Solution, ax: Axes | None = None) -> Axes:
     room = 200 * np.diff(x[order]).min() / np.ptp(x) if np.ptp(x) else 200
     nudges = (np.arange(len(given)) - (len(given) - 1) / 2) * min(7.0, room / len(given))
     for (label, _, k), weights, nudge in zip(given, laws, nudges, strict=True):
-        look = {"color": COLOURS[k], "gid": f"law{k}", "label": label}
+        look: Look = {"color": COLOURS[k], "gid": f"law{k}", "label": label}
         if is_many:
             ax.step(*_steps(x[order], weights[order]), where="post", linestyle=DASHES[k], **look)
         else:
@@ -77,7 +77,7 @@ def _steps(x: Array, weights: Array) -> tuple[Array, Array]:
     return np.append(x[0], np.append(x, x[-1])[kept]), np.append(0.0, np.append(heights, 1.0)[kept])
 
 
-def _draw_stems(ax: Axes, x: Array, heights: Array, nudge: float, marker: str, look: dict[str, Any]) -> None:
+def _draw_stems(ax: Axes, x: Array, heights: Array, nudge: float, marker: str, look: Look) -> None:
     moved = ax.transData + ScaledTranslation(nudge / 72, 0, ax.figure.dpi_scale_trans)
     ax.vlines(x, 0, heights, color=look["color"], linewidth=1.5, transform=moved)
     ax.plot(x, heights, marker, markersize=5, transform=moved, **look)
@@ -90,8 +90,7 @@ def plot_function(solution: Solution, ax: Axes | None = None) -> Axes:
     the ratio best. Points where the ratio is infinite are marked on the edge.
     """
     views.require(solution, views.TWO_LAWS + views.ROBUST, "plot_function")
-    sides = [_as_law(side) for side in views.hypotheses(solution).values()]
-    sides = [side for side in sides if side is not None]
+    sides = [law for side in views.hypotheses(solution).values() if (law := _as_law(side)) is not None]
     ax, (alphabet, laws) = axes(ax), _on_one_alphabet(solution, sides)
     h, x, name = _scores(solution, alphabet, finite=False), _positions(alphabet), _axis_name(solution)
     grid = None if x is None or len(x) < 2 else np.linspace(x.min(), x.max(), 400)
@@ -133,7 +132,10 @@ def _fit(h: Array, ratio: Array, weights: Array) -> tuple[float, float]:
 
 def _draw_values(ax: Axes, x: Array, values: Array, gid: str, label: str, colour: str, marker: str) -> None:
     shown = marks.thinned(np.column_stack([x, values])[np.isfinite(values)], 5 * MAX_STEPS)
-    look = {"markersize": 7 if len(x) <= MAX_SYMBOLS else 3, "markerfacecolor": "none" if marker == "s" else colour}
+    look: Look = {
+        "markersize": 7 if len(x) <= MAX_SYMBOLS else 3,
+        "markerfacecolor": "none" if marker == "s" else colour,
+    }
     ax.plot(*shown.T, marker, color=colour, gid=gid, label=label, **look)
     _draw_infinities(ax, x, values, label if gid == "ratio" else "f*", colour)
 
@@ -141,7 +143,7 @@ def _draw_values(ax: Axes, x: Array, values: Array, gid: str, label: str, colour
 def _draw_infinities(ax: Axes, x: Array, values: Array, name: str, colour: str) -> None:
     for limit, sign, height, marker in ((np.inf, "+", 0.985, "^"), (-np.inf, "−", 0.015, "v")):
         if len(at := marks.thinned(x[values == limit])):
-            look = {"color": colour, "markersize": 5, "transform": ax.get_xaxis_transform()}
+            look: Look = {"color": colour, "markersize": 5, "transform": ax.get_xaxis_transform()}
             ax.plot(at, np.full(len(at), height), marker, gid=f"{sign}∞", label=f"{name} = {sign}∞", **look)
             ax.margins(y=0.12)
 

@@ -16,7 +16,7 @@ from ..results.hyperplane import Hyperplane
 from ..results.solution import Solution
 from . import marks, views
 from .geometry import hull, spread
-from .style import ACCENT, ALTERNATIVE, GREY, INK, MARKERS, NULL, axes, escape
+from .style import ACCENT, ALTERNATIVE, GREY, INK, MARKERS, NULL, Look, axes, escape
 
 MAX_SLACKS = 200
 GRID = 70
@@ -41,12 +41,12 @@ def plot_classes(solution: Solution, ax: Axes | None = None, labels: Sequence[An
     for side, (points, law) in enumerate(zip(rows, solution.quantity.laws, strict=True)):
         weights, colour = views.masses(law), marks.SIDES[side]
         dots = marks.thinned(np.column_stack([points, size * np.clip(weights * len(weights), 0.15, 8)]))
-        look: dict[str, Any] = {"edgecolors": colour, "facecolors": "none" if side else colour, "linewidths": 0.9}
+        look: Look = {"edgecolors": colour, "facecolors": "none" if side else colour, "linewidths": 0.9}
         ax.scatter(*dots.T, marker=MARKERS[side], gid=f"points{side}", label=names[side], zorder=3, **look)
     if is_margin and solution.hyperplane is not None and solution.witnesses:
         held = np.vstack([points[w.weights > 0] for points, w in zip(rows, solution.witnesses, strict=True)])
         look = {"facecolors": "none", "edgecolors": INK, "linewidths": 0.7, "zorder": 3}
-        ax.scatter(*marks.thinned(held).T, 4 * size, gid="support", label=f"support vectors ({len(held):,})", **look)
+        ax.scatter(*marks.thinned(held).T, s=4 * size, gid="support", label=f"support vectors ({len(held):,})", **look)
     return marks.finish(ax, views.title(solution), axis_names, 3)
 
 
@@ -117,11 +117,13 @@ def _draw_flat(ax: Axes, solution: Solution, edge: float, names: list[str]) -> t
 def _draw_slack(ax: Axes, view: views.Plane, edge: float) -> None:
     """From each point that is short of its side of the margin, straight to it."""
     assert view.normal is not None
-    length, segments = np.hypot(*view.normal), []
+    # The way that looks straight depends on the axes' units.
+    units = np.ones(2) if ax.get_aspect() == 1 else spread(np.vstack(view.rows))
+    length, segments = np.hypot(*(view.normal * units)), []
     for sign, rows in zip((-1, 1), view.rows, strict=True):
         slack = edge - sign * view.h(rows)
         short = slack > 1e-5 * edge
-        ends = rows[short] + np.outer(sign * slack[short] / length, view.normal / length)
+        ends = rows[short] + np.outer(sign * slack[short] / length, units * (view.normal * units / length))
         segments.append(np.stack([rows[short], ends], axis=1))
     if len(drawn := marks.thinned(np.concatenate(segments), MAX_SLACKS)):
         ax.add_collection(LineCollection(list(drawn), colors=GREY, linewidths=0.8, gid="slack", label="slack"), False)
@@ -136,7 +138,7 @@ def _draw_hulls(ax: Axes, solution: Solution, view: views.Plane) -> None:
             marks.region(ax, hull(rows), side, "hull", None, 0.1, linewidth=0.8)
     else:
         label = "reduced hulls' nearest points"
-    look = {"color": ACCENT, "markeredgecolor": INK, "markeredgewidth": 0.6, "markersize": 11, "linewidth": 2}
+    look: Look = {"color": ACCENT, "markeredgecolor": INK, "markeredgewidth": 0.6, "markersize": 11, "linewidth": 2}
     ax.plot(*nearest.T, "*-" if view.names[1] else "*", gid="nearest", label=label, zorder=5, **look)
 
 

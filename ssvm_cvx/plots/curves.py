@@ -15,7 +15,7 @@ from ..programs.curve import ExponentCurve, exponent_curve
 from ..programs.exponent import error_exponent
 from ..programs.program import Program
 from . import marks
-from .style import ACCENT, ALTERNATIVE, COLOURS, GREY, INK, MARKERS, NULL, axes, escape
+from .style import ACCENT, ALTERNATIVE, COLOURS, GREY, INK, MARKERS, NULL, Look, axes, escape
 from .views import number
 
 EXACT = 1e-16  # where a bracket of no width is drawn
@@ -29,9 +29,9 @@ def plot_exponent_curve(curve: ExponentCurve, ax: Axes | None = None, eta: float
     if not isinstance(curve, ExponentCurve):
         raise InputError(f"curve must be an ExponentCurve, not {type(curve).__name__}: see exponent_curve().")
     order, quantity = np.argsort(curve.eta), curve.solutions[0].quantity
-    etas, betas, problem = curve.eta[order], curve.beta[order], (*quantity.laws, quantity.features)
+    etas, betas, (pi0, pi1) = curve.eta[order], curve.beta[order], quantity.laws
     if eta is not None:
-        touching: Any = error_exponent(*problem, eta, quantity.ridge).solve()
+        touching: Any = error_exponent(pi0, pi1, quantity.features, eta, quantity.ridge).solve()
     else:
         sloped = [curve.solutions[at] for at in order if 0 < curve.rho[at] < np.inf]
         touching = sloped[len(sloped) // 4] if sloped else None
@@ -39,14 +39,14 @@ def plot_exponent_curve(curve: ExponentCurve, ax: Axes | None = None, eta: float
     label = "Hoeffding's β(η)" if is_hoeffding else "β(η) with these features"
     ax.plot(etas, betas, color=NULL, linewidth=2, marker="o" if len(etas) < 12 else None, gid="curve", label=label)
     if not is_hoeffding and _share_an_alphabet(quantity):
-        best = exponent_curve(*quantity.laws, indicators(), etas).beta
+        best = exponent_curve(pi0, pi1, indicators(), etas).beta
         if np.isfinite(best).any():
             ax.plot(etas, best, "--", color=ALTERNATIVE, gid="hoeffding", label="Hoeffding's, with every function")
     if np.isinf(betas).any():
-        look = {"facecolor": "0.93", "edgecolor": "0.75", "hatch": "//", "zorder": 0}
+        look: Look = {"facecolor": "0.93", "edgecolor": "0.75", "hatch": "//", "zorder": 0}
         ax.axvspan(etas[0], etas[np.isinf(betas)][-1], gid="infinite", label="β = ∞", **look)
     if not quantity.ridge:  # a ridge is charged differently there, which takes the point off this curve
-        chernoff = chernoff_information(*problem).solve().value
+        chernoff = chernoff_information(pi0, pi1, quantity.features).solve().value
         if chernoff > 0 and etas[0] <= chernoff <= etas[-1]:
             ax.plot([0, chernoff], [0, chernoff], ":", color=GREY, linewidth=1)
             label = f"Chernoff point, {number(chernoff)}"
@@ -86,7 +86,7 @@ def plot_solver_accuracy(comparison: Any, ax: Axes | None = None) -> Axes:
         runs = runs.assign(seconds=runs["build_seconds"] + runs["solve_seconds"]).sort_values("seconds")
         runs, at = runs[np.isfinite(runs["gap"]) & (runs["seconds"] > 0)], solvers.index(solver) % len(COLOURS)
         label = escape(solver if solver == "NEWTON" else f"{solver}, {form}") + ("" if len(runs) else ": no bracket")
-        look = {"color": COLOURS[at], "marker": MARKERS[at], "markersize": 8, "linewidth": 1}
+        look: Look = {"color": COLOURS[at], "marker": MARKERS[at], "markersize": 8, "linewidth": 1}
         look |= {"linestyle": "--", "markerfacecolor": "white"} if form == "dual" else {}
         ax.plot(runs["seconds"], np.maximum(runs["gap"], EXACT), gid=f"{solver} {form}", label=label, **look)
     if any(len(np.asarray(line.get_xdata())) for line in ax.lines):

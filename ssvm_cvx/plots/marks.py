@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 
 from ..numerics.floats import Array
-from .style import ALTERNATIVE, DASHES, INK, MARKERS, NULL, legend
+from .style import ALTERNATIVE, DASHES, INK, MARKERS, NULL, Look, legend
 from .views import Plane, number
 
 SIDES = (NULL, ALTERNATIVE)
@@ -19,7 +19,7 @@ def thinned(rows: Array, most: int = MAX_DOTS) -> Array:
 
 
 def region(ax: Axes, outline: Array, side: int, gid: str, label: str | None, shade: float = 0.22, **style: Any) -> None:
-    look = {"edgecolor": SIDES[side], "linestyle": DASHES[side], "linewidth": 1.5} | style
+    look: Look = {"edgecolor": SIDES[side], "linestyle": DASHES[side], "linewidth": 1.5} | style
     ax.fill(*outline.T, facecolor=to_rgba(SIDES[side], shade), gid=f"{gid}{side}", label=label, **look)
 
 
@@ -28,13 +28,13 @@ def ball_label(name: str, radius: float, divergence: str = "D") -> str:
 
 
 def centre(ax: Axes, point: Array, side: int, label: str) -> None:
-    look = {"color": SIDES[side], "markeredgecolor": "white", "markersize": 9, "zorder": 5, "clip_on": False}
+    look: Look = {"color": SIDES[side], "markeredgecolor": "white", "markersize": 9, "zorder": 5, "clip_on": False}
     ax.plot(*point, MARKERS[side], gid=f"centre{side}", label=label, linestyle="none", **look)
 
 
 def witness(ax: Axes, point: Array, side: int, label: str | None) -> None:
     """Two witnesses often coincide, and their triangles then make a star."""
-    look = {"color": INK, "markerfacecolor": "none", "markersize": 10, "markeredgewidth": 1.3, "clip_on": False}
+    look: Look = {"color": INK, "markerfacecolor": "none", "markersize": 10, "markeredgewidth": 1.3, "clip_on": False}
     ax.plot(*point, "^v"[side], gid=f"witness{side}", label=label, zorder=6, **look)
 
 

@@ -35,7 +35,7 @@ def plot_moment_space(solution: Solution, ax: Axes | None = None) -> Axes:
             marks.region(ax, seen[-1], side, "ball", marks.ball_label(name, radii[side], "Dᴹᴹ"))
     for side, ((name, witness), law) in enumerate(zip(views.witnesses(solution).items(), sides.values(), strict=False)):
         marks.witness(ax, view.mean(side, law, witness), side, name)
-    marks.frame(ax, np.vstack(seen), 0.2)
+    marks.frame(ax, np.vstack(seen if max(radii) > 1e-12 else view.rows), 0.2)
     in_sight = list(product(ax.get_xlim(), ax.get_ylim()))
     for side, name in enumerate(list(sides)[: len(radii)]):
         if not Path(outline := hull(view.rows[side])).contains_points(in_sight).all():

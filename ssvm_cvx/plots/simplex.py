@@ -14,7 +14,7 @@ from ..numerics.floats import Array
 from ..results.solution import Solution
 from . import marks, views
 from .geometry import ball, corners, furthest, hull, rank
-from .style import GREY, axes, escape
+from .style import GREY, Look, axes, escape
 
 TRIANGLE = np.array([[0.0, 0.0], [0.5, np.sqrt(3) / 2], [1.0, 0.0]])  # a pmf p is drawn at p @ TRIANGLE
 OVERHANG = 0.04  # how far the hyperplane sticks out, so that it shows even when it only grazes the simplex
@@ -107,7 +107,7 @@ def _draw_class(ax: Axes, given: Any, alphabet: Alphabet, side: int, name: str) 
     if not len(laws):
         return laws
     outline = hull(laws @ TRIANGLE)
-    look = {"color": marks.SIDES[side], "linewidth": 3.5, "gid": f"class{side}", "label": name, "zorder": 3}
+    look: Look = {"color": marks.SIDES[side], "linewidth": 3.5, "gid": f"class{side}", "label": name, "zorder": 3}
     marker = "o" if np.ptp(outline, axis=0).max() < 0.01 else None
     ax.plot(*np.vstack([outline, outline[:1]]).T, marker=marker, solid_capstyle="round", **look)
     if len(outline) > 2:

@@ -34,7 +34,7 @@ class Explorer:
 
     def _render(self) -> bytes:
         # Fixed margins keep the Axes still as the labels change, and save half the time of a redraw.
-        figure, png = Figure(figsize=(7, 5.6), dpi=90, layout="none"), BytesIO()
+        figure, png = Figure(figsize=(7, 5.6), dpi=90), BytesIO()
         values = {name: control.value for name, control in self.controls.items()}
         self._draw(figure.add_axes((0.12, 0.27, 0.78, 0.67)), **values)
         FigureCanvasAgg(figure).print_png(png, pil_kwargs={"compress_level": 1})

@@ -17,6 +17,8 @@ COLOURS = (NULL, ALTERNATIVE, ACCENT, "#CC79A7", "#E69F00", "#56B4E9", INK)
 MARKERS = ("o", "s", "^", "D", "v", "P", "X")
 DASHES = ("-", "--", "-.", ":")
 
+Look = dict[str, Any]  # an artist's keyword arguments
+
 
 def axes(ax: Axes | None = None) -> Axes:
     """The given Axes, or that of a new figure."""
@@ -44,6 +46,10 @@ def legend(ax: Axes, columns: int = 2, handles: list[Any] | None = None) -> Lege
     lengths = np.array([len(str(handle.get_label())) for handle in handles], int)
     while columns > 1 and sum(0.55 + 0.06 * part.max(initial=0) for part in np.array_split(lengths, columns)) > room:
         columns -= 1
-    below = ax.transAxes + ScaledTranslation(0, -0.5 if ax.axison else 0.0, ax.figure.dpi_scale_trans)
-    place: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
+    inches = 0.0
+    if ax.axison:  # turned or enlarged tick labels need more than the usual room
+        axis = ax.xaxis.get_tightbbox() or ax.bbox
+        inches = max(0.5, (ax.bbox.y0 - axis.y0) / ax.figure.dpi + 0.03)
+    below = ax.transAxes + ScaledTranslation(0, -inches, ax.figure.dpi_scale_trans)
+    place: Look = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
     return ax.legend(handles=handles, ncols=columns, frameon=False, fontsize=9, columnspacing=1.5, **place)
