@@ -46,7 +46,8 @@ def plot_classes(solution: Solution, ax: Axes | None = None, labels: Sequence[An
     if is_margin and solution.hyperplane is not None and solution.witnesses:
         held = np.vstack([points[w.weights > 0] for points, w in zip(rows, solution.witnesses, strict=True)])
         look = {"facecolors": "none", "edgecolors": INK, "linewidths": 0.7, "zorder": 3}
-        ax.scatter(*marks.thinned(held).T, s=4 * size, gid="support", label=f"support vectors ({len(held):,})", **look)
+        x, y = marks.thinned(held).T
+        ax.scatter(x, y, 4 * size, gid="support", label=f"support vectors ({len(held):,})", **look)
     return marks.finish(ax, views.title(solution), axis_names, 3)
 
 
