@@ -17,9 +17,7 @@ detector = sv.ChangeDetector(sv.samples(reference.volume), sv.features.linear(),
 alarm = detector.run(stream.volume)
 
 first_low, noticed = (int(stream.year.iloc[index]) for index in (alarm.change_point, alarm.time))
-print(
-    f"The flow changed by {alarm.direction[0]:+.0f} (10^8 m^3 a year) after {first_low - 1}; the alarm came in {noticed}."
-)
+print(f"The flow changed by {alarm.direction[0]:+.0f} (10^8 m^3 a year) after {first_low - 1}, noticed in {noticed}.")
 
 assert first_low == 1899
 assert alarm.direction[0] < 0

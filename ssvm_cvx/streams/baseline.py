@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from .threshold import FEWEST_STREAMS, calibrate, longest_window
 from .windows import Null
 
 FIRST_STREAMS = 1000
+REACH = 4  # new rows are clipped at this many times the pool's largest deviation
 RECALIBRATE = 3  # the factor by which the pool grows between calibrations
 
 
@@ -55,6 +57,14 @@ class Baseline:
         """How many observations may pass before the baseline is renewed."""
         return 4096 if self.known else min(max(self.count // 2, 4), 512)
 
+    @cached_property
+    def _reach(self) -> Array:
+        return np.where(np.ptp(self.sketch.rows, axis=0) > 0, REACH * self.unit, np.inf)
+
+    def tamed(self, rows: Array) -> Array:
+        """One glitch in the pool would swamp its variance, and hide every later change."""
+        return rows if self.known else np.clip(rows, self.centre - self._reach, self.centre + self._reach)
+
     def standardise(self, rows: Array) -> Array:
         """A wild value is clipped where it can no longer swamp the running sums, and is still wild."""
         with np.errstate(over="ignore"):
@@ -63,7 +73,8 @@ class Baseline:
     def with_threshold(self, source: Sketch, streams: int = FIRST_STREAMS) -> "Baseline":
         if not self.known and self.count < 2 * self.rank + 2:
             return self  # too few rows to show how the features vary: no alarm until there are more
-        rng = np.random.default_rng([self.seed, self.count, 1])
+        # The data join the seed, so that different streams do not share one simulation's error.
+        rng = np.random.default_rng([self.seed, self.count, *np.argsort(source.rows[-16:, 0], kind="stable").tolist()])
         standard = Sketch(self.standardise(source.rows), source.counts)
         threshold = math.log(self.run_length)  # features that have not yet varied leave nothing to simulate
         if self.rank:

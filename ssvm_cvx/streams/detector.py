@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from operator import length_hint
 from typing import Any
 
 import numpy as np
@@ -87,7 +88,7 @@ class ChangeDetector:
         An iterator is read one observation at a time, and no further than the alarm.
         """
         watch = Watch(self._baseline)
-        with progress("watching", len(stream) if getattr(stream, "ndim", 0) else None) as job:
+        with progress("watching", length_hint(stream) or None) as job:
             for points in self._blocks(stream):
                 if alarm := self._feed(watch, points, "stream", watch.seen):
                     return alarm
@@ -127,7 +128,7 @@ class ChangeDetector:
             at = watch.feed(self._rows(points if possible == len(points) else take(points, slice(possible)), name))
             if at is not None:
                 length, statistic, coef = watch.best_window()
-                return self._alarm(watch, watch.rows[: watch.held], start + at, length, statistic, coef)
+                return self._alarm(watch, watch.observed[: watch.held], start + at, length, statistic, coef)
         if possible == len(points):
             return None
         try:
@@ -137,7 +138,7 @@ class ChangeDetector:
         coef = watch.baseline.whiten @ watch.baseline.standardise(row)[0] / watch.baseline.unit
         cause = f"the null rules out {show(points, possible)}"
         return self._alarm(
-            watch, np.vstack([watch.rows[: watch.held], row]), start + possible, 1, math.inf, coef, cause
+            watch, np.vstack([watch.observed[: watch.held], row]), start + possible, 1, math.inf, coef, cause
         )
 
     def _alarm(

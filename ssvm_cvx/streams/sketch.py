@@ -68,7 +68,11 @@ def thin_for_tilt(sketch: Sketch, size: int, exponent: Array, rng: np.random.Gen
     drawn = _systematic(chances, rng)
     plain = np.column_stack([np.ones(len(bulk)), standard[bulk]])
     moments = np.hstack([plain, plain * (tilted / weights)[:, None]])
-    counts = project((sketch.counts[bulk] / chances)[drawn], moments[drawn], sketch.counts[bulk] @ moments)
+    counts = (sketch.counts[bulk] / chances)[drawn]
+    # With little tilt, or with dependent features, some of these moments repeat others.
+    strengths, axes = np.linalg.eigh((moments[drawn].T * counts) @ moments[drawn])
+    moments = moments @ axes[:, strengths > 1e-14 * strengths[-1]]
+    counts = project(counts, moments[drawn], sketch.counts[bulk] @ moments)
     kept = np.concatenate([bulk[drawn][counts > 1e-9], top])
     return Sketch(sketch.rows[kept], np.concatenate([counts[counts > 1e-9], sketch.counts[top]]))
 

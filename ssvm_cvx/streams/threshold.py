@@ -65,15 +65,15 @@ def _peaks(null: Null, streams: Array, longest: int, earlier: Array) -> tuple[Ar
     totals = np.concatenate([0 * streams[:, :1], streams.cumsum(axis=1)], axis=1)
     low, high = np.quantile(earlier, [0.12, 0.68]) if len(earlier) >= 16 else (0.0, np.inf)
     blocks = []
-    for window, stride in zip(*window_grid(longest), strict=True):
+    for window, stride in zip(*window_grid(longest, width), strict=True):
         if (first := -(-window // stride) * stride) <= length:
             sums = totals[:, first::stride] - totals[:, first - window : length + 1 - window : stride]
             if width == 1:  # the statistic grows with the sum, on either side
                 sums = np.stack([sums.min(axis=1), sums.max(axis=1)], axis=1)
             caps = ceiling(sums, window)
             leaders = caps.max(axis=1, keepdims=True)
-            at = np.nonzero(caps > (low or 0.5 * leaders.min()))
-            blocks.append((at[0], np.full(len(at[0]), window), sums[at], caps[at], (caps == leaders)[at]))
+            kept = np.nonzero(caps > (low or 0.5 * leaders.min()))
+            blocks.append((kept[0], np.full(len(kept[0]), window), sums[kept], caps[kept], (caps == leaders)[kept]))
     stream, lengths, sums, caps, leads = map(np.concatenate, zip(*blocks, strict=True))
     # Caps are loosest for short windows, so the best window of every length goes first.
     queue, step = np.lexsort((-caps, ~leads)), 8 * count

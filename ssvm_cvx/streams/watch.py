@@ -25,15 +25,17 @@ class Watch:
     """The recent rows and their running sums, in arrays of fixed size. Positions are counts of rows held."""
 
     def __init__(self, baseline: Baseline) -> None:
-        self.lengths, self.strides = window_grid(baseline.longest)
+        self.lengths, self.strides = window_grid(baseline.longest, len(baseline.centre))
         width, room = len(baseline.centre), baseline.longest + (baseline.span if baseline.known else 512)
         self.rows, self.totals = np.zeros((room, width)), np.zeros((room + 1, width))
+        self.observed = np.zeros((room, width))  # the rows before they were tamed
         self.held = self.seen = 0
         self._adopt(baseline)
 
     def _adopt(self, baseline: Baseline) -> None:
         kept = min(self.held, baseline.longest)
-        self.rows[:kept] = self.rows[self.held - kept : self.held]
+        for rows in (self.rows, self.observed):
+            rows[:kept] = rows[self.held - kept : self.held]
         self.totals[1 : kept + 1] = baseline.standardise(self.rows[:kept]).cumsum(axis=0)
         self.baseline, self.count, self.room = baseline, baseline.count, kept + baseline.span
         self.held = self.first_new = kept
@@ -54,14 +56,14 @@ class Watch:
 
     def _advance(self, rows: Array) -> int | None:
         start, stop, baseline = self.held, self.held + len(rows), self.baseline
-        standard = baseline.standardise(rows)
-        self.rows[start:stop] = rows
+        self.observed[start:stop], self.rows[start:stop] = rows, baseline.tamed(rows)
+        standard = baseline.standardise(self.rows[start:stop])
         self.totals[start + 1 : stop + 1] = self.totals[start] + standard.cumsum(axis=0)
         times = np.arange(self.seen + 1, self.seen + len(rows) + 1)[:, None]
         which, window = np.nonzero((times % self.strides == 0) & (times >= self.lengths))
         seconds = None if baseline.known else self.second + (standard[:, :, None] * standard[:, None, :]).cumsum(axis=0)
         found = self._scan(start, which, self.lengths[window], seconds, baseline.threshold, stop_early=True)
-        hits = [] if found is None else found.ends[found.values > baseline.threshold]
+        hits = which[:0] if found is None else found.ends[found.values > baseline.threshold]
         self.held = int(hits[0]) if len(hits) else stop
         self.seen += self.held - start
         if seconds is not None:

@@ -1,6 +1,6 @@
 """The statistic of a window of w observations: w·D^MM(window ‖ null), tempered in two ways.
 
-    T = min( max_r [r·S − wΛ(r·ψ) − ½·RIDGE·Var(r·ψ)],  q + SLACK·√(q/d) )
+    T = min( max_r [r·S − wΛ(r·ψ) − ½·RIDGE·Var(r·ψ)],  q + SLACK·√q/d )
 
 S is the window's sum of centred features, and q is the same maximum for a Gaussian null. The ridge keeps
 a short window finite when it leaves the null's hull. The cap makes q a screen: few windows need solving.
@@ -16,23 +16,24 @@ import numpy as np
 from ..numerics.floats import Array, log_mgf
 from ..numerics.newton import Local, minimise
 
-RIDGE = 0.5
-SLACK = 1.5
+RIDGE = 1.0
+SLACK = 2.5
 ROUNDS = (1, 2, 3, 60)  # Newton steps; after each round the settled windows are dropped
 CHUNK_CELLS = 1 << 16
 PRODUCT_CELLS = 1 << 22  # up to here, every Hessian comes from one product with the rows' outer products
 
 
-def window_grid(longest: int) -> tuple[Array, Array]:
-    """Lengths that grow by √2, and how often each is looked at: a long window changes slowly."""
-    lengths = np.unique(np.geomspace(1, longest, 1 + round(2 * np.log2(longest))).round().astype(int))
+def window_grid(longest: int, width: int) -> tuple[Array, Array]:
+    """Lengths that grow geometrically, and how often each is looked at: a long window changes slowly."""
+    per_octave = 7 if width == 1 else 2  # with one feature, calibration solves only two windows of each length
+    lengths = np.unique(np.geomspace(1, longest, 1 + round(per_octave * np.log2(longest))).round().astype(int))
     return lengths, 1 + lengths // 24
 
 
 def ceiling(sums: Array, lengths: Array | int, others: Array | float = np.inf) -> Array:
     """The cap, from whitened sums. `others` counts the observations outside the window."""
     q = np.einsum("...i,...i->...", sums, sums) * (0.5 / (lengths + RIDGE) + 0.5 / (others + RIDGE))
-    return q + SLACK * np.sqrt(q / sums.shape[-1])
+    return q + SLACK * np.sqrt(q) / sums.shape[-1]
 
 
 class Pools(NamedTuple):
