@@ -10,7 +10,7 @@ import numpy as np
 from numpy.polynomial import Chebyshev
 
 from ..errors import InputError
-from ..numerics.cloud import Cloud, uniform
+from ..numerics.cloud import CENTRED_CELLS, Cloud, uniform
 from ..numerics.floats import ROUNDING, Array, as_pmf, is_pmf
 from ..numerics.frame import Frame, span_frame
 from ..numerics.linear import project
@@ -102,17 +102,30 @@ class Members:
         self, limits: Limits, points: Points, interval: Interval | None = None, psi: Array | None = None
     ) -> None:
         self.limits, self.points, self.interval = limits, points, interval
-        self.rows = self.excess = limits.excess(points, psi)
+        psi = limits.features.rows(points, "support") if psi is None else psi
+        if limits.is_plain and not limits.shift.any() and psi.size > CENTRED_CELLS:  # subtract block by block
+            self.cloud = whole = Cloud(psi, uniform(len(psi)), -limits.centre)
+        else:
+            self.cloud = whole = Cloud(limits.excess(points, psi), uniform(len(psi)))
         if limits.one_sided.any():
             scale = abs(self.excess).mean(axis=0)
-            self.rows = np.vstack([self.excess, np.diag(np.where(scale > 0, scale, 1.0))[limits.one_sided]])
+            rows = np.vstack([self.excess, np.diag(np.where(scale > 0, scale, 1.0))[limits.one_sided]])
+            whole = Cloud(rows, uniform(len(rows)))
         origin = Cloud(np.zeros((1, len(limits.column))), uniform(1), None, limits.blur)
-        self.cone = _Cone([Cloud(self.rows, uniform(len(self.rows))), origin], 0.0, abs(limits.centre))
+        self.cone = _Cone([whole, origin], 0.0, abs(limits.centre))
         self.known: Array | None = None  # points on which some member is known to have mass
         self._extensions: dict[bytes, Members] = {}
 
     def __len__(self) -> int:
-        return len(self.excess)
+        return len(self.cloud)
+
+    @cached_property
+    def excess(self) -> Array:
+        return self.cloud.points()
+
+    @property
+    def slack_rows(self) -> Array:
+        return self.cone.given[0].points(slice(len(self), None))
 
     @property
     def face(self) -> Array | None:
@@ -125,10 +138,10 @@ class Members:
     def on(self, face: Array | None) -> Working:
         """The part that a face leaves. A face that is none leaves everything."""
         if face is not None and self.cone.separates(-face):
-            return Working(self, self.cone, np.zeros(len(self.rows), bool), face)
+            return Working(self, self.cone, np.zeros(len(self.cone.given[0]), bool), face)
         part = None if face is None else self.cone.on_face(-face)
         if part is None or part.masks is None:
-            return Working(self, self.cone, np.ones(len(self.rows), bool), None)
+            return Working(self, self.cone, np.ones(len(self.cone.given[0]), bool), None)
         return Working(self, part, part.masks[0], face)
 
     # On an interval
@@ -250,26 +263,31 @@ class Working:
         If ℓ dips to −δ anywhere on the support, (ℓ + δ)/(1 + δ) is feasible.
         """
         members = self.members
-        excess = members.excess if self.face is None else members.excess[self.inside]
+        inherited = members.limits.blur @ abs(multipliers)
+        if members.interval is not None:  # here the features' own rounding is ours to answer for
+            inherited += abs(members.limits.centre) @ abs(multipliers)
+
+        def of_block(_: slice, excess: Array) -> tuple[Array, Array]:
+            values = excess @ multipliers
+            return values, values - ROUNDING * (abs(excess) @ abs(multipliers) + inherited)
+
+        parts = (members.cloud if self.face is None else members.cloud.subset(self.inside)).each(of_block)
         if members.interval is not None and self.face is None:
             spots = np.append(np.zeros(0) if spots is None else spots, members.turning_points(multipliers))
-            excess = np.vstack([excess, members.limits.excess(spots)])
-        size = abs(excess) @ abs(multipliers) + members.limits.blur @ abs(multipliers)
-        if members.interval is not None:  # here the features' own rounding is ours to answer for
-            size += abs(members.limits.centre) @ abs(multipliers)
-        values = excess @ multipliers
-        least = values - ROUNDING * size
+            parts.append(of_block(slice(None), members.limits.excess(spots)))
+        values, least = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
         dip = 2 * max(-1 - least.min() + ROUNDING, 0.0)
         if (multipliers[self.loose] < 0).any():
             return values * np.nan, values * np.nan
-        safe = np.log1p(least + dip if dip else least) - math.log1p(dip)
-        return np.log1p(values) if not dip else safe, safe
+        if dip:
+            return (np.log1p(least + dip) - math.log1p(dip),) * 2
+        return np.log1p(values, out=values), np.log1p(least, out=least)
 
     def mismatch(self, pi: Array, multipliers: Array) -> tuple[float, float]:
         """What the dual pays for π's distance from the class, and that distance."""
         if not is_pmf(pi, len(self.members)) or (self.face is not None and pi[~self.inside].any()):
             return math.inf, math.inf
-        moments, size = Cloud(self.members.excess, pi).moments(pi)
+        moments, size = self.members.cloud.moments(pi)
         return self.part.price(
             np.where(self.loose, np.maximum(moments, 0.0), moments), size + self.members.limits.blur, multipliers
         )
@@ -277,7 +295,7 @@ class Working:
     def nearest_member(self, pi: Array) -> Array:
         """Reweight π until it is in the class."""
         weights, members = as_pmf(pi[self.inside]), self.members
-        slack_rows = members.rows[len(members) :][self.mask[len(members) :]]
+        slack_rows = members.slack_rows[self.mask[len(members) :]]
         slack = np.maximum(-(weights @ members.excess[self.inside])[self.loose], 0.0) / slack_rows.sum(axis=1)
         rows = np.column_stack([self.conditioned, self.offsets])
         return self.widen(as_pmf(project(np.append(weights, slack), rows, np.eye(rows.shape[1])[-1])[: self.size]))
@@ -286,5 +304,5 @@ class Working:
         """Add enough of the face's function that ℓ is at least 1 at the points off the face."""
         if self.face is None:
             return multipliers
-        rows = self.members.rows[~self.mask]
+        rows = self.members.cone.given[0].points(~self.mask)
         return multipliers + max((-(rows @ multipliers) / (rows @ self.face)).max(initial=0.0), 0.0) * self.face

@@ -8,8 +8,9 @@ from itertools import combinations_with_replacement, product
 
 import numpy as np
 
+from ..errors import InputError
 from ..numerics.floats import Array
-from .checks import check_size
+from .checks import MAX_DIMENSION, check_size
 from .maps import FeatureMap, columns
 from .points import Layout, Points
 
@@ -30,7 +31,10 @@ class Polynomial(FeatureMap):
     def check(layout: Layout, degree: int, rows: int) -> None:
         width = math.comb((layout.width or 1) + min(degree, 10**6), layout.width or 1) - 1
         what = f"polynomial({degree}) on {layout.width or 1} columns"
-        check_size(max(rows, 2_500), width, what, "lower the degree, use fewer columns, or use features.kernel('poly')")
+        mend = "lower the degree, use fewer columns, or use features.kernel('poly')"
+        if width > MAX_DIMENSION:
+            raise InputError(f"{what} has {width:,} features, and the limit is {MAX_DIMENSION:,}: {mend}.")
+        check_size(rows, width, what, mend)
 
     def recentred(self, parts: list[Points]) -> "Polynomial":
         """A basis of the same span (with the constants) that is well conditioned on these points."""

@@ -101,7 +101,8 @@ class Cloud(Weighted):
 
     def points(self, index: Any = None) -> Any:
         rows = self.rows if index is None else self.rows[index]
-        return rows if self.origin is None else rows + self.origin
+        # NumPy is several times faster on a few long columns than on many short rows.
+        return rows if self.origin is None else np.add(rows, self.origin, order="F" if rows.shape[-1] < 12 else "K")
 
     def map(self, function: Callable[[Cloud], T]) -> list[T]:
         """The function's result on each part. Rows in memory are one part."""
@@ -129,7 +130,7 @@ class Cloud(Weighted):
             return Cloud(self.rows, self.weights, None, self.blur)
         if self.cells > CENTRED_CELLS:
             return replace(self, origin=origin)
-        return Cloud(np.add(self.rows, origin, order="F"), self.weights, None, self.blur)
+        return Cloud(replace(self, origin=origin).points(), self.weights, None, self.blur)
 
     def through(self, frame: Frame) -> Cloud:
         """This centred cloud in the frame's coordinates."""

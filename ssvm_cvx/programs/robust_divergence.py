@@ -9,6 +9,7 @@ Every such ℓ has π(ℓ) ≤ 1 across the class, if the multiplier of each one
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +27,7 @@ from ..numerics.interior import weighted_centre
 from ..results.certificate import Bounds, Evidence
 from ..results.hyperplane import Hyperplane
 from ..solvers.conic import Conic, NoPointError
+from ..solvers.likelihood import solve_likelihood
 from ..solvers.minimax import highest_mean
 from .atoms import labelled
 from .log_class import ClassRows, log_hyperplane, member_law
@@ -72,7 +74,7 @@ class RobustDivergence(Quantity):
                 f"moment_class must be a MomentClass, not {type(moment_class).__name__}: see MomentClass.of()."
             )
         self.moment_class = moment_class
-        weights = np.array(mu.weights if mu.is_uniform else mu.weights[mu.weights > 0])
+        weights = mu.weights if mu.is_uniform else mu.weights[mu.weights > 0]
         if (members := moment_class.members) is None:
             self.members, self._mu = moment_class.on(mu.support, "mu", whole=mu), weights
         else:
@@ -139,13 +141,13 @@ class RobustDivergence(Quantity):
 
     def newton(self, max_steps: int) -> tuple[Evidence, int]:
         steps: list[int] = []
-        if self.moment_class.members is None:  # look for a face only if a short run suggests one
-            working = self.members.on(None)
-            multipliers, pi = self._interior(min(max_steps, 25), steps)(working, self._mu)
-            if steps[0] < min(max_steps, 25) and abs(multipliers).max(initial=0.0) < 1e4:
-                return Evidence(
-                    {"lambda": working.multipliers(multipliers)}, {"pi": working.widen(pi) / pi[: working.size].sum()}
-                ), steps[0]
+        if self.moment_class.members is None and self.members.limits.is_plain:  # try it as a regular problem first
+            excess, frame = replace(self.members.cloud, weights=self._mu), self.members.cone.frame
+            found, taken = solve_likelihood(excess, frame, min(max_steps, 30))
+            if found is not None:
+                pi = self._mu / (1 + excess.scores(frame.coef(found)))
+                return Evidence({"lambda": frame.coef(found)}, {"pi": pi / pi.sum()}), taken
+            steps.append(taken)
         evidence = self.degeneracy() or self.repair(self._exchange(self._interior(max_steps, steps)))
         return evidence, sum(steps)
 
@@ -225,7 +227,7 @@ class RobustDivergence(Quantity):
         pi = evidence.dual["pi"]
         if self.moment_class.members is None:
             whole = np.zeros(len(self.law))
-            whole[self.law.weights > 0] = pi
+            whole[slice(None) if len(pi) == len(whole) else self.law.weights > 0] = pi
             witness = Distribution(self.law.points, whole, None, self.law.on_alphabet)
         else:
             witness = member_law(members, pi)

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..model.distributions import Distribution
-from ..model.points import Alphabet, join
+from ..model.points import Alphabet, join, take
 from ..numerics.floats import NEGLIGIBLE, ROUNDING, Array, as_pmf
 from ..numerics.linear import project
 from ..numerics.pair import soft_max
@@ -114,10 +114,13 @@ class Variation(TwoLaws):
                 self.pair.matrix(1) @ np.maximum(difference, 0.0),
             ]
             return evidence._replace(dual={"sigma": np.concatenate(parts)})
-        psi, difference = self._data(self.conditioned(self.pair))
-        sigma = evidence.dual["sigma"]
-        rows = np.column_stack([psi, np.ones(len(psi))]) * np.sign(sigma)[:, None]
-        return evidence._replace(dual={"sigma": np.sign(sigma) * project(abs(sigma), rows, np.append(difference, 0.0))})
+        sigma, clouds, frame = evidence.dual["sigma"].copy(), self.pair.clouds, self.pair.frame
+        used = abs(sigma) > 1e-15 * abs(sigma).max()
+        psi = np.concatenate([frame.project(c.points(mask)) for c, mask in zip(clouds, self._split(used), strict=True)])
+        difference = frame.project(clouds[1].mean(clouds[1].weights) - clouds[0].mean(clouds[0].weights))
+        signs, rows = np.sign(sigma[used]), np.column_stack([psi, np.ones(len(psi))])
+        sigma[used] = signs * project(abs(sigma[used]), rows * signs[:, None], np.append(difference, 0.0))
+        return evidence._replace(dual={"sigma": sigma * used})
 
     def _means_and_span(self, r: Array) -> tuple[list[tuple[float, float]], float]:
         clouds = self.pair.clouds
@@ -151,11 +154,18 @@ class Variation(TwoLaws):
             return {"hyperplane": self.hyperplane(self.pair, np.zeros(self.shape[1]), 0.0), "witnesses": ()}
         ((mean0, _), (mean1, _)), span = self._means_and_span(evidence.primal["r"])
         scale = max(span, 1.0)
-        points = join([self.features.layout.conform(law.points, "points") for law in self.laws])
-        sigma = np.concatenate(
-            [s.spread(part) for s, part in zip(self.sides, self._split(evidence.dual["sigma"]), strict=True)]
+        parts = [side.spread(part) for side, part in zip(self.sides, self._split(evidence.dual["sigma"]), strict=True)]
+        on_alphabet = all(law.on_alphabet for law in self.laws)
+        # Of a sample, only the rows that carry some of σ are listed.
+        listed = [abs(part) >= (0.0 if on_alphabet else 1e-12 * abs(evidence.dual["sigma"]).max()) for part in parts]
+        points = join(
+            [
+                take(self.features.layout.conform(law.points, "points"), rows)
+                for law, rows in zip(self.laws, listed, strict=True)
+            ]
         )
-        if on_alphabet := all(law.on_alphabet for law in self.laws):
+        sigma = np.concatenate([part[rows] for part, rows in zip(parts, listed, strict=True)])
+        if on_alphabet:
             alphabet = Alphabet(points)
             points, sigma = alphabet.symbols, np.bincount(alphabet.codes, sigma)
         return {

@@ -114,7 +114,7 @@ class Conic:
         self.report.status = "solver_error"
         if raw is None:
             raise NoPointError
-        info = raw.get("info", {}) if isinstance(raw, dict) else {}
+        info = raw["info"] if isinstance(raw, dict) and isinstance(raw.get("info"), dict) else {}
         if info.get("exitFlag") == -4 or info.get("status_val") == -5:  # ECOS and SCS swallow Ctrl-C
             raise KeyboardInterrupt
         if gave_up := info.get("exitFlag") in (

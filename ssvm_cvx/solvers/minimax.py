@@ -17,7 +17,6 @@ from ..numerics.interior import quadratic_program, strictly_inside
 from ..numerics.newton import Local, damped_solve, minimise
 
 LIMIT_RHO = 1e30  # stands for ρ = ∞ at η = 0
-FEW = 1_500
 
 
 class Hypothesis(NamedTuple):
@@ -51,10 +50,11 @@ def highest_mean(rows: Array, offsets: Array, scores: Array) -> tuple[float, Arr
 def solve_minimax(null: Hypothesis, alternative: Hypothesis, eta: float, max_steps: int) -> Minimax:
     """Between two large classes, work on a few points and add those that the answer gets wrong."""
     both = (null, alternative)
-    if null.law is not None or alternative.law is not None or max(len(side.rows) for side in both) <= FEW:
+    few = max(300, 4 * (null.rows.shape[1] + alternative.rows.shape[1]))
+    if null.law is not None or alternative.law is not None or max(len(side.rows) for side in both) <= 5 * few:
         return _follow_barrier(null, alternative, eta, max_steps)
-    masks = [(np.arange(len(side.rows)) % (len(side.rows) // 300 + 1) == 0) | (side.offsets == 0) for side in both]
-    common, steps = np.arange(len(null.shared)) % (len(null.shared) // 300 + 1) == 0, 0
+    masks = [(np.arange(len(side.rows)) % (len(side.rows) // few + 1) == 0) | (side.offsets == 0) for side in both]
+    common, steps = np.arange(len(null.shared)) % (len(null.shared) // few + 1) == 0, 0
     while True:
         for side, mask in zip(both, masks, strict=True):
             mask[side.shared[common]] = True
@@ -71,7 +71,7 @@ def solve_minimax(null: Hypothesis, alternative: Hypothesis, eta: float, max_ste
             scores - scores[common].min()
         ]
         faults = [np.where(mask, np.inf, fault) for fault, mask in zip(faults, [*masks, common], strict=True)]
-        if min(fault.min() for fault in faults) >= -1e-13 or steps > 20 * max_steps:
+        if min(fault.min() for fault in faults) >= -1e-13 or steps > 5 * max_steps:
             break
         for fault, mask in zip(faults, [*masks, common], strict=True):
             worst = np.argpartition(fault, min(100, len(fault) - 1))[:100]
