@@ -32,7 +32,7 @@ def test_a_window_scores_its_certified_divergence():
         window = rows[rng.choice(60, length)] + 0.3
         sums, lengths = window.sum(axis=0)[None], np.array([length])
         exact = sv.mismatched_divergence(sv.samples(window), sv.samples(rows), LINEAR, ridge=RIDGE / length).solve()
-        expected = min(length * exact.value, ceiling(sums, lengths)[0])
+        expected = min(length**2 / (length + 1) * exact.value, ceiling(sums, lengths)[0])
         assert Null(rows, np.ones(60)).statistics(sums, lengths)[0][0] == pytest.approx(expected, rel=1e-3)
 
 
@@ -56,11 +56,11 @@ def test_thinning_keeps_mean_and_covariance():
     assert (few.rows[:, 2] == 0.1).all()
 
 
-@pytest.mark.parametrize("asked", [200, 2000])
-def test_run_length_for_an_exact_null(asked):
+@pytest.mark.parametrize(("p", "asked"), [(THREE, 200), (THREE, 2000), ([0.99, 0.01], 200)])
+def test_run_length_for_an_exact_null(p, asked):
     rng = np.random.default_rng(asked)
-    detector = sv.ChangeDetector(sv.pmf(THREE), LINEAR, asked, random_state=0)
-    assert 0.9 < np.mean(times(detector, lambda n: rng.choice(3, n, p=THREE), 300, 10 * asked)) / asked < 2
+    detector = sv.ChangeDetector(sv.pmf(p), LINEAR, asked, random_state=0)
+    assert 0.9 < np.mean(times(detector, lambda n: rng.choice(len(p), n, p=p), 200, 10 * asked)) / asked < 2
 
 
 @pytest.mark.parametrize(("law", "shape"), [("normal", (20,)), ("lognormal", (30,)), ("exponential", (1000, 3))])

@@ -14,7 +14,7 @@ class Alarm:
     time: int  # the observation that raised the alarm
     change_point: int  # the estimated first observation of the new law
     direction: Array  # each feature's mean since the change, minus its mean before
-    hyperplane: Hyperplane  # the function of the features that best shows the change; zero midway between the means
+    hyperplane: Hyperplane  # the function of the features that best shows the change: mean −1 before, +1 after
     statistic: float  # of the window from `change_point` to `time`; inf for a symbol that an exact null rules out
     threshold: float
     recent: Array  # up to `time`: the feature if there is only one, and otherwise the hyperplane's values

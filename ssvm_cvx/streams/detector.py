@@ -107,7 +107,7 @@ class ChangeDetector:
     def _blocks(self, stream: Any) -> Iterator[Points]:
         if isinstance(stream, Iterator):
             yield from (self._one(z, f"observation {index} of stream") for index, z in enumerate(stream))
-        elif not (hasattr(stream, "__len__") and getattr(stream, "ndim", 1) and len(stream) == 0):
+        elif not (hasattr(stream, "__len__") and getattr(stream, "ndim", None) != 0 and len(stream) == 0):
             points = self._features.layout.read(stream, "stream")
             yield from (take(points, slice(start, start + BLOCK)) for start in range(0, len(points), BLOCK))
 
@@ -147,6 +147,8 @@ class ChangeDetector:
         centre, before = watch.baseline.centre, watch.mean_before(length)
         centred = rows[-min(max(4 * length, 100), length + watch.baseline.longest) :] - centre
         after = centred[-length:].mean(axis=0)
+        coef = coef / (abs(coef).max() or 1.0)
+        coef /= abs(coef @ (after - before)) / 2 or 1.0
         hyperplane = Hyperplane(self._features, coef, centre, float(coef @ (before + after)) / 2)
         if self._width == 1:
             recent, level = centred[:, 0] + centre[0], before[0] + centre[0]

@@ -11,7 +11,7 @@ import numpy as np
 from ..numerics.floats import Array
 from ..numerics.progress import progress
 from .sketch import Sketch
-from .windows import Null, ceiling, window_grid
+from .windows import Null, ceiling, tie_break, window_grid
 
 LONGEST_STREAM = 8_192
 FEWEST_STREAMS = 48
@@ -27,8 +27,7 @@ def calibrate(
 ) -> float:
     """Streams are drawn from `source`, which is whitened like the null, and stands for `pool` observations."""
     # Aim too long: by enough for the simulation's own error, and by more for a pool's.
-    # A pool shorter than a run needs none, since few windows can stand out from it.
-    wanted = run_length * (1.0 if pool < run_length else 1.25 if pool < math.inf else 1.15)
+    wanted = run_length * (1.25 if pool < math.inf else 1.15)
     # A pool says little about events much rarer than one in its size.
     length = math.ceil(min(wanted, max(4 * pool, 400), LONGEST_STREAM))
     lasting, streams = streams > FEWEST_STREAMS, min(streams, streams * 2_500 // length)
@@ -39,7 +38,7 @@ def calibrate(
         while len(peaks) < FEWEST_STREAMS or (len(peaks) < streams and work < streams * WORK_PER_STREAM):
             repeats = rng.multinomial(batch * length, source.weights)
             drawn = rng.permutation(np.repeat(np.arange(len(repeats)), repeats)).reshape(batch, length)
-            found, solved = _peaks(null, source.rows[drawn], longest_window(run_length), peaks)
+            found, solved = _peaks(null, source.rows[drawn], longest_window(run_length), pool == math.inf, peaks)
             peaks, work = np.concatenate([peaks, found]), work + solved * cost + batch * length * width / 2
             job.advance(batch)
     # If a lasting threshold had to rest on few streams, allow for three standard errors.
@@ -56,7 +55,7 @@ def calibrate(
     return max(level * (0.999 if included else 1.001), 1e-6)
 
 
-def _peaks(null: Null, streams: Array, longest: int, earlier: Array) -> tuple[Array, int]:
+def _peaks(null: Null, streams: Array, longest: int, known: bool, earlier: Array) -> tuple[Array, int]:
     """Each stream's largest statistic, and the number of windows solved.
 
     Windows are solved in the order of their caps. A peak far from the quantile is left as a lower bound.
@@ -64,10 +63,12 @@ def _peaks(null: Null, streams: Array, longest: int, earlier: Array) -> tuple[Ar
     count, length, width = streams.shape
     totals = np.concatenate([0 * streams[:, :1], streams.cumsum(axis=1)], axis=1)
     low, high = np.quantile(earlier, [0.12, 0.68]) if len(earlier) >= 16 else (0.0, np.inf)
-    blocks = []
+    blocks, longest_sums = [], totals - totals[:, np.maximum(np.arange(length + 1) - longest, 0)]
     for window, stride in zip(*window_grid(longest, width), strict=True):
         if (first := -(-window // stride) * stride) <= length:
             sums = totals[:, first::stride] - totals[:, first - window : length + 1 - window : stride]
+            if known:
+                sums += tie_break(longest_sums[:, first::stride], window, longest)
             if width == 1:  # the statistic grows with the sum, on either side
                 sums = np.stack([sums.min(axis=1), sums.max(axis=1)], axis=1)
             caps = ceiling(sums, window)

@@ -7,7 +7,7 @@ import numpy as np
 from ..numerics.floats import Array
 from .baseline import Baseline
 from .sketch import whitening
-from .windows import Null, Pools, ceiling, window_grid
+from .windows import Null, Pools, ceiling, tie_break, window_grid
 
 CHUNK_CELLS = 1 << 18
 
@@ -96,7 +96,10 @@ class Watch:
         ends, null = start + 1 + which, self.baseline.null
         sums = self.totals[ends] - self.totals[ends - lengths]
         others: Array | float = np.inf
-        if seconds is not None:
+        if seconds is None:
+            longest = self.baseline.longest
+            sums += tie_break(self.totals[ends] - self.totals[np.maximum(ends - longest, 0)], lengths, longest)
+        else:
             counts = self.count + np.arange(start + 1, start + 1 + len(seconds)) - self.first_new
             means = (self.totals[start + 1 : start + 1 + len(seconds)] - self.totals[self.first_new]) / counts[:, None]
             whiten = whitening(seconds / counts[:, None, None] - means[:, :, None] * means[:, None, :])
@@ -115,8 +118,6 @@ class Watch:
                 pools = Pools(len(null.rows) + ends[at] - self.first_new, means[which[at]], whiten[which[at]])
                 values, exponents = pool.pooled_statistics(sums[at], lengths[at], pools, level)
                 exponents = np.einsum("bij,bj->bi", pools.whiten, exponents)
-                # A new record scores the log of the pool's size, which has grown since the calibration.
-                values -= (lengths[at] == 1) * np.log(counts[which[at]] / self.baseline.calibrated[0])
             if values.max() > level:
                 break
         return Windows(ends[at], lengths[at], values, exponents)

@@ -1,9 +1,10 @@
-"""The statistic of a window of w observations: w·D^MM(window ‖ null), tempered in two ways.
+"""The statistic of a window of w observations: w·D^MM(window ‖ null), tempered in three ways.
 
-    T = min( max_r [r·S − wΛ(r·ψ) − ½·RIDGE·Var(r·ψ)],  q + SLACK·√q/d )
+    T = w/(w + 1) · min( max_r [r·S − wΛ(r·ψ) − ½·RIDGE·Var(r·ψ)],  q + SLACK·√q/d )
 
 S is the window's sum of centred features, and q is the same maximum for a Gaussian null. The ridge keeps
 a short window finite when it leaves the null's hull. The cap makes q a screen: few windows need solving.
+The factor keeps false alarms from resting on the law's far tails, which a sample shows worst.
 """
 
 from collections.abc import Callable
@@ -16,7 +17,7 @@ import numpy as np
 from ..numerics.floats import Array, log_mgf
 from ..numerics.newton import Local, minimise
 
-RIDGE = 1.0
+RIDGE = 0.5
 SLACK = 2.5
 ROUNDS = (1, 2, 3, 60)  # Newton steps; after each round the settled windows are dropped
 CHUNK_CELLS = 1 << 16
@@ -30,10 +31,22 @@ def window_grid(longest: int, width: int) -> tuple[Array, Array]:
     return lengths, 1 + lengths // 24
 
 
+def tie_break(longest_sums: Array, lengths: Array | int, longest: int) -> Array:
+    """A trace of the longest window, added to each sum under a known null.
+
+    A discrete statistic takes few values, which can leave no threshold near the run length asked for.
+    """
+    return 0.03 * np.sqrt(np.divide(lengths, longest))[..., None] * longest_sums
+
+
 def ceiling(sums: Array, lengths: Array | int, others: Array | float = np.inf) -> Array:
     """The cap, from whitened sums. `others` counts the observations outside the window."""
     q = np.einsum("...i,...i->...", sums, sums) * (0.5 / (lengths + RIDGE) + 0.5 / (others + RIDGE))
-    return q + SLACK * np.sqrt(q) / sums.shape[-1]
+    return _trust(lengths) * (q + SLACK * np.sqrt(q) / sums.shape[-1])
+
+
+def _trust(lengths: Array | int) -> Array | float:
+    return lengths / (lengths + 1)
 
 
 class Pools(NamedTuple):
@@ -62,8 +75,8 @@ class Null:
 
     def statistics(self, sums: Array, lengths: Array, floor: Array | float = 0.0) -> tuple[Array, Array]:
         """T and r for each window, if the rows are centred and whitened."""
-        values, exponents = self._maximise(sums, lengths, floor, None)
-        return np.minimum(values, ceiling(sums, lengths)), exponents
+        values, exponents = self._maximise(sums, lengths, floor / _trust(lengths), None)
+        return np.minimum(_trust(lengths) * values, ceiling(sums, lengths)), exponents
 
     def pooled_statistics(self, sums: Array, lengths: Array, pools: Pools, floor: float = 0.0) -> tuple[Array, Array]:
         """The two-sample T and r, from sums that are centred and whitened by their pools' moments.
@@ -75,9 +88,9 @@ class Null:
         pulls = sums / (np.maximum(lengths, others) + RIDGE)[:, None]
         larger, smaller = (pulls * sums).sum(axis=1) / 2, np.minimum(lengths, others)
         ratio = (smaller + RIDGE) / (np.maximum(lengths, others) + RIDGE)
-        values, exponents = self._maximise(signs * sums, smaller, floor / (1 + ratio), pools)
+        values, exponents = self._maximise(signs * sums, smaller, floor / _trust(lengths) / (1 + ratio), pools)
         values += np.minimum(larger, values * ratio)  # in proportion, where one outlier makes all of the sum
-        return np.minimum(values, ceiling(sums, lengths, others)), signs * exponents + pulls
+        return np.minimum(_trust(lengths) * values, ceiling(sums, lengths, others)), signs * exponents + pulls
 
     def _maximise(self, sums: Array, lengths: Array, floor: Array | float, pools: Pools | None) -> tuple[Array, Array]:
         values, exponents = np.empty(len(sums)), sums / (lengths + RIDGE)[:, None]
