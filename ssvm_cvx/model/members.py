@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 from numpy.polynomial import Chebyshev
+from numpy.polynomial.chebyshev import chebroots, chebvander
 
 from ..errors import InputError
 from ..numerics.cloud import CENTRED_CELLS, Cloud, uniform
@@ -45,7 +46,7 @@ class Interval:
         roots = slope.roots().real if np.isfinite(slope.coef).all() else np.zeros(0)
         with np.errstate(all="ignore"):
             polished = np.nan_to_num(roots - slope(roots) / slope.deriv()(roots))
-        roots = np.where(abs(slope(polished)) < abs(slope(roots)), polished, roots)
+            roots = np.where(abs(slope(polished)) < abs(slope(roots)), polished, roots)
         return np.unique(np.clip(np.append(roots, [self.a, self.b]), self.a, self.b))
 
 
@@ -199,9 +200,37 @@ class Members:
             return True
         return self.extended(self.turning_points(face)).on(face).face is not None
 
+    def _edge(self) -> tuple[Array, Array] | None:
+        """If exact moments may be on the edge of those possible: the atoms of the one member, and the face.
+
+        That is when some w·q² has mean zero, where w is 1 or vanishes at an end: a Hankel matrix is singular.
+        """
+        if self.interval is None or not self.limits.is_plain:
+            return None
+        (a, b), degree = (self.interval.a, self.interval.b), self.limits.width
+        nodes = self.interval.grid(degree + 1)
+        excess = self.limits.excess(nodes)
+        scale = abs(excess).max(axis=0)
+        inverse = np.linalg.pinv(np.column_stack([excess / scale, np.ones(degree + 1)]), rcond=0.0)
+        x = (2 * nodes - a - b) / (b - a)
+        for order in range(1, degree + 1):
+            for ends in ([], [-1.0, 1.0]) if order % 2 == 0 else ([-1.0], [1.0]):
+                w, basis = abs(np.prod(x[:, None] - ends, axis=1)), chebvander(x, (order - len(ends)) // 2)
+                values, vectors = np.linalg.eigh(basis.T * (inverse[-1] * w) @ basis)  # the last row takes means
+                if abs(values[0]) < 1e-9:
+                    roots = np.append(chebroots(vectors[:, 0]).real, ends)
+                    face = (inverse @ (w * (basis @ vectors[:, 0]) ** 2))[:-1] / scale
+                    return np.clip((a + b + roots * (b - a)) / 2, a, b), face
+        return None
+
     def settled(self) -> Members:
         """Add points until the class has no face here that it does not have on the interval."""
         members = self
+        if edge := self._edge():
+            finer = self.extended(np.setdiff1d(edge[0], self.points))
+            if finer.on(edge[1]).face is not None and finer.on(edge[1]).size and finer.holds_between(edge[1]):
+                finer.cone.face = -edge[1]
+                return finer
         for _ in range(60):
             if (face := members.face) is None or members.interval is None:
                 break
@@ -292,11 +321,12 @@ class Working:
             np.where(self.loose, np.maximum(moments, 0.0), moments), size + self.members.limits.blur, multipliers
         )
 
-    def nearest_member(self, pi: Array) -> Array:
-        """Reweight π until it is in the class."""
+    def nearest_member(self, pi: Array, multipliers: Array) -> Array:
+        """Reweight π until it is in the class, and on each bound that the multipliers show to be active."""
         weights, members = as_pmf(pi[self.inside]), self.members
         slack_rows = members.slack_rows[self.mask[len(members) :]]
         slack = np.maximum(-(weights @ members.excess[self.inside])[self.loose], 0.0) / slack_rows.sum(axis=1)
+        slack[slack < slack_rows @ multipliers] = 0.0
         rows = np.column_stack([self.conditioned, self.offsets])
         return self.widen(as_pmf(project(np.append(weights, slack), rows, np.eye(rows.shape[1])[-1])[: self.size]))
 

@@ -190,7 +190,7 @@ class RobustDivergence(Quantity):
             candidates.insert(0, (roots, np.append(law[: len(self.members)], law[len(members) :])))
         tried = []
         for atoms, law in candidates:
-            law = self.members.extended(atoms).on(evidence.face).nearest_member(law)
+            law = self.members.extended(atoms).on(evidence.face).nearest_member(law, evidence.primal["lambda"])
             repaired = evidence._replace(dual={"pi": law} | ({} if atoms is None else {"atoms": atoms}))
             found = self.check(repaired)
             if found.upper - found.lower <= 1e-8 * found.value + 1e-14:

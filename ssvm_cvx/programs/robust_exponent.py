@@ -207,7 +207,9 @@ class RobustExponent(Quantity):
             laws = dict(evidence.dual)
             for k, side in rivals.classes:
                 pi = as_pmf(laws[f"pi{k}"])
-                laws[f"pi{k}"] = side.nearest_member(np.where(pi > dust, pi, 0.0))
+                laws[f"pi{k}"] = side.nearest_member(
+                    np.where(pi > dust, pi, 0.0), point[f"lambda{k}"] * (1.0 if k else min(point["rho"], 1.0))
+                )
             laws["mu"] = hoeffding_law(rivals.on_shared(laws), self.eta)
             found = self.check(repaired := Evidence(point, laws))
             if found.upper - found.lower <= 1e-8 * found.value + 1e-14:
