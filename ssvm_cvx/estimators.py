@@ -15,7 +15,7 @@ from .detection.calibration import mean_shift_pvalue
 from .detection.tallies import as_sample, as_seed, generator, repeats
 from .detection.universal import probability
 from .errors import InputError
-from .model.checks import is_pandas, plain
+from .model.checks import floats, is_pandas, plain
 from .model.distributions import Distribution, samples
 from .model.features import indicators
 from .model.labelled import split_classes
@@ -55,6 +55,8 @@ class _HyperplaneClassifier(ClassifierMixin, BaseEstimator):
         try:
             return validate_data(self, X, reset=reset, skip_check_array=whole, dtype=dtype)
         except ValueError as error:
+            if "convert string" in str(error):
+                floats(X, "X", "encode that column, or pass an encoder as features")  # names the row and the column
             raise InputError(f"X was refused: {error}") from error
 
     def _labels(self, y: Any) -> Any:

@@ -173,6 +173,23 @@ def test_witnesses_lie_on_the_points_in_the_order_given():
     assert nu.weights == pytest.approx([0.3, 0.2, 0.3, 0, 0.2])
 
 
+def test_named_levels_are_matched_by_name():
+    table = pd.DataFrame({"word": WORDS, "number": [1, 1, 2]})
+    solution = tilt(sv.counts(table.iloc[DRAWS, ::-1].value_counts()), sv.counts(table.value_counts()), indicators())
+    assert solution.value == pytest.approx(kl([0.1, 0.3, 0.6], [1 / 3] * 3))
+
+
+def test_a_typed_decimal_is_the_grid_point_that_it_rounds_to():
+    grid = np.linspace(0, 1, 11)  # its fourth point is 0.30000000000000004
+    assert tilt(sv.samples([0.3]), sv.pmf([1 / 11] * 11, grid), indicators()).value == pytest.approx(np.log(11))
+    assert sv.robust_divergence(sv.samples([0.3]), mean_is(0.5, grid)).solve().value == pytest.approx(np.log(1.4))
+
+
+def test_an_ordered_categorical_says_which_label_is_larger():
+    y = pd.Categorical(["low", "low", "high", "high"], ["low", "high"], ordered=True)
+    assert sv.max_margin(LINE_X, y).solve().hyperplane.coef == pytest.approx([1])
+
+
 def test_moments_are_matched_by_name():
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 2)), columns=["a", "b"])
     values = [

@@ -7,7 +7,7 @@ import pytest
 from known import QUARTER, THREE_QUARTERS, UNIT, bernoulli_kl, kl
 from scipy.optimize import brentq, minimize, minimize_scalar
 from scipy.special import logsumexp
-from sklearn.datasets import load_breast_cancer, load_digits, make_moons
+from sklearn.datasets import load_breast_cancer, load_digits, load_wine, make_moons
 from sklearn.svm import SVC
 from statsmodels.emplike.descriptive import DescStat
 
@@ -162,6 +162,49 @@ def test_cantelli_s_bound_and_its_two_atoms(a, b, mean, variance, z):
     assert solution.witnesses[0].points == pytest.approx([mean - variance / (z - mean), z], abs=1e-5)
     plane, everywhere = solution.hyperplane, np.linspace(a, b, 100_001)
     assert (plane.offset + np.column_stack([everywhere, everywhere**2]) @ plane.coef).min() > -1e-12 * abs(plane.offset)
+
+
+def test_an_audit_restates_a_hyperplane_in_the_program_s_features():
+    X, y = make_moons(60, noise=0.3, random_state=0)
+    plane = sv.soft_margin(X, y, features=lambda rows: rows * [5, 0.2]).solve().hyperplane
+    program = sv.soft_margin(X, y)
+    assert program.audit(plane).achieved == pytest.approx(
+        program.audit((plane.coef * [5, 0.2], plane.intercept)).achieved
+    )
+    with pytest.raises(sv.InputError, match="not a function of this program's features"):
+        program.audit(sv.soft_margin(X, y, features=kernel()).solve().hyperplane)
+    assert sv.error_exponent(QUARTER, THREE_QUARTERS, linear(), 0.1).audit(([1.0], 100.0)).achieved == 0
+
+
+def test_at_eta_zero_the_minimax_test_is_linear():
+    null = sv.MomentClass.of(sv.counts([2, 3, 2]), polynomial(2))
+    h = sv.robust_exponent(null, sv.counts([1, 3, 1]), 0).solve().hyperplane([0, 1, 2])
+    assert h == pytest.approx(np.array([-3, 4, -3]) / 7 * log(2))  # the log-likelihood ratio, centred
+
+
+@pytest.mark.parametrize(("atoms", "degree"), [([0.7], 4), ([0.2, 0.3], 4), ([0, 0.5], 3), ([0.1, 0.6, 1], 5)])
+def test_a_class_on_the_edge_of_moment_space_has_one_member(atoms, degree):
+    moments = [np.mean(np.power(atoms, k)) for k in range(1, degree + 1)]
+    only = sv.MomentClass(polynomial(degree), moments, support=UNIT)
+    assert sv.robust_divergence(sv.samples(atoms[:1]), only).solve().value == pytest.approx(log(len(atoms)), abs=1e-9)
+    assert sv.robust_divergence(sv.samples([*atoms, 0.9]), only).solve().status == "infinite"
+
+
+def test_bounds_can_pin_a_class_to_one_point():
+    pinned = sv.MomentClass(polynomial(2), lower=[0.6, None], upper=[0.63, 0.36], support=sv.Interval(-1, 1))
+    other = sv.MomentClass(polynomial(2), [0.3, 0.6], support=sv.Interval(-1, 1))
+    assert sv.robust_exponent(pinned, other, 1).solve().value == pytest.approx(log(0.64 / 0.4))  # E(1 − z²) bounds it
+
+
+@pytest.mark.parametrize("features", [linear(), polynomial(2)])
+def test_a_weak_ridge_on_separable_raw_data_is_the_distance_between_hulls(features):
+    X, y = load_wine(return_X_y=True)
+    X, y = X[y < 2], y[y < 2]
+    width = 2 * sv.max_margin(X, y, features).solve().value
+    solution = sv.chernoff_information(sv.samples(X[y == 0]), sv.samples(X[y == 1]), features, ridge=1e-6).solve(
+        "NEWTON"
+    )
+    assert abs(solution.value - width**2 / 2e-6) <= log(len(X)) + 1e-6 * solution.value
 
 
 def test_two_regular_moment_classes():

@@ -40,7 +40,9 @@ def run(options: Namespace) -> Report:
         left, middle, right = figure.subplots(1, 3, width_ratios=(1, 1.15, 1.15))
         plot_coefficient_image(margin.hyperplane, (8, 8), left).set_title("The hyperplane of widest margin")
         plot_classes(test, middle, labels=("7", "8")).set_title(f"The best test at η = {ETA}")
-        sv.exponent_curve(sevens, eights, linear).plot(right, eta=ETA).set_title("Miss exponent against false-alarm exponent")
+        sv.exponent_curve(sevens, eights, linear).plot(right, eta=ETA).set_title(
+            "Miss exponent against false-alarm exponent"
+        )
 
     rows = [
         [title, solution.name, f"{solution.value:.9g}", bracket(solution.lower, solution.upper), solution.solver]

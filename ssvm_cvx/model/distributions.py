@@ -10,7 +10,7 @@ from ..errors import InputError
 from ..numerics.cloud import Weighted, uniform
 from ..numerics.floats import Array
 from .checks import check_rows_match, is_pandas, masses
-from .points import Alphabet, Points, as_points, show, take
+from .points import Alphabet, Layout, Points, as_points, show, take
 from .stored import Source, TiltedWeights, is_stored
 
 
@@ -147,7 +147,7 @@ def _on_alphabet(values: Any, alphabet: Any, name: str) -> tuple[Points, Array]:
                 f"{name} has {len(weights)} entries but alphabet has {len(points)}: the lengths must be equal."
             )
         return points, weights
-    positions = Alphabet(points).locate(symbols)
+    positions = Alphabet(points).locate(Layout.of(points).conform(symbols, f"the index of {name}"))
     if positions.min() < 0:
         raise InputError(
             f"{name} has the symbol {show(symbols, positions.argmin())}, which is not in alphabet: add it there."

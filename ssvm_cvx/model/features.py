@@ -171,7 +171,8 @@ def _bind_table(table: Any, setting: Setting) -> Table:
         raise InputError(f"the feature table has shape {rows.shape}: give one row of features for each symbol.")
     rows = rows.reshape(len(rows), -1).copy()
     if symbols is not None:
-        return Table(setting.layout, Alphabet(as_alphabet(symbols, "the feature table's index")), rows, labels)
+        name = "the feature table's index"
+        return Table(setting.layout, Alphabet(setting.layout.conform(as_alphabet(symbols, name), name)), rows, labels)
     numbered, laws = Alphabet(np.arange(len(rows))), list(setting.laws.values())
     if all(numbered.locate(law.points).min() >= 0 for law in laws):
         if max(map(len, laws)) < len(rows) and all(
@@ -182,7 +183,9 @@ def _bind_table(table: Any, setting: Setting) -> Table:
                 "give one row for each symbol."
             )
         return Table(setting.layout, numbered, rows, None)
-    listed = [np.asarray(law.points) for law in laws if law.on_alphabet]
+    listed = [
+        np.asarray(setting.layout.conform(law.points, name)) for name, law in setting.laws.items() if law.on_alphabet
+    ]
     if not listed or len(listed[0]) != len(rows) or not all(np.array_equal(listed[0], other) for other in listed):
         raise InputError(
             f"the feature table's {len(rows)} rows cannot be matched to the symbols, which are neither "

@@ -32,6 +32,8 @@ def split_classes(X: Any, y: Any, weights: Any = None) -> Classes:
         labels = np.unique(values if given is None else values[counted])
     except TypeError:
         raise InputError("y mixes labels that cannot be ordered, such as numbers and text: use one kind.") from None
+    if getattr(getattr(y, "dtype", None), "ordered", False):  # an ordered categorical says which is larger
+        labels = labels[np.argsort(y.dtype.categories.get_indexer(labels))]
     if len(labels) != 2:
         found = ", ".join(repr(plain(label)) for label in labels[:5]) + ", ..." * (len(labels) > 5)
         where = "" if given is None else " among the rows with weight"

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 from numpy.polynomial import Chebyshev
@@ -200,37 +202,38 @@ class Members:
             return True
         return self.extended(self.turning_points(face)).on(face).face is not None
 
-    def _edge(self) -> tuple[Array, Array] | None:
-        """If exact moments may be on the edge of those possible: the atoms of the one member, and the face.
+    def _edges(self) -> Iterator[tuple[Array, Array]]:
+        """Ways in which the moments may be on the edge of those possible: the one member's atoms, and the face.
 
         That is when some w·q² has mean zero, where w is 1 or vanishes at an end: a Hankel matrix is singular.
+        Each of the first moments is tried at each of its bounds.
         """
-        if self.interval is None or not self.limits.is_plain:
-            return None
-        (a, b), degree = (self.interval.a, self.interval.b), self.limits.width
-        nodes = self.interval.grid(degree + 1)
-        excess = self.limits.excess(nodes)
-        scale = abs(excess).max(axis=0)
-        inverse = np.linalg.pinv(np.column_stack([excess / scale, np.ones(degree + 1)]), rcond=0.0)
-        x = (2 * nodes - a - b) / (b - a)
-        for order in range(1, degree + 1):
-            for ends in ([], [-1.0, 1.0]) if order % 2 == 0 else ([-1.0], [1.0]):
-                w, basis = abs(np.prod(x[:, None] - ends, axis=1)), chebvander(x, (order - len(ends)) // 2)
-                values, vectors = np.linalg.eigh(basis.T * (inverse[-1] * w) @ basis)  # the last row takes means
-                if abs(values[0]) < 1e-9:
-                    roots = np.append(chebroots(vectors[:, 0]).real, ends)
-                    face = (inverse @ (w * (basis @ vectors[:, 0]) ** 2))[:-1] / scale
-                    return np.clip((a + b + roots * (b - a)) / 2, a, b), face
-        return None
+        if self.interval is None:
+            return
+        a, b, column = self.interval.a, self.interval.b, self.limits.column
+        for order in range(1, min(self.limits.width, 10) + 1):
+            nodes = self.interval.grid(order + 1)
+            x, excess = (2 * nodes - a - b) / (b - a), self.limits.excess(nodes)
+            for chosen in map(list, product(*(np.flatnonzero(column == power) for power in range(order)))):
+                scale = abs(excess[:, chosen]).max(axis=0)
+                inverse = np.linalg.pinv(np.column_stack([excess[:, chosen] / scale, np.ones(order + 1)]), rcond=0.0)
+                for ends in ([], [-1.0, 1.0]) if order % 2 == 0 else ([-1.0], [1.0]):
+                    w, basis = abs(np.prod(x[:, None] - ends, axis=1)), chebvander(x, (order - len(ends)) // 2)
+                    values, vectors = np.linalg.eigh(basis.T * (inverse[-1] * w) @ basis)  # the last row takes means
+                    if abs(values[0]) < 1e-9:
+                        roots, face = np.append(chebroots(vectors[:, 0]).real, ends), np.zeros(len(column))
+                        face[chosen] = (inverse @ (w * (basis @ vectors[:, 0]) ** 2))[:-1] / scale
+                        yield np.clip((a + b + roots * (b - a)) / 2, a, b), face
 
     def settled(self) -> Members:
         """Add points until the class has no face here that it does not have on the interval."""
         members = self
-        if edge := self._edge():
-            finer = self.extended(np.setdiff1d(edge[0], self.points))
-            if finer.on(edge[1]).face is not None and finer.on(edge[1]).size and finer.holds_between(edge[1]):
-                finer.cone.face = -edge[1]
-                return finer
+        for atoms, edge in self._edges():
+            finer = self.extended(np.setdiff1d(atoms, self.points))
+            if (working := finer.on(edge)).face is not None and finer.holds_between(edge):
+                if working.size and (working.part.face is None or not working.part.separates(working.part.face)):
+                    finer.cone.face = -edge
+                    return finer
         for _ in range(60):
             if (face := members.face) is None or members.interval is None:
                 break

@@ -14,7 +14,7 @@ from ..numerics.floats import Array
 from .checks import check_complete, check_dimension, flatten, floats, is_pandas
 from .distributions import Distribution, check_distribution
 from .features import bind, polynomial
-from .maps import FeatureMap, Linear, Table
+from .maps import FeatureMap, Indicators, Linear, Table
 from .members import Interval, Limits, Members
 from .points import Alphabet, Points, as_points
 from .polynomial import Polynomial
@@ -210,6 +210,8 @@ def _in_order(given: tuple[list[str] | None, Array], features: FeatureMap, width
     labels, values = given
     if labels is not None:
         names = features.names(width)
+        if isinstance(features, Indicators) and not set(labels) <= set(names):  # the symbols themselves name these
+            names = [str(symbol) for symbol in np.asarray(features.alphabet.symbols).tolist()]
         if set(labels) - set(names) or (name == "moments" and len(labels) != width):
             raise InputError(
                 f"{name} names {labels}, but the features are {names}: use those names, or pass a list in that order."

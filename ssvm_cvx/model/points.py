@@ -16,6 +16,8 @@ Points = Any
 
 def as_points(values: Any, name: str, *, copy: bool = True) -> Points:
     """Checked points. The copy is what makes later changes by the caller harmless."""
+    if is_pandas(values, "MultiIndex") and None not in values.names:  # named levels are columns
+        values = values.to_frame(index=False, allow_duplicates=True)
     if is_pandas(values, "DataFrame"):
         if values.columns.has_duplicates:
             raise InputError(
@@ -186,6 +188,11 @@ def _is_numeric(array: Array) -> bool:
 
 def _keys(array: Array) -> Array:
     rows = np.ascontiguousarray(array.reshape(len(array), -1) + 0.0, dtype=float)  # adding 0.0 turns −0 into 0
+    if array.dtype.kind == "f" and rows.shape[1] <= 3:  # 0.1 + 0.2 on a grid is the symbol 0.3
+        with np.errstate(all="ignore"):
+            unit = 10.0 ** np.clip(11 - np.floor(np.log10(abs(rows))), 0, 22)
+            short = np.round(rows * unit) / unit
+        rows = np.where((abs(short - rows) <= 8 * abs(np.spacing(rows))) & (unit > 1), short + 0.0, rows)
     return rows[:, 0] if rows.shape[1] == 1 else rows.view(f"V{8 * rows.shape[1]}")[:, 0]
 
 

@@ -33,8 +33,10 @@ def quadratic_program(
     It stops at an error of `accuracy`, relative to the size of the objective plus `least_size`.
     """
     count = len(rows)
-    y, x, s = np.zeros(rows.shape[1]), start, np.ones(count)
-    capped = float(caps is not None)
+    # An outlying row starts with a slack to match its size.
+    typical = np.sort(abs(rows[:: count // 64 + 1]), axis=0)[-1 - min(count, 64) // 4]
+    s = np.maximum(abs(rows) @ np.divide(1, typical, out=0 * typical, where=typical > 0) / (100 * rows.shape[1]), 1.0)
+    y, x, capped = np.zeros(rows.shape[1]), start / s, float(caps is not None)
     room, excess = np.ones(count) if caps is None else caps - x, np.full(count, capped)
     best, least, stale = (y, x), np.inf, 0
     for steps in range(max_steps + 1):
@@ -57,6 +59,9 @@ def quadratic_program(
             push = s_goal - excess_goal - primal_residual
             dy = solve((weights * push) @ rows - dual_residual)
             dx = weights * (push - rows @ dy)
+            if not predictor and weights.max() * EPS > 1e-12 * x.max():  # large weights magnify rounding in dx
+                more = solve(dx @ rows - curvature * dy - dual_residual)
+                dy, dx = dy + more, dx - weights * (rows @ more)
             ds, d_excess = s_goal - s_ratio * dx, excess_goal + excess_ratio * dx
             shrink = max(-(dx / x).min(), -(ds / s).min())
             if capped:

@@ -28,17 +28,23 @@ class Minimum(NamedTuple):
 
 
 def minimise(
-    evaluate: Callable[[Array], Local], start: Array, max_steps: int, goal: float = 0.0, barrier: bool = False
+    evaluate: Callable[[Array], Local],
+    start: Array,
+    max_steps: int,
+    goal: float = 0.0,
+    barrier: bool = False,
+    reach: float = 64.0,
 ) -> Minimum:
     """Minimise until done, stalled by rounding, or a step promises less than `goal`·|value|.
 
     Adding ‖gradient‖/radius to the Hessian's diagonal keeps each step within the radius, even
     where tiny masses leave no curvature, and vanishes fast enough to converge quadratically.
-    A `barrier` has curvature everywhere, and its steps are simply shortened, which no change of basis affects.
+    The radius starts at `reach`. A `barrier` has
+    curvature everywhere, and its steps are simply shortened, which no change of basis affects.
     """
     point, here = start, evaluate(start)
     finished = np.asarray(here.done)
-    radius = np.full(start.shape[:-1], 64.0)
+    radius = np.full(start.shape[:-1], reach)
     slope = _length(here.gradient)
     steps = 0
     while steps < max_steps and not finished.all():

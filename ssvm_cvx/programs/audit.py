@@ -1,5 +1,6 @@
 """Judging a hyperplane that came from somewhere else."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,7 +8,8 @@ import numpy as np
 
 from ..errors import InputError
 from ..model.checks import check_complete, floats
-from ..results.hyperplane import Hyperplane
+from ..model.maps import Indicators
+from ..results.hyperplane import Hyperplane, LogHyperplane
 from ..results.solution import Solution
 from .quantity import Quantity
 
@@ -34,7 +36,7 @@ class Audit:
 def as_hyperplane(given: Any, quantity: Quantity) -> Hyperplane:
     """Coefficients are those of the program's features."""
     if isinstance(given, Hyperplane):
-        return given
+        return given if given.features is quantity.features else _restated(given, quantity)
     features, width = quantity.features.stated, quantity.shape[1]
     if hasattr(given, "coef_"):
         coef, intercept = given.coef_, getattr(given, "intercept_", 0.0)
@@ -54,3 +56,27 @@ def as_hyperplane(given: Any, quantity: Quantity) -> Hyperplane:
     if hasattr(labels, "tolist") and set(map(str, labels)) == set(names := features.names(width)):  # type: ignore[arg-type]
         coef = coef[[list(map(str, labels)).index(name) for name in names]]  # type: ignore[arg-type]
     return Hyperplane(features, coef, np.zeros(width), -float(intercept[0]))
+
+
+def _restated(given: Hyperplane, quantity: Quantity) -> Hyperplane:
+    """The same function of the data in the program's own features, whose norm and span the optimum is about."""
+    laws = getattr(quantity, "laws", None)
+    if (
+        laws is None
+        or isinstance(given, LogHyperplane)
+        or isinstance(quantity.features, Indicators)
+        or quantity.is_stored
+    ):
+        return given
+    rows = np.vstack([quantity.features.rows(law.support) for law in laws])
+    values, centre = np.concatenate([given(law.support) for law in laws]), rows.mean(axis=0)
+
+    def candidates() -> Iterator[np.ndarray]:
+        if len(given.normal) == len(centre):
+            yield given.normal
+        yield np.linalg.lstsq(rows - centre, values - values.mean())[0]
+
+    for normal in candidates():
+        if np.ptp(values - (rows - centre) @ normal) <= 1e-7 * np.ptp(values):
+            return Hyperplane(quantity.features, normal, centre, -float(values.mean()))
+    raise InputError("hyperplane is not a function of this program's features: build both with the same features.")

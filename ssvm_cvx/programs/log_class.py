@@ -51,9 +51,7 @@ def log_hyperplane(
     limits = working.members.limits
     normal, centre, constant = limits.affine(working.lift(multipliers))
     supports: dict[str, Any] = {name: support_of(side) for name, side in sides.items()}
-    return LogHyperplane(
-        limits.features, normal, centre, 0.0, base=1 + constant, cutoff=cutoff, power=power, **supports
-    )
+    return LogHyperplane(limits.features, normal, centre, -constant, cutoff=cutoff, power=power, **supports)
 
 
 def member_law(members: Members, weights: Array, on_alphabet: bool = True) -> Distribution:

@@ -29,7 +29,7 @@ FORMS = ("primal", "dual")
 CONIC_SOLVERS = ("CLARABEL", "ECOS", "SCS")
 MAX_CONIC_CELLS = 25_000_000
 MAX_FALLBACK_CELLS = 500_000  # beyond this a conic solver takes minutes, so it runs only when asked for
-NEWTON_STEPS = 1_000
+NEWTON_STEPS = 2_000
 
 
 class Outcome(NamedTuple):
@@ -131,8 +131,12 @@ class Program(Displayed):
         Takes a `Hyperplane`, a fitted linear scikit-learn model, or a pair (coef, intercept).
         """
         quantity = self.quantity
-        achieved, eta = quantity.achieved_by(as_hyperplane(hyperplane, quantity))
-        return Audit(float(achieved), Program(quantity if eta is None else quantity.at(min(eta, 1e6))).solve(), eta)
+        with np.errstate(all="ignore"):
+            achieved, eta = quantity.achieved_by(as_hyperplane(hyperplane, quantity))
+        optimum = Program(quantity if eta is None else quantity.at(min(eta, 1e6))).solve()
+        if eta == 0 and achieved > optimum.upper * (1 + 1e-6):  # only a test whose false alarms never fade can do that
+            achieved = 0.0
+        return Audit(float(achieved), optimum, eta)
 
     def __getstate__(self) -> dict[str, Any]:
         return {"_quantity": self.quantity}  # a solved CVXPY problem holds its solver, which cannot be pickled
@@ -243,6 +247,6 @@ def _shortfall(attempt: Attempt) -> str:
 def _failure(quantity: Quantity, attempts: Sequence[Attempt], tol: float) -> str:
     tried = "; ".join(f"{a.solver} {a.form}: {a.solver_status}, [{a.lower:.9g}, {a.upper:.9g}]" for a in attempts)
     return (
-        f"no solver certified {quantity.name} to tol={tol:g}. The features may be too nearly dependent for double "
-        f"precision: use fewer or better-separated features, or a larger tol. Tried {tried}."
+        f"no solver certified {quantity.name} to tol={tol:g}. The usual cause is features that are nearly dependent, "
+        f"or of very different sizes: standardise them, use fewer, or pass a larger tol. Tried {tried}."
     )

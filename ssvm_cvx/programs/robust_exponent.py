@@ -271,7 +271,10 @@ class RobustExponent(Quantity):
         (null, alternative), rho = rivals.sides, point.get("rho", 0.0)
         if isinstance(null, Working):
             multipliers = point.get("lambda0", np.zeros(len(null.members.limits.column)))
-            hyperplane = log_hyperplane(null, multipliers, self.eta, null=null)
+            hyperplane: Hyperplane = log_hyperplane(null, multipliers, self.eta, null=null)
+            if rho == LIMIT_RHO:  # ρ log ℓ₀ has become linear
+                normal, centre, constant = null.members.limits.affine(rho * multipliers)
+                hyperplane = Hyperplane(self.features, normal, centre, -constant, null=hyperplane.null)
         else:
             # ℓ₀ is proportional to ℓ₁^(−1/ρ) where H₁ can be, and zero elsewhere.
             assert isinstance(alternative, Working)

@@ -181,6 +181,8 @@ class SoftMargin(TwoClasses):
     def explain(self, status: str, value: float) -> str:
         if status == "inseparable":
             return self.explain_overlap()
+        if self.caps and value >= (1 - 1e-9) * 2 * min(cap.sum() for cap in self.caps):
+            return "No direction does noticeably better than a constant h: raise C, or add features."
         return f"{self.labels.tolist()[1]!r} is on the positive side, and the margin's edges are at h = -1 and h = 1."
 
     def achieved_by(self, hyperplane: Hyperplane) -> tuple[float, float | None]:

@@ -87,6 +87,8 @@ class TwoLaws(Quantity):
     def suggest_ridge(self) -> str:
         if is_kernel(self.features):
             return "A kernel separates almost any two samples: set a ridge, such as ridge=0.1, for a finite value."
+        if self.is_sparse:
+            return "A symbol that only one law has is decisive: check that the symbols match, or group them."
         return "For a finite value, use fewer features or set a ridge."
 
     def degeneracy(self) -> Evidence | None:

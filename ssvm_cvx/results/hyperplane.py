@@ -22,6 +22,8 @@ class Hyperplane:
     centre: Array  # h = normal · (ψ − centre) − level keeps its digits far from the origin
     level: float
     labels: Array = field(default_factory=lambda: np.array([False, True]))  # of H₀ and H₁
+    null: Any = None  # if set, the points that H₀ allows, as an Alphabet or an Interval: elsewhere h is +∞
+    alternative: Any = None  # the same for H₁: elsewhere h is −∞
 
     @cached_property
     def _stated(self) -> tuple[Array, float]:
@@ -73,9 +75,20 @@ class Hyperplane:
         rows = rows - self.centre if self.centre.any() else rows
         return rows @ self.normal, ROUNDING * (abs(rows) @ abs(self.normal))
 
-    def _evaluate(self, points: Any) -> tuple[Array, Array]:
-        values, rounding = self._affine(self.features.layout.read(points, "points"))
+    def _finite(self, points: Points) -> tuple[Array, Array]:
+        values, rounding = self._affine(points)
         return values - self.level, rounding + ROUNDING * abs(self.level)
+
+    def _evaluate(self, points: Any) -> tuple[Array, Array]:
+        """h and its rounding."""
+        points = self.features.layout.read(points, "points")
+        if self.null is None:
+            return self._finite(points)
+        null = self.null.contains(points)
+        values, rounding = np.where(null, -np.inf, np.inf), np.zeros(len(points))
+        if (both := null if self.alternative is None else null & self.alternative.contains(points)).any():
+            values[both], rounding[both] = self._finite(take(points, both))
+        return values, rounding
 
     def __repr__(self) -> str:
         coef = np.array2string(self.coef, precision=6, threshold=8, separator=", ", max_line_width=200)
@@ -84,36 +97,24 @@ class Hyperplane:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LogHyperplane(Hyperplane):
-    """h(z) = log ℓ(z) + intercept, where ℓ(z) = offset + coef · ψ(z): a hyperplane among distributions.
+    """h(z) = power · log ℓ(z) + intercept, where ℓ(z) = offset + coef · ψ(z): a hyperplane among distributions.
 
-    It is −∞ where ℓ is not positive, and +∞ at points that no member of the null class can produce.
+    The log is −∞ where ℓ is not positive.
     """
 
-    base: float = 1.0  # ℓ at the centre
-    cutoff: float = 0.0  # the threshold on the mean of log ℓ
-    power: float = 1.0  # h = power · log ℓ + intercept; it is −1, with ℓ₁ for ℓ, if the null is a single law
-    null: Any = None  # the points that H₀ allows, as an Alphabet or an Interval
-    alternative: Any = None  # the same for H₁
+    cutoff: float = 0.0  # the threshold on the mean of power · log ℓ
+    power: float = 1.0  # it is −1, with ℓ₁ for ℓ, if the null is a single law
 
     @property
     def offset(self) -> float:
-        return self._stated[1] + self.base
+        return 1 + self._stated[1]
 
     @property
     def intercept(self) -> float:
         return 0.0 - self.cutoff
 
-    def _evaluate(self, points: Any) -> tuple[Array, Array]:
-        points = self.features.layout.read(points, "points")
-        null, alternative = (
-            np.ones(len(points), bool) if s is None else s.contains(points) for s in (self.null, self.alternative)
-        )
-        values, rounding, both = np.where(null, -np.inf, np.inf), np.zeros(len(points)), null & alternative
-        if both.any():
-            excess, error = self._affine(take(points, both))
-            ell = self.base + excess
-            with np.errstate(all="ignore"):
-                logs = np.log1p(np.maximum(excess + (self.base - 1), -1.0))
-                values[both] = self.power * logs - self.cutoff
-                rounding[both] = np.where(ell > 0, np.minimum(error / ell, 1e-9), 0.0) + ROUNDING * abs(self.cutoff)
-        return values, rounding
+    def _finite(self, points: Points) -> tuple[Array, Array]:
+        excess, error = super()._finite(points)  # ℓ − 1
+        with np.errstate(all="ignore"):
+            rounding = np.where(excess > -1, np.minimum(error / (1 + excess), 1e-9), 0.0)
+            return self.power * np.log1p(np.maximum(excess, -1.0)) - self.cutoff, rounding + ROUNDING * abs(self.cutoff)

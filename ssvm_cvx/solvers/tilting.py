@@ -17,8 +17,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..numerics.cloud import Cloud, Tilt
-from ..numerics.floats import EPS, ROUNDING, Array
-from ..numerics.newton import Local, damped_solve, minimise
+from ..numerics.floats import EPS, ROUNDING, Array, norm
+from ..numerics.newton import Local, Minimum, damped_solve, minimise
 from ..numerics.pair import SIGNS, Pair, soft_max
 from ..numerics.symbols import SymbolPair
 
@@ -62,7 +62,7 @@ class _Objective:
     """The function to minimise. On many rows, a short step only updates the covariances (BFGS)."""
 
     def __init__(self, clouds: tuple[Cloud, ...], penalty: Array, patient: bool) -> None:
-        self.clouds, self.penalty = clouds, penalty
+        self.clouds, self.penalty, self.patient = clouds, penalty, patient
         self.rhos: Weights = (1.0, 1.0)
         self.reuse = [not patient and cloud.cells > 20_000 for cloud in clouds]
         self.kept: list[Curvature | None] = [None, None]
@@ -93,11 +93,37 @@ class _Objective:
         if self.ridged:
             value, gradient = value + 0.5 * g @ (self.penalty * g), gradient + self.penalty * g
             hessian.flat[:: len(g) + 1] += self.penalty
-        size = np.sqrt(first.covariance.diagonal() + second.covariance.diagonal()) + abs(first.mean) + abs(second.mean)
+        size = (
+            np.sqrt(abs(first.covariance.diagonal() + second.covariance.diagonal()))
+            + abs(first.mean)
+            + abs(second.mean)
+        )
         noise = ROUNDING * (abs(g) @ size + rho0 * abs(first.log_mgf) + rho1 * abs(second.log_mgf) + 64 * abs(value))
         separated = not self.ridged and rho0 * first.peak + rho1 * second.peak < -1 - 1e3 * noise
         done = separated or (abs(gradient) <= 8 * EPS * size).all()
         return Local(value, gradient, hessian, noise, done, (first, second))
+
+    def minimum(self, g: Array, max_steps: int, goal: float = 0.0) -> Minimum:
+        """Minimise at the current weights.
+
+        A weak ridge on separable laws gives scores so large that Λ is all but a maximum, and Newton's
+        method stumbles. Then raise both weights until it is smooth again, and cool down by stages.
+        """
+        rhos, heat, steps, limit = self.rhos, 1.0, 0, 20 if self.patient and self.ridged else max_steps
+        while True:
+            self.rhos = rhos[0] * heat, rhos[1] * heat
+            found = minimise(
+                self, g, min(limit, max_steps - steps), goal, reach=64 * min(*self.rhos, 1e6 if heat > 1 else 1.0)
+            )
+            g, steps = found.point, steps + found.steps
+            if steps >= max_steps or (heat == 1 and (found.finished or limit > 20)):
+                self.rhos = rhos
+                return found._replace(steps=steps) if heat == 1 else Minimum(g, self(g), steps, False)
+            if limit == 20 and not found.finished and heat < 1e30:
+                heat *= 256
+                continue
+            pull = sum(tilt.covariance @ g / rho for tilt, rho in zip(found.local.extra, self.rhos, strict=True))
+            g, heat, limit = g - 0.75 * damped_solve(found.local.hessian, pull), heat / 4, 200
 
     def is_regular(self, local: Local) -> bool:
         """Laws that agree in their moments and vary in every direction cannot be confined to a face."""
@@ -154,7 +180,7 @@ def _solve(
     if not patient:
         max_steps, objective.kept = min(max_steps, 40), list(start.curvatures) if start else [None, None]
     if balance is None:
-        g, local, steps, _ = minimise(objective, g, max_steps)
+        g, local, steps, _ = objective.minimum(g, max_steps)
         found = Tilted(g, (1.0, 1.0), steps, objective.is_regular(local))
     else:
         t = 0.0 if start is None else math.log(start.rhos[0] / start.rhos[1])
@@ -162,75 +188,110 @@ def _solve(
     return found._replace(curvatures=objective.kept)
 
 
-def _follow_path(
-    objective: _Objective, log_masses: Weights, balance: Balance, g: Array, t: float, patient: bool, max_steps: int
-) -> Tilted:
-    """Newton's method in t on log(D₀ / its goal), which decreases. Bisection guards it when `patient`."""
-    low, high, steps, exact = -math.inf, math.inf, 0, patient
-    while True:
-        rhos = objective.rhos = balance.weights(t)
-        g, local, taken, _ = minimise(objective, g, max_steps - steps, goal=0.0 if exact else 0.02)
-        steps += taken + 1
-        tilts, growth = local.extra, balance.growth(rhos)
-        exponents = [sign * g / rho for sign, rho in zip(SIGNS, rhos, strict=True)]
-        pulls = [tilt.covariance @ f for tilt, f in zip(tilts, exponents, strict=True)]
-        divergences = [
-            f @ tilt.mean - tilt.log_mgf - mass for f, tilt, mass in zip(exponents, tilts, log_masses, strict=True)
-        ]
-        rounding = [
-            ROUNDING * (abs(f) @ abs(tilt.mean) + abs(tilt.log_mgf) - mass)
-            for f, tilt, mass in zip(exponents, tilts, log_masses, strict=True)
-        ]
-        first, goal = divergences[0], divergences[1] if balance.eta is None else balance.eta
-        upper = (max(divergences) if balance.eta is None else divergences[1]) + 0.5 * g @ (objective.penalty * g)
-        here = Tilted(g, rhos, steps, False)
+class _Station:
+    """The inner problem's solution at one t, and how it and the two divergences move with t."""
 
-        if balance.eta is not None and not objective.ridged:
-            if -tilts[1].peak / rhos[0] - tilts[0].log_mgf - log_masses[0] > goal + 1e3 * rounding[0] + 1e-14 * goal:
-                return here._replace(unbounded=True)
+    def __init__(self, objective: _Objective, log_masses: Weights, balance: Balance, t: float, found: Minimum) -> None:
+        self.balance, self.t, self.g, self.local = balance, t, found.point, found.local
+        self.rhos = rhos = balance.weights(t)
+        self.growth = growth = balance.growth(rhos)
+        self.small = 0 if t <= 0 or balance.eta is not None else 1  # the side whose weight can vanish
+        self.divergences, self.rounding, exponents, pulls = [], [], [], []
+        for tilt, sign, rho, mass in zip(self.local.extra, SIGNS, rhos, log_masses, strict=True):
+            exponents.append(f := sign * self.g / rho)
+            pulls.append(tilt.covariance @ f)
+            self.divergences.append(f @ tilt.mean - tilt.log_mgf - mass)
+            self.rounding.append(ROUNDING * (abs(f) @ abs(tilt.mean) + abs(tilt.log_mgf) - mass))
         # One solve gives both the step that finishes the inner problem and dg/dt.
-        right = np.column_stack([-local.gradient, growth[0] * pulls[0] - growth[1] * pulls[1]])
-        correction, velocity = damped_solve(local.hessian, right, 1e-14 * local.hessian.diagonal().max(initial=0.0)).T
-        small = 0 if t <= 0 or balance.eta is not None else 1
-        tolerance = 1e-11 * abs(upper) + 1e-17
-        width = tolerance / (rhos[0] if balance.eta is not None else 1.0)
-        if exact and -2 * rounding[0] - (
-            width + 2 * rounding[1] if balance.eta is None else 0.0
-        ) <= goal - first <= width + 2 * sum(rounding):
-            return here._replace(settled=objective.is_regular(local))
-        if rhos[small] < 1e-3 and (first < goal) == (small == 0):
-            if not patient:
-                return here
-            limit = _limit(
-                objective, log_masses, balance, g - velocity / growth[small], small, upper - 10 * tolerance - 1e-15
-            )
-            if limit or rhos[small] < 1e-12:
-                return here._replace(limit=limit)
-        if steps >= max_steps or t > 60 or (not patient and local.done and not objective.is_regular(local)):
-            return here
-
-        shifts = [sign * pull @ correction / rho for sign, pull, rho in zip(SIGNS, pulls, rhos, strict=True)]
-        slopes = [pulls[k] @ (SIGNS[k] * velocity / rhos[k] - growth[k] * exponents[k]) for k in (0, 1)]
-        first += shifts[0]
-        goal, goal_slope = (
-            (goal + shifts[1], slopes[1]) if balance.eta is None else (goal - min(width / 2, goal * 1e-9), 0.0)
+        right, hessian = (
+            np.array([-self.local.gradient, growth[0] * pulls[0] - growth[1] * pulls[1]]),
+            self.local.hessian,
         )
-        move = 3.0 if first > goal else -3.0
-        if first > 0 and goal > 0 and (slope := slopes[0] / first - goal_slope / goal) < 0:
-            move = min(max(math.log1p((goal - first) / first) / slope if goal > 1e-9 * first else 3.0, -3.0), 3.0)
+        self.correction, self.velocity = damped_solve(hessian, right.T, 1e-14 * hessian.diagonal().max(initial=0.0)).T
+        self.shifts = [SIGNS[k] * pulls[k] @ self.correction / rhos[k] for k in (0, 1)]
+        self.slopes = [pulls[k] @ (SIGNS[k] * self.velocity / rhos[k] - growth[k] * exponents[k]) for k in (0, 1)]
+        self.goal = self.divergences[1] if balance.eta is None else balance.eta
+        self.upper = max(self.divergences) if balance.eta is None else self.divergences[1]
+        self.upper += 0.5 * self.g @ (objective.penalty * self.g)
+        self.tolerance = 1e-11 * abs(self.upper) + 1e-17
+        self.width = self.tolerance / (1.0 if balance.eta is None else rhos[0])  # of the D₀ that are good enough
+
+    def is_balanced(self) -> bool:
+        slack, most = self.goal - self.divergences[0], self.width + 2 * sum(self.rounding)
+        return (-most if self.balance.eta is None else -2 * self.rounding[0]) <= slack <= most
+
+    def is_unbounded(self, log_mass: float) -> bool:
+        """Whether f = g/ρ₀ is above Λ₀(f) + η on all of π¹'s support."""
+        null, alternative = self.local.extra
+        excess = -alternative.peak / self.rhos[0] - null.log_mgf - log_mass - self.goal
+        return self.balance.eta is not None and excess > 1e3 * self.rounding[0] + 1e-14 * self.goal
+
+    def move(self) -> float:
+        """Newton's step in t on log(D₀ / its goal), which decreases."""
+        first = self.divergences[0] + self.shifts[0]
+        goal, goal_slope = self.goal + self.shifts[1], self.slopes[1]
+        if self.balance.eta is not None:
+            goal, goal_slope = self.goal - min(self.width / 2, self.goal * 1e-9), 0.0
+        if first > 0 and goal > 1e-9 * first and (slope := self.slopes[0] / first - goal_slope / goal) < 0:
+            return math.log1p((goal - first) / first) / slope
+        return math.inf if first > goal else -math.inf
+
+    def predict(self, rho: float) -> Array:
+        """g when the smaller weight is ρ. Towards either end of the path it is linear in that."""
+        return self.g + self.correction + self.velocity * (rho / self.rhos[self.small] - 1) / self.growth[self.small]
+
+
+def _follow_path(
+    objective: _Objective, log_masses: Weights, balance: Balance, g: Array, t: float, exact: bool, max_steps: int
+) -> Tilted:
+    """Move t until the divergences balance. In the patient mode, bisection and a stride guard each move."""
+    low, high, stride, steps, patient = -math.inf, math.inf, 3.0, 0, objective.patient
+    here = None
+    while True:
+        objective.rhos = balance.weights(t)
+        if here is None or not patient:
+            found = objective.minimum(g, max_steps - steps, goal=0.0 if exact else 0.02)
+        else:
+            # Where the path bends, or the Hessian is singular, the old point is the better start.
+            reach = max(64 * min(*objective.rhos, 1), norm(here.g) * abs(t - here.t))
+            g = min((g, here.g), key=lambda start: np.nan_to_num(objective(start).value, nan=np.inf))
+            found = minimise(objective, g, min(max_steps - steps, 40 if stride > 0.01 else 200), reach=reach)
+        steps += found.steps + 1
+        if here is not None and patient and not found.finished and stride > 0.01:
+            stride = abs(t - here.t) / 3  # the prediction was too far out: go back, and less far
+        else:
+            here, stride = (
+                _Station(objective, log_masses, balance, t, found),
+                min(stride * (2 if found.steps < 16 else 1), 3.0),
+            )
+        result, small, move = Tilted(here.g, here.rhos, steps, False), here.small, here.move()
+        if not objective.ridged and here.is_unbounded(log_masses[0]):
+            return result._replace(unbounded=True)
+        if exact and here.is_balanced():
+            return result._replace(settled=objective.is_regular(here.local))
+        if here.rhos[small] < 1e-3 and (move < 0) == (small == 0):
+            limit = patient and _limit(
+                objective, log_masses, here.predict(0.0), small, here.upper - 10 * here.tolerance - 1e-15
+            )
+            if limit or not patient or here.rhos[small] < 1e-12:
+                return result._replace(limit=limit or None)
+        if (
+            steps >= max_steps
+            or here.t > 60
+            or (not patient and here.local.done and not objective.is_regular(here.local))
+        ):
+            return result
+        t = here.t + min(max(move, -stride), stride)
         if patient:
-            low, high = (t, high) if move > 0 else (low, t)
-            if not low < t + move < high:
-                move = (low + high) / 2 - t
-            if high - low < 1e-14 or not math.isfinite(move):
-                return here
-        exact = patient or abs(move) < 1e-5
-        t += move
-        g = g + correction + velocity * (balance.weights(t)[small] / rhos[small] - 1) / growth[small]
+            low, high = (here.t, high) if move > 0 else (low, here.t)
+            t = t if low < t < high else (low + high) / 2
+            if high - low < 1e-14 or not math.isfinite(t):
+                return result
+        exact, g = patient or abs(move) < 1e-5, here.predict(balance.weights(t)[small])
 
 
 def _limit(
-    objective: _Objective, log_masses: Weights, balance: Balance, guess: Array, side: int, enough: float
+    objective: _Objective, log_masses: Weights, guess: Array, side: int, enough: float
 ) -> tuple[Array, Weights] | None:
     """A primal point with no weight on one side, where Λ becomes a maximum, if it achieves `enough`."""
     other = 1 - side
