@@ -20,9 +20,10 @@ from .programs.variation import mismatched_variation
 from .results.certificate import Certificate
 from .results.hyperplane import Hyperplane
 from .results.solution import Solution
-from .streams import ChangeDetector, StreamingExponent
+from .streams import Alarm, ChangeDetector, StreamingExponent
 
 __all__ = [
+    "Alarm",
     "Certificate",
     "ChangeDetector",
     "Distribution",

@@ -23,19 +23,19 @@ def quadratic_program(
     curvature: Array | float = 0.0,
     cost: Array | float = 0.0,
     caps: Array | None = None,
+    slacks: Array | None = None,
     max_steps: int = 150,
     accuracy: float = 1e-13,
     least_size: float = 0.0,
 ) -> Interior:
     """Minimise ½ Σ curvature·y² + cost·y + Σ caps·max(0, −s), or with s ≥ 0 if there are no caps.
 
-    `start` guesses x. Each step is Mehrotra's predictor and corrector on x·s = 0 and (caps − x)·excess = 0.
+    `slacks` guesses s, and `start` x·s. Each step
+    is Mehrotra's predictor and corrector on x·s = 0 and (caps − x)·excess = 0.
     It stops at an error of `accuracy`, relative to the size of the objective plus `least_size`.
     """
     count = len(rows)
-    # An outlying row starts with a slack to match its size.
-    typical = np.sort(abs(rows[:: count // 64 + 1]), axis=0)[-1 - min(count, 64) // 4]
-    s = np.maximum(abs(rows) @ np.divide(1, typical, out=0 * typical, where=typical > 0) / (100 * rows.shape[1]), 1.0)
+    s = np.ones(count) if slacks is None else slacks
     y, x, capped = np.zeros(rows.shape[1]), start / s, float(caps is not None)
     room, excess = np.ones(count) if caps is None else caps - x, np.full(count, capped)
     best, least, stale = (y, x), np.inf, 0

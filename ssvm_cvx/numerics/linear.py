@@ -31,12 +31,12 @@ def project(weights: Array, rows: Array, target: Array | float = 0.0, caps: Arra
     best, least = weights, np.inf
     for _ in range(12):
         residual = target - weighted_sum(weights, rows)
-        error = (abs(residual) / (weights @ magnitudes + 1e-300)).max(initial=0.0)
+        size, error = weights @ magnitudes, abs(residual).max(initial=0.0)
+        if (abs(residual) <= 2 * EPS * size).all():
+            return weights
         if error < least:
             best, least = weights, error
-        elif least < NEGLIGIBLE or not np.isfinite(error):
-            break
-        if error <= 2 * EPS:
+        elif least < NEGLIGIBLE * size.max() or not np.isfinite(error):
             break
         room = weights if caps is None else np.minimum(weights, caps - weights)
         weights = np.clip(weights + room * (rows @ normal_solver(rows, room)(residual)), 0.0, caps)

@@ -88,7 +88,8 @@ class Chernoff(TwoLaws):
         part, face, found = solve_on_face(self.pair, Balance(), max_steps)
         if part is None:
             return Evidence(face=face), found.steps
-        g, (s, _) = found.limit or (found.g, found.rhos)
+        g, rhos = found.limit or (found.g, found.rhos)
+        s = rhos[0] / sum(rhos)
         return Evidence({"r": self.coef(part, g), "s": s}, tilted_laws(part, found, ["nu0", "nu1"]), face), found.steps
 
     @staticmethod

@@ -157,8 +157,12 @@ class TwoClasses(Quantity):
             return None
         (mean0, size0), (mean1, size1) = (cloud.moments(law) for cloud, law in zip(clouds, laws, strict=True))
         frame = self.pair.frame
-        allowed = 16 * NEGLIGIBLE * (size0 + size1 + frame.scale) + 16 * ROUNDING * frame.grain
-        return norm(abs(mean1 - mean0) + ROUNDING * (size0 + size1)) if (abs(mean1 - mean0) <= allowed).all() else None
+        distance = norm(abs(mean1 - mean0) + ROUNDING * (size0 + size1))
+        return (
+            distance
+            if distance <= 16 * norm(NEGLIGIBLE * (size0 + size1 + frame.scale) + ROUNDING * frame.grain)
+            else None
+        )
 
     def explain_overlap(self) -> str:
         return (

@@ -85,6 +85,12 @@ def _least(values: Sequence[Array], count: int) -> list[Array]:
     return np.split(mask, [len(values[0])])
 
 
+def _likely_slacks(rows: Sequence[Array]) -> Array:
+    """1, except that an outlying row is likely to be as far from the margin as it is from the others."""
+    lengths = np.concatenate([np.sqrt(np.einsum("ij,ij->i", part, part)) for part in rows])
+    return np.maximum(lengths / (100 * np.median(lengths) or np.inf), 1.0)
+
+
 def _solve_working(
     clouds: Sequence[Cloud],
     frame: Frame,
@@ -107,6 +113,7 @@ def _solve_working(
             np.full(len(signed), 1 / len(signed)),
             curvature=np.append(curvature, [0.0, 0.0]),
             cost=cost,
+            slacks=_likely_slacks(rows),
             max_steps=min(max_steps, 150),
             accuracy=accuracy,
             least_size=1e-17 / curvature.max(),
@@ -131,6 +138,7 @@ def _solve_working(
         limit / (2 * unit * lengths),
         curvature=np.append(frame.units**2 / unit, 0.0),
         caps=limit / (unit * lengths),
+        slacks=_likely_slacks(rows),
         max_steps=min(max_steps, 150),
         accuracy=accuracy,
     )

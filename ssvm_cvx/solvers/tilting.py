@@ -24,6 +24,7 @@ from ..numerics.symbols import SymbolPair
 
 Weights = tuple[float, float]
 SUBSAMPLE = 1 << 14
+COOLING = 5.0
 
 
 @dataclass(frozen=True)
@@ -32,12 +33,14 @@ class Balance:
 
     eta: float | None = None
 
-    def weights(self, t: float) -> Weights:
-        return (math.exp(t), 1.0) if self.eta is not None else (1 / (1 + math.exp(-t)), 1 / (1 + math.exp(t)))
+    def weights(self, t: float, heat: float = 1.0) -> Weights:
+        if self.eta is not None:
+            return math.exp(t), heat
+        return heat / (1 + math.exp(-t)), heat / (1 + math.exp(t))
 
     def growth(self, rhos: Weights) -> Weights:
         """d log ρ / dt."""
-        return (1.0, 0.0) if self.eta is not None else (rhos[1], -rhos[0])
+        return (1.0, 0.0) if self.eta is not None else (rhos[1] / sum(rhos), -rhos[0] / sum(rhos))
 
 
 class Curvature(NamedTuple):
@@ -64,6 +67,7 @@ class _Objective:
     def __init__(self, clouds: tuple[Cloud, ...], penalty: Array, patient: bool) -> None:
         self.clouds, self.penalty, self.patient = clouds, penalty, patient
         self.rhos: Weights = (1.0, 1.0)
+        self.heat = 1.0  # stands in for the weight 1 while annealing
         self.reuse = [not patient and cloud.cells > 20_000 for cloud in clouds]
         self.kept: list[Curvature | None] = [None, None]
         self.ridged = bool(penalty.any())
@@ -102,28 +106,6 @@ class _Objective:
         separated = not self.ridged and rho0 * first.peak + rho1 * second.peak < -1 - 1e3 * noise
         done = separated or (abs(gradient) <= 8 * EPS * size).all()
         return Local(value, gradient, hessian, noise, done, (first, second))
-
-    def minimum(self, g: Array, max_steps: int, goal: float = 0.0) -> Minimum:
-        """Minimise at the current weights.
-
-        A weak ridge on separable laws gives scores so large that Λ is all but a maximum, and Newton's
-        method stumbles. Then raise both weights until it is smooth again, and cool down by stages.
-        """
-        rhos, heat, steps, limit = self.rhos, 1.0, 0, 20 if self.patient and self.ridged else max_steps
-        while True:
-            self.rhos = rhos[0] * heat, rhos[1] * heat
-            found = minimise(
-                self, g, min(limit, max_steps - steps), goal, reach=64 * min(*self.rhos, 1e6 if heat > 1 else 1.0)
-            )
-            g, steps = found.point, steps + found.steps
-            if steps >= max_steps or (heat == 1 and (found.finished or limit > 20)):
-                self.rhos = rhos
-                return found._replace(steps=steps) if heat == 1 else Minimum(g, self(g), steps, False)
-            if limit == 20 and not found.finished and heat < 1e30:
-                heat *= 256
-                continue
-            pull = sum(tilt.covariance @ g / rho for tilt, rho in zip(found.local.extra, self.rhos, strict=True))
-            g, heat, limit = g - 0.75 * damped_solve(found.local.hessian, pull), heat / 4, 200
 
     def is_regular(self, local: Local) -> bool:
         """Laws that agree in their moments and vary in every direction cannot be confined to a face."""
@@ -179,13 +161,49 @@ def _solve(
     g = np.zeros(len(objective.penalty)) if start is None else start.g
     if not patient:
         max_steps, objective.kept = min(max_steps, 40), list(start.curvatures) if start else [None, None]
-    if balance is None:
-        g, local, steps, _ = objective.minimum(g, max_steps)
-        found = Tilted(g, (1.0, 1.0), steps, objective.is_regular(local))
-    else:
-        t = 0.0 if start is None else math.log(start.rhos[0] / start.rhos[1])
-        found = _follow_path(objective, log_masses, balance, g, t, patient, max_steps)
+    t = 0.0 if start is None else math.log(start.rhos[0] / start.rhos[1])
+    if patient and objective.ridged:
+        return _anneal(objective, log_masses, balance, max_steps)
+    found = _settle(objective, log_masses, balance, g, t, max_steps)
     return found._replace(curvatures=objective.kept)
+
+
+def _settle(
+    objective: _Objective,
+    log_masses: Weights,
+    balance: Balance | None,
+    g: Array,
+    t: float,
+    max_steps: int,
+    rough: bool = False,
+) -> Tilted:
+    if balance is not None:
+        return _follow_path(objective, log_masses, balance, g, t, max_steps, rough)
+    objective.rhos = objective.heat, objective.heat
+    g, local, steps, _ = minimise(objective, g, max_steps, reach=64 * objective.heat)
+    return Tilted(g, objective.rhos, steps, objective.is_regular(local))
+
+
+def _anneal(objective: _Objective, log_masses: Weights, balance: Balance | None, max_steps: int) -> Tilted:
+    """A weak ridge on separable laws gives scores so large that Λ is all but a maximum, and Newton's method stumbles.
+
+    So start with weights as large as the scores, and cool them. Stopping at heat T costs about T·log n.
+    """
+    g = before = np.zeros(len(objective.penalty))
+    objective.heat = max(float(objective(g).gradient ** 2 @ (1 / objective.penalty)), 1.0)
+    t, drift, steps = math.log(objective.heat) if balance and balance.eta is not None else 0.0, 0.0, 0
+    while True:
+        last = objective.heat <= max(1.0, 1e-10 * g @ (objective.penalty * g))
+        found = _settle(
+            objective, log_masses, balance, g + (g - before) / COOLING, t + drift, max_steps - steps, rough=not last
+        )
+        before, g, steps = g if g.any() else found.g, found.g, steps + found.steps
+        if last or steps >= max_steps:
+            return found._replace(steps=steps)
+        if balance and balance.eta is not None:  # ρ₀ either stays as it is, or cools too
+            drift = min(max(math.log(found.rhos[0]) - t, -math.log(COOLING)), 0.0)
+        t = math.log(found.rhos[0] / (1.0 if balance and balance.eta is not None else found.rhos[1]))
+        objective.heat = max(objective.heat / COOLING, 1.0)
 
 
 class _Station:
@@ -193,7 +211,7 @@ class _Station:
 
     def __init__(self, objective: _Objective, log_masses: Weights, balance: Balance, t: float, found: Minimum) -> None:
         self.balance, self.t, self.g, self.local = balance, t, found.point, found.local
-        self.rhos = rhos = balance.weights(t)
+        self.rhos = rhos = objective.rhos
         self.growth = growth = balance.growth(rhos)
         self.small = 0 if t <= 0 or balance.eta is not None else 1  # the side whose weight can vanish
         self.divergences, self.rounding, exponents, pulls = [], [], [], []
@@ -213,8 +231,10 @@ class _Station:
         self.goal = self.divergences[1] if balance.eta is None else balance.eta
         self.upper = max(self.divergences) if balance.eta is None else self.divergences[1]
         self.upper += 0.5 * self.g @ (objective.penalty * self.g)
-        self.tolerance = 1e-11 * abs(self.upper) + 1e-17
-        self.width = self.tolerance / (1.0 if balance.eta is None else rhos[0])  # of the D₀ that are good enough
+        self.tolerance = 1e-11 * abs(self.upper) + 1e-17 + 10 * (objective.heat - 1)
+        self.width = self.tolerance / (
+            objective.heat if balance.eta is None else rhos[0]
+        )  # of the D₀ that are good enough
 
     def is_balanced(self) -> bool:
         slack, most = self.goal - self.divergences[0], self.width + 2 * sum(self.rounding)
@@ -242,20 +262,21 @@ class _Station:
 
 
 def _follow_path(
-    objective: _Objective, log_masses: Weights, balance: Balance, g: Array, t: float, exact: bool, max_steps: int
+    objective: _Objective, log_masses: Weights, balance: Balance, g: Array, t: float, max_steps: int, rough: bool
 ) -> Tilted:
     """Move t until the divergences balance. In the patient mode, bisection and a stride guard each move."""
     low, high, stride, steps, patient = -math.inf, math.inf, 3.0, 0, objective.patient
-    here = None
+    here, exact = None, patient
     while True:
-        objective.rhos = balance.weights(t)
+        objective.rhos = balance.weights(t, objective.heat)
+        reach = 64 * min(*objective.rhos, objective.heat)
         if here is None or not patient:
-            found = objective.minimum(g, max_steps - steps, goal=0.0 if exact else 0.02)
+            found = minimise(objective, g, max_steps - steps, goal=0.0 if exact else 0.02, reach=reach)
         else:
             # Where the path bends, or the Hessian is singular, the old point is the better start.
-            reach = max(64 * min(*objective.rhos, 1), norm(here.g) * abs(t - here.t))
             g = min((g, here.g), key=lambda start: np.nan_to_num(objective(start).value, nan=np.inf))
-            found = minimise(objective, g, min(max_steps - steps, 40 if stride > 0.01 else 200), reach=reach)
+            limit_steps = min(max_steps - steps, 40 if stride > 0.01 else 200)
+            found = minimise(objective, g, limit_steps, reach=max(reach, norm(here.g) * abs(t - here.t)))
         steps += found.steps + 1
         if here is not None and patient and not found.finished and stride > 0.01:
             stride = abs(t - here.t) / 3  # the prediction was too far out: go back, and less far
@@ -267,9 +288,12 @@ def _follow_path(
         result, small, move = Tilted(here.g, here.rhos, steps, False), here.small, here.move()
         if not objective.ridged and here.is_unbounded(log_masses[0]):
             return result._replace(unbounded=True)
+        vanishing = (move < 0) == (small == 0) and here.rhos[small] < (0.1 if rough else 1e-3) * objective.heat
+        if rough and (vanishing or abs(move) < 0.2):
+            return result
         if exact and here.is_balanced():
             return result._replace(settled=objective.is_regular(here.local))
-        if here.rhos[small] < 1e-3 and (move < 0) == (small == 0):
+        if vanishing:
             limit = patient and _limit(
                 objective, log_masses, here.predict(0.0), small, here.upper - 10 * here.tolerance - 1e-15
             )
@@ -277,7 +301,7 @@ def _follow_path(
                 return result._replace(limit=limit or None)
         if (
             steps >= max_steps
-            or here.t > 60
+            or here.t > 60 + math.log(objective.heat)
             or (not patient and here.local.done and not objective.is_regular(here.local))
         ):
             return result
@@ -287,7 +311,7 @@ def _follow_path(
             t = t if low < t < high else (low + high) / 2
             if high - low < 1e-14 or not math.isfinite(t):
                 return result
-        exact, g = patient or abs(move) < 1e-5, here.predict(balance.weights(t)[small])
+        exact, g = patient or abs(move) < 1e-5, here.predict(balance.weights(t, objective.heat)[small])
 
 
 def _limit(
