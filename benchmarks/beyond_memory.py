@@ -48,9 +48,8 @@ def main():
             found = build().solve()
             seconds = time.perf_counter() - started
             print(
-                f"{found.name}: {found.value:.6f} ({found.status}, gap {found.gap:.0e}; laws {truth:.6f}) in {seconds:.1f} s"
+                f"{found.name}: {found.value:.6f} ({found.status}, gap {found.gap:.0e}; "
+                f"laws {truth:.6f}) in {seconds:.1f} s"
             )
         peaks = client.run(lambda dask_worker: max(dask_worker.monitor.quantities["memory"]))
-        print(
-            f"Peak memory of a worker: {max(peaks.values()) / 1e6:.0f} MB. Workers restarted: {len(workers - set(peaks))}."
-        )
+        print(f"Peak of a worker: {max(peaks.values()) / 1e6:.0f} MB. Workers restarted: {len(workers - set(peaks))}.")

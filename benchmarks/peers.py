@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 import ssvm_cvx as sv
 from ssvm_cvx.features import linear
 
-from .timing import labelled, show, timed, two_samples
+from .timing import labelled, race, show, timed, two_samples
 
 CONIC = [name for name in ("CLARABEL", "ECOS", "SCS") if name in cp.installed_solvers()]
 
@@ -19,7 +19,7 @@ def direct(*forms):
     """Each solver on each form of the program, typed straight into CVXPY."""
 
     def run(form, solver):
-        options = {"eps": 1e-6, "time_limit_secs": 30} if solver == "SCS" else {}
+        options = {"eps": 1e-6, "time_limit_secs": 10} if solver == "SCS" else {}
         return form().solve(solver=solver, **options)
 
     return {f"{s} {form.__name__}": (lambda form=form, s=s: run(form, s)) for form in forms for s in CONIC}
@@ -135,7 +135,7 @@ def soft_margin():
     peers = {
         f"{run.__name__} tol={tol:g}": (lambda run=run, tol=tol: run(tol))
         for run in (liblinear, rehline)
-        for tol in (1e-1, 1e-2, 1e-3, 1e-4)
+        for tol in (1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7)
     }
     return lambda: sv.soft_margin(X, y).solve(tol=1e-8).value, peers
 
@@ -186,20 +186,21 @@ def main():
     print("| Work | Ours | Fastest peer that agrees | Its time | Ratio | Goal |\n|---|---|---|---|---|---|")
     for title, build, goal, agreement in ROWS:
         ours, peers = build()
-        ours()
-        seconds, value = timed(ours, 2.0)
+        value = ours()
         agreeing = {}
         for name, peer in peers.items():
+            if "tol=" in name and any(name.split()[0] in other for other in agreeing):
+                continue  # a tighter tolerance could only be slower
             try:
-                taken, theirs = timed(peer)
+                taken, theirs = timed(peer, 0.3)
             except cp.SolverError:
                 taken, theirs = np.inf, np.inf
             print(f"    {name}: {show(taken)}, off by {abs(theirs / value - 1):.1e}", file=sys.stderr)
             if abs(theirs / value - 1) <= agreement:
                 agreeing[name] = taken
         best = min(agreeing, key=agreeing.get)
+        seconds, taken = race(ours, peers[best], 5 if agreeing[best] < 2 else 1)
         print(
-            f"| {title} | {show(seconds)} | {best} | {show(agreeing[best])} "
-            f"| {agreeing[best] / seconds:.3g}x | {goal}x |",
+            f"| {title} | {show(seconds)} | {best} | {show(taken)} | {taken / seconds:.3g}x | {goal}x |",
             flush=True,
         )

@@ -15,6 +15,12 @@ def timed(call, budget=1.0):
     return float(np.median(times[1:] or times)), result
 
 
+def race(ours, peer, rounds=3):
+    """Both times, taken in turns so that a change in the machine's speed meets both."""
+    pairs = [(timed(ours, 0.5)[0], timed(peer, 0.5)[0]) for _ in range(rounds)]
+    return sorted(pairs, key=lambda pair: pair[1] / pair[0])[rounds // 2]
+
+
 def two_samples(rows, width, seed=0):
     """Skewed, correlated samples about 0.3 nat apart, with `rows` rows each."""
     rng = np.random.default_rng(seed)

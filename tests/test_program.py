@@ -135,7 +135,10 @@ def test_memory_stays_near_one_copy_of_the_input():
     solution = sv.mismatched_divergence(sv.samples(other), sv.samples(null), linear()).solve()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert solution.value == pytest.approx(0.1, rel=0.02)
+    assert solution.value == pytest.approx(0.1, rel=0.02) and solution.gap < 1e-8 * solution.value
+    tilted = np.exp(solution.hyperplane(null))
+    for weights, accuracy in ((solution.witnesses[0].weights, 1e-13), (tilted / tilted.sum(), 1e-6)):
+        assert weights @ null == pytest.approx(other.mean(axis=0), abs=accuracy)
     assert peak < 1.5 * (null.nbytes + other.nbytes)
 
 

@@ -40,6 +40,8 @@ def place(index: Any, columns: Any = None) -> str:
 
 def as_array(values: Any, name: str) -> Array:
     """Numbers as a numeric array, and anything else as an array of objects. It may share memory."""
+    if type(values) is np.ndarray and values.dtype.kind in "biuf":
+        return values
     if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(values):
         check_size(values.shape[0], values.shape[-1], name)
         return values.toarray()

@@ -18,6 +18,7 @@ class FeatureMap(ABC):
     """ψ: from n points to an n × d array."""
 
     description = "features"
+    is_finite = False  # whether checked points are sure to give finite rows
 
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
@@ -48,7 +49,7 @@ class FeatureMap(ABC):
                 return rows
             check_size(len(points), rows.shape[1], self.description, "use fewer features, or group the rare symbols")
             return rows.toarray()
-        if not isinstance(self, Linear):  # points were checked when they were read
+        if not self.is_finite:
             check_complete(
                 rows if keep is None else np.where(keep[:, None], rows, 0.0), f"{self.description} of {name}"
             )
@@ -65,6 +66,7 @@ def columns(points: Points, name: str) -> Array:
 
 class Linear(FeatureMap):
     description = "linear()"
+    is_finite = True
 
     def evaluate(self, points: Points, name: str) -> Array:
         return columns(points, name)
@@ -102,6 +104,7 @@ class Table(FeatureMap):
     def __init__(self, layout: Layout, alphabet: Alphabet, table: Array, labels: Sequence[Any] | None) -> None:
         super().__init__(layout)
         self.alphabet, self.table, self.labels = alphabet, table, labels
+        self.is_finite = bool(np.isfinite(table).all())
 
     def evaluate(self, points: Points, name: str) -> Array:
         codes = self.alphabet.locate(points)
@@ -110,7 +113,7 @@ class Table(FeatureMap):
                 f"{name} has the symbol {show(points, codes.argmin())}, for which the feature table "
                 f"({len(self.table)} rows) has no row: add one, in a DataFrame indexed by symbol."
             )
-        return self.table[codes]
+        return self.table.take(codes, axis=0)
 
     def names(self, width: int) -> list[str]:
         return super().names(width) if self.labels is None else [str(label) for label in self.labels]

@@ -131,8 +131,8 @@ class Alphabet:
     """The distinct values among some points, in the order in which they first appear."""
 
     def __init__(self, points: Points) -> None:
-        self.is_numeric = _is_numeric(array := as_array(points, "points"))
-        self.is_numbered = _is_numbered(array)
+        self.is_numbered = _is_numbered(array := as_array(points, "points"))
+        self.is_numeric = self.is_numbered or _is_numeric(array)
         if self.is_numbered:
             self.first = self.codes = self._codes = array
             self._sorted = array.astype(float)
@@ -160,8 +160,8 @@ class Alphabet:
     def locate(self, points: Points) -> Array:
         """The position of each point in the alphabet, or −1."""
         array = as_array(points, "points")
-        if self.is_numbered and array.ndim == 1 and array.dtype.kind == "i":
-            return np.where((array >= 0) & (array < len(self)), array, -1)
+        if self.is_numbered and array.ndim == 1 and array.dtype == np.int64:
+            return np.where(array.view(np.uint64) < len(self), array, -1)  # a negative number reads as a huge one
         if self.is_numeric and _is_numeric(array):
             keys = _keys(array)
             if keys.dtype != self._sorted.dtype:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from .blocks import over_blocks
+from .blocks import BLOCK_CELLS, READING_CELLS, blocks
 from .floats import NEAR_ZERO, Array, is_pmf, log_mgf, relative_entropy, tilt_in_place, total, weighted_sum
+from .linear import project
 
 if TYPE_CHECKING:
     from .frame import Frame
@@ -93,11 +94,12 @@ class Cloud(Weighted):
     def cells(self) -> int:
         return int(self.rows.size)
 
-    def each(self, function: Callable[[slice, Any], T]) -> list[T]:
+    def each(self, function: Callable[[slice, Any], T], *, only_reads: bool = False) -> list[T]:
         """The function's result on each block: its slice, and its points."""
         if self.cells <= SMALL_CELLS or not isinstance(self.rows, np.ndarray):
             return [function(slice(None), self.points())]
-        return over_blocks(lambda where: function(where, self.points(where)), *self.rows.shape)
+        cells = READING_CELLS if only_reads and self.origin is None else BLOCK_CELLS
+        return [function(where, self.points(where)) for where in blocks(len(self), self.rows.shape[1], cells)]
 
     def points(self, index: Any = None) -> Any:
         rows = self.rows if index is None else self.rows[index]
@@ -110,6 +112,8 @@ class Cloud(Weighted):
 
     def subset(self, index: Any) -> Cloud:
         rows, weights = self.rows[index], self.weights[index]
+        if isinstance(index, slice) and isinstance(rows, np.ndarray):  # passes over scattered rows are slow
+            rows = rows.copy()
         weights = uniform(rows.shape[0]) if self.is_uniform else weights / weights.sum()
         return replace(self, rows=rows, weights=weights)
 
@@ -119,8 +123,8 @@ class Cloud(Weighted):
 
     def typical_row(self) -> Array:
         """One of the rows that is no outlier, and so a safe point to measure the others from."""
-        if not self.is_uniform and self.weights.max() > 0.25:
-            return self.rows[self.weights.argmax()]
+        if not self.is_uniform and self.weights[heaviest := self.weights.argmax()] > 0.25:
+            return self.rows[heaviest]
         rows = self.rows[:: len(self) // 16 + 1]
         return rows[abs(rows - np.sort(rows, axis=0)[len(rows) // 2]).sum(axis=1).argmin()]
 
@@ -130,7 +134,7 @@ class Cloud(Weighted):
             return Cloud(self.rows, self.weights, None, self.blur)
         if self.cells > CENTRED_CELLS:
             return replace(self, origin=origin)
-        return Cloud(replace(self, origin=origin).points(), self.weights, None, self.blur)
+        return Cloud(Cloud(self.rows, self.weights, origin).points(), self.weights, None, self.blur)
 
     def through(self, frame: Frame) -> Cloud:
         """This centred cloud in the frame's coordinates."""
@@ -143,17 +147,28 @@ class Cloud(Weighted):
         centre = self.typical_row()
         if self.cells > SMALL_CELLS and is_near_zero(centre, self.thinned(64).rows):
             centre = np.zeros_like(centre)
-        mean, size = replace(self, origin=-centre if centre.any() else None).own_moments()
+        mean, size = type(self)(self.rows, self.weights, -centre if centre.any() else None, self.blur).own_moments()
         return Cloud(mean[None], uniform(1), centre if self.origin is None else centre + self.origin, size)
 
     def scores(self, coef: Array) -> Array:
         scores = np.empty(len(self))
-        self.each(lambda where, rows: scores.__setitem__(where, rows @ coef))
+        self.each(lambda where, rows: scores.__setitem__(where, rows @ coef), only_reads=True)
         return scores
 
     def mean(self, weights: Array) -> Array:
         """The weighted sum of the rows."""
-        return total(self.each(lambda where, rows: weighted_sum(np.ascontiguousarray(weights[where]), rows)))
+        return total(
+            self.each(lambda where, rows: weighted_sum(np.ascontiguousarray(weights[where]), rows), only_reads=True)
+        )
+
+    def nudged(self, weights: Array, change: Array) -> Array:
+        """Reweight a few thousand of the rows, in place, so that the mean changes by a small amount."""
+        pick = slice(None, None, len(self) // (400 * len(change) + 4000) | 1)
+        rows = self.points(pick) if self.frame is None else self.frame.project(self.points(pick))
+        rows = np.column_stack([rows, np.ones(len(rows))])
+        part = weights[pick].copy()
+        weights[pick] = project(part, rows, weighted_sum(part, rows) + np.append(change, 0.0))
+        return weights
 
     def divergence(self, weights: Array) -> tuple[float, float]:
         """D(weights ‖ the cloud's own), and its rounding."""
@@ -183,7 +198,10 @@ class Cloud(Weighted):
             return Tilt(score, score, row, spread, abs(row) + self.blur if size else None)
         frame = self.frame
         coef = exponent if frame is None else frame.coef(exponent)
-        tilt = Tilt.merged(self.each(lambda where, rows: self._tilt_block(where, rows, coef, covariance, size)))
+        if self.cells <= SMALL_CELLS and frame is None:
+            return self._tilt_block(coef, covariance, size, slice(None), self.points())[1]
+        of_block = partial(self._tilt_block, coef, covariance, size)
+        tilt = Tilt.merged(self.each(of_block, only_reads=not (covariance or size)))
         if frame is None:
             return tilt
         if frame.is_mild:
@@ -191,7 +209,7 @@ class Cloud(Weighted):
             return Tilt(tilt.log_mgf, tilt.peak, frame.project(tilt.mean), spread, tilt.size)
         return tilt
 
-    def _tilt_block(self, where: slice, rows: Any, coef: Array, covariance: bool, size: bool) -> tuple[float, Tilt]:
+    def _tilt_block(self, coef: Array, covariance: bool, size: bool, where: slice, rows: Any) -> tuple[float, Tilt]:
         scores = rows @ coef
         if self.is_uniform:
             mass = float(len(scores))

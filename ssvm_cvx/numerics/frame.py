@@ -69,7 +69,7 @@ def span_frame(clouds: Sequence[Cloud], centre: Array, floor: Array | float = 0.
     if far.any():  # whole numbers are exact, however far from zero
         whole = (rows == np.round(rows)).all(axis=0) & (centre == np.round(centre)) & (grain < 2**53)
         grain = np.where(whole, floor, grain)
-    blur = max((cloud.blur for cloud in clouds), key=np.sum)
+    blur = sum(cloud.blur for cloud in clouds)
     if 0 < len(centre) <= len(rows) and (1e-9 * (grain + blur) < scale).all():
         if _independence(rows, scale) > 0.01:
             return Frame(_cheap_centre(clouds, centre), 1 / scale, scale, scale, grain)
@@ -100,8 +100,8 @@ def metric_frame(clouds: Sequence[Cloud], centre: Array, least_scale: float = 0.
 
 def _column_scale(rows: Array) -> Array:
     top = abs(rows).max(axis=0)
-    scaled = rows / np.where(top > 0, top, 1.0)
-    return top * np.sqrt(np.einsum("ij,ij->j", scaled, scaled) / len(rows))
+    scaled = rows / (top + (top == 0))
+    return top * np.sqrt(np.vecdot(scaled.T, scaled.T) / len(rows))
 
 
 def _independence(rows: Array, scale: Array) -> float:

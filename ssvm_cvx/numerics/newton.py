@@ -43,20 +43,17 @@ def minimise(
     curvature everywhere, and its steps are simply shortened, which no change of basis affects.
     """
     point, here = start, evaluate(start)
-    finished = np.asarray(here.done)
-    radius = np.full(start.shape[:-1], reach)
-    slope = _length(here.gradient)
-    steps = 0
-    while steps < max_steps and not finished.all():
-        step = -damped_solve(here.hessian, here.gradient, 0.0 if barrier else slope / radius)
-        length = np.sqrt(abs((step * here.gradient).sum(axis=-1))) if barrier else _length(step)
+    finished, slope, steps = np.bool_(here.done), _length(here.gradient), 0
+    radius = reach + 0 * slope
+    while steps < max_steps and not _all(finished):
+        step = damped_solve(here.hessian, -here.gradient, 0.0 if barrier else slope / radius)
+        descent = -np.vecdot(step, here.gradient)
+        length = np.sqrt(abs(descent)) if barrier else _length(step)
         if barrier and length > radius:
-            step, length = step * (radius / length), radius
-        promised = -0.5 * (step * here.gradient).sum(axis=-1)
-        if goal:
-            finished = finished | ((promised < goal * abs(here.value)) & (length < radius / 4))
-            if finished.all():
-                break
+            step, descent, length = step * (radius / length), descent * (radius / length), radius
+        promised = descent / 2
+        if goal and _all(finished := finished | ((promised < goal * abs(here.value)) & (length < radius / 4))):
+            break
         steps += 1
         tick()
         trial = point + step
@@ -64,15 +61,14 @@ def minimise(
         gain, new_slope = here.value - there.value, _length(there.gradient)
         # Once the value is lost in rounding, only the gradient shows progress.
         flat = abs(gain) <= 2 * here.noise
-        accept = np.where(flat, new_slope < 0.8 * slope, gain > 0.1 * promised) & ~finished
-        finished = finished | np.where(accept, there.done, flat & (promised <= 4 * here.noise))
-        radius = np.where(
-            accept, np.maximum(radius, (2 if barrier else 8) * length), length / (2 if barrier else 4) + 1e-300
-        )
-        if accept.all():
-            point, here, slope = trial, there, new_slope
-        elif accept.any():
-            point, slope = _choose(accept, trial, point), _choose(accept, new_slope, slope)
+        accept = _choose(flat, new_slope < 0.8 * slope, gain > 0.1 * promised) & ~finished
+        finished = finished | _choose(accept, there.done, flat & (promised <= 4 * here.noise))
+        grow, shrink = (2, 2) if barrier else (8, 4)
+        radius = _choose(accept, np.maximum(radius, grow * length), length / shrink + 1e-300)
+        point, slope = _choose(accept, trial, point), _choose(accept, new_slope, slope)
+        if not accept.ndim:
+            here = there if accept else here
+        else:
             here = Local(*(_choose(accept, new, old) for new, old in zip(there[:5], here[:5], strict=True)))
     return Minimum(point, here, steps, finished)
 
@@ -82,15 +78,21 @@ def damped_solve(hessian: Array, right: Array, damping: Any = 0.0) -> Array:
     damped = hessian.copy()
     diagonal = np.einsum("...ii->...i", damped)
     diagonal *= 1 + 16 * EPS
-    diagonal += np.asarray(damping + 1e-100)[..., None]
-    if right.ndim == hessian.ndim:
+    diagonal += damping + 1e-100 if hessian.ndim == 2 else np.asarray(damping + 1e-100)[..., None]
+    if right.ndim == hessian.ndim or hessian.ndim == 2:
         return np.linalg.solve(damped, right)
     return np.linalg.solve(damped, right[..., None])[..., 0]
 
 
 def _length(vectors: Array) -> Any:
-    return np.sqrt((vectors * vectors).sum(axis=-1))
+    return np.sqrt(np.vecdot(vectors, vectors))
 
 
-def _choose(mask: Array, new: Any, old: Any) -> Array:
+def _all(mask: Any) -> bool:
+    return mask.all() if mask.ndim else mask
+
+
+def _choose(mask: Any, new: Any, old: Any) -> Any:
+    if not isinstance(mask, np.ndarray) or not mask.ndim:
+        return new if mask else old
     return np.where(mask.reshape(mask.shape + (1,) * (np.ndim(new) - mask.ndim)), new, old)

@@ -82,7 +82,8 @@ class Divergence(TwoLaws):
         part, face, found = solve_on_face(self.target, None, max_steps)
         if part is None:
             return Evidence(face=face), found.steps
-        return Evidence({"r": self.coef(part, found.g)}, tilted_laws(part, found, ["nu", None]), face), found.steps
+        r = found.g if found.shortfall is None else found.g + found.shortfall[1]
+        return Evidence({"r": self.coef(part, r)}, tilted_laws(part, found, ["nu", None]), face), found.steps
 
     def degeneracy(self) -> Evidence | None:
         return None if self.target.face is None else Evidence(face=self.target.face)

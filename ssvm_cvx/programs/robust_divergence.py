@@ -143,10 +143,9 @@ class RobustDivergence(Quantity):
         steps: list[int] = []
         if self.moment_class.members is None and self.members.limits.is_plain:  # try it as a regular problem first
             excess, frame = replace(self.members.cloud, weights=self._mu), self.members.cone.frame
-            found, taken = solve_likelihood(excess, frame, min(max_steps, 30))
-            if found is not None:
-                pi = self._mu / (1 + excess.scores(frame.coef(found)))
-                return Evidence({"lambda": frame.coef(found)}, {"pi": pi / pi.sum()}), taken
+            multipliers, pi, taken = solve_likelihood(excess, frame, min(max_steps, 30))
+            if pi is not None:
+                return Evidence({"lambda": multipliers}, {"pi": pi}), taken
             steps.append(taken)
         evidence = self.degeneracy() or self.repair(self._exchange(self._interior(max_steps, steps)))
         return evidence, sum(steps)

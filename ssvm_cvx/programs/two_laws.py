@@ -121,11 +121,14 @@ def face_after(pair: Pair, unsettled: Tilted) -> Array | None:
 
 def tilted_laws(part: Pair, found: Tilted, names: Sequence[str | None]) -> dict[str, Array]:
     """The dual point that goes with a primal one: each law, tilted."""
-    return {
-        name: part.widen(side, part.conditioned[side].tilted_weights(SIGNS[side] * found.g / found.rhos[side]))
-        for side, name in enumerate(names)
-        if name
-    }
+    laws = {}
+    for side, (name, cloud) in enumerate(zip(names, part.conditioned, strict=True)):
+        if name:
+            nu = cloud.tilted_weights(SIGNS[side] * found.g / found.rhos[side])
+            laws[name] = part.widen(
+                side, nu if found.shortfall is None else cloud.nudged(nu, -SIGNS[side] * found.shortfall[0])
+            )
+    return laws
 
 
 def cramer_rate(scores: Cloud, sign: float, ridge: float = 0.0) -> float:

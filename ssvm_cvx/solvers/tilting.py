@@ -24,6 +24,7 @@ from ..numerics.symbols import SymbolPair
 
 Weights = tuple[float, float]
 SUBSAMPLE = 1 << 14
+NUDGED_CELLS = 1 << 22
 COOLING = 5.0
 
 
@@ -49,6 +50,7 @@ class Curvature(NamedTuple):
     exponent: Array
     mean: Array | None  # None if it came from a subsample
     covariance: Array
+    anchor: Array  # the exponent at which it was last computed in full
 
 
 class Tilted(NamedTuple):
@@ -58,6 +60,7 @@ class Tilted(NamedTuple):
     settled: bool  # converged, with curvature enough to rule out a face
     limit: tuple[Array, Weights] | None = None  # a better primal point, at which one weight is zero
     unbounded: bool = False  # g/ρ₀ proves the exponent infinite
+    shortfall: tuple[Array, Array] | None = None  # if it stopped early: the gradient, and the step that was left
     curvatures: Sequence[Curvature | None] = (None, None)  # for a warm start
 
 
@@ -67,25 +70,23 @@ class _Objective:
     def __init__(self, clouds: tuple[Cloud, ...], penalty: Array, patient: bool) -> None:
         self.clouds, self.penalty, self.patient = clouds, penalty, patient
         self.rhos: Weights = (1.0, 1.0)
+        self.goal = 0.0  # stop once a step promises less than this share of the value
         self.heat = 1.0  # stands in for the weight 1 while annealing
         self.reuse = [not patient and cloud.cells > 20_000 for cloud in clouds]
         self.kept: list[Curvature | None] = [None, None]
         self.ridged = bool(penalty.any())
 
     def tilt(self, side: int, exponent: Array) -> Tilt:
-        kept = self.kept[side]
-        step = exponent - kept.exponent if kept else exponent
-        if not kept or not step @ kept.covariance @ step < 0.04:
-            tilt = self.clouds[side].tilt(exponent, covariance=True)
+        cloud, kept = self.clouds[side], self.kept[side]
+        if kept and (drift := exponent - kept.anchor) @ kept.covariance @ drift < 0.04:
+            tilt, anchor, covariance = cloud.tilt(exponent), kept.anchor, kept.covariance
+            if kept.mean is not None:
+                covariance = _secant(covariance, exponent - kept.exponent, tilt.mean - kept.mean)
+            tilt = Tilt(tilt.log_mgf, tilt.peak, tilt.mean, covariance)
         else:
-            tilt = self.clouds[side].tilt(exponent)
-            tilt = tilt._replace(
-                covariance=kept.covariance
-                if kept.mean is None
-                else _secant(kept.covariance, step, tilt.mean - kept.mean)
-            )
+            tilt, anchor = cloud.tilt(exponent, covariance=True), exponent
         if self.reuse[side] and tilt.covariance is not None:
-            self.kept[side] = Curvature(exponent, tilt.mean, tilt.covariance)
+            self.kept[side] = Curvature(exponent, tilt.mean, tilt.covariance, anchor)
         return tilt
 
     def __call__(self, g: Array) -> Local:
@@ -97,22 +98,20 @@ class _Objective:
         if self.ridged:
             value, gradient = value + 0.5 * g @ (self.penalty * g), gradient + self.penalty * g
             hessian.flat[:: len(g) + 1] += self.penalty
-        size = (
-            np.sqrt(abs(first.covariance.diagonal() + second.covariance.diagonal()))
-            + abs(first.mean)
-            + abs(second.mean)
-        )
+        size = np.sqrt(abs(first.covariance.diagonal() + second.covariance.diagonal()) + first.mean**2 + second.mean**2)
         noise = ROUNDING * (abs(g) @ size + rho0 * abs(first.log_mgf) + rho1 * abs(second.log_mgf) + 64 * abs(value))
         separated = not self.ridged and rho0 * first.peak + rho1 * second.peak < -1 - 1e3 * noise
-        done = separated or (abs(gradient) <= 8 * EPS * size).all()
+        done = separated or (abs(gradient) <= 32 * EPS * size).all()
         return Local(value, gradient, hessian, noise, done, (first, second))
 
     def is_regular(self, local: Local) -> bool:
         """Laws that agree in their moments and vary in every direction cannot be confined to a face."""
         first, second = local.extra
-        if not abs(local.gradient).max(initial=0.0) < 1e-9:
+        if not abs(local.gradient).max(initial=0.0) < (1e-5 if self.goal else 1e-9):
             return False
-        return self.ridged or np.linalg.eigvalsh(first.covariance + second.covariance).min(initial=1.0) > 1e-6
+        return self.ridged or np.linalg.eigvalsh(first.covariance + second.covariance).min(initial=1.0) > (
+            3e-3 if self.goal else 1e-6
+        )
 
 
 def _secant(covariance: Array, step: Array, change: Array) -> Array:
@@ -130,12 +129,21 @@ def solve_tilts(
     if isinstance(pair, SymbolPair):
         return _solve_symbols(pair, balance, max_steps)
     clouds = pair.conditioned
-    if start is None and not patient and max(map(len, clouds)) > 4 * max(SUBSAMPLE, 100 * pair.frame.rank):
-        few = tuple(cloud.thinned(max(SUBSAMPLE, 100 * pair.frame.rank)) for cloud in clouds)
-        guess = _solve(_Objective(few, pair.penalty, False), pair.log_masses, balance, False, max_steps, None)
+    objective, longest = _Objective(clouds, pair.penalty, patient), max(clouds, key=len)
+    few = max(SUBSAMPLE, 100 * pair.frame.rank, min(len(longest) // 24, 4 * SUBSAMPLE))
+    if start is None and not patient and len(longest) > 4 * few:
+        thinned = _Objective(tuple(cloud.thinned(few) for cloud in clouds), pair.penalty, False)
+        guess = _solve(thinned, pair.log_masses, balance, False, max_steps, None)
         if guess.settled:
             start = guess._replace(curvatures=[kept and kept._replace(mean=None) for kept in guess.curvatures])
-    return _solve(_Objective(clouds, pair.penalty, patient), pair.log_masses, balance, patient, max_steps, start)
+            # Each pass is dear now, and the last few only serve the dual point, which is cheaper to repair.
+            if balance is None and type(longest) is Cloud and longest.cells > NUDGED_CELLS and _is_well_curved(guess):
+                objective.goal = 1e-11
+    return _solve(objective, pair.log_masses, balance, patient, max_steps, start)
+
+
+def _is_well_curved(found: Tilted) -> bool:
+    return np.linalg.eigvalsh(sum(kept.covariance for kept in found.curvatures if kept)).min(initial=1.0) > 1e-2
 
 
 def _solve_symbols(pair: SymbolPair, balance: Balance | None, max_steps: int) -> Tilted:
@@ -180,8 +188,9 @@ def _settle(
     if balance is not None:
         return _follow_path(objective, log_masses, balance, g, t, max_steps, rough)
     objective.rhos = objective.heat, objective.heat
-    g, local, steps, _ = minimise(objective, g, max_steps, reach=64 * objective.heat)
-    return Tilted(g, objective.rhos, steps, objective.is_regular(local))
+    g, local, steps, _ = minimise(objective, g, max_steps, objective.goal, reach=64 * objective.heat)
+    shortfall = (local.gradient, damped_solve(local.hessian, -local.gradient)) if objective.goal else None
+    return Tilted(g, objective.rhos, steps, objective.is_regular(local), shortfall=shortfall)
 
 
 def _anneal(objective: _Objective, log_masses: Weights, balance: Balance | None, max_steps: int) -> Tilted:
@@ -214,7 +223,9 @@ class _Station:
         self.rhos = rhos = objective.rhos
         self.growth = growth = balance.growth(rhos)
         self.small = 0 if t <= 0 or balance.eta is not None else 1  # the side whose weight can vanish
-        self.divergences, self.rounding, exponents, pulls = [], [], [], []
+        self.divergences: list[float] = []
+        self.rounding: list[float] = []
+        exponents, pulls = [], []
         for tilt, sign, rho, mass in zip(self.local.extra, SIGNS, rhos, log_masses, strict=True):
             exponents.append(f := sign * self.g / rho)
             pulls.append(tilt.covariance @ f)
@@ -229,9 +240,9 @@ class _Station:
         self.shifts = [SIGNS[k] * pulls[k] @ self.correction / rhos[k] for k in (0, 1)]
         self.slopes = [pulls[k] @ (SIGNS[k] * self.velocity / rhos[k] - growth[k] * exponents[k]) for k in (0, 1)]
         self.goal = self.divergences[1] if balance.eta is None else balance.eta
-        self.upper = max(self.divergences) if balance.eta is None else self.divergences[1]
+        self.upper: float = max(self.divergences) if balance.eta is None else self.divergences[1]
         self.upper += 0.5 * self.g @ (objective.penalty * self.g)
-        self.tolerance = 1e-11 * abs(self.upper) + 1e-17 + 10 * (objective.heat - 1)
+        self.tolerance: float = 1e-10 * abs(self.upper) + 1e-17 + 10 * (objective.heat - 1)
         self.width = self.tolerance / (
             objective.heat if balance.eta is None else rhos[0]
         )  # of the D₀ that are good enough
@@ -251,7 +262,7 @@ class _Station:
         first = self.divergences[0] + self.shifts[0]
         goal, goal_slope = self.goal + self.shifts[1], self.slopes[1]
         if self.balance.eta is not None:
-            goal, goal_slope = self.goal - min(self.width / 2, self.goal * 1e-9), 0.0
+            goal, goal_slope = self.goal - min(self.width / 4, self.goal * 1e-9), 0.0
         if first > 0 and goal > 1e-9 * first and (slope := self.slopes[0] / first - goal_slope / goal) < 0:
             return math.log1p((goal - first) / first) / slope
         return math.inf if first > goal else -math.inf
@@ -295,7 +306,7 @@ def _follow_path(
             return result._replace(settled=objective.is_regular(here.local))
         if vanishing:
             limit = patient and _limit(
-                objective, log_masses, here.predict(0.0), small, here.upper - 10 * here.tolerance - 1e-15
+                objective, log_masses, here.predict(0.0), small, here.upper - here.tolerance - 1e-15
             )
             if limit or not patient or here.rhos[small] < 1e-12:
                 return result._replace(limit=limit or None)
