@@ -4,7 +4,7 @@ from . import features
 from .detection import UniversalTest, error_rates, roc_curve, sample_size
 from .errors import InaccurateWarning, InputError, SolveError
 from .model.distributions import Distribution, counts, pmf, samples
-from .model.members import Interval
+from .model.interval import Interval
 from .model.moment_class import MomentClass
 from .programs.assumptions import assumptions
 from .programs.chernoff import chernoff_information

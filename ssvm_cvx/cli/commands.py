@@ -76,7 +76,7 @@ def test(options: Namespace) -> Report:
         symbolic = reference.symbolic(names, may_mix=True)
         before, after = (table.points(names, symbolic) for table in (reference, batch))
         features = _features(options, "indicators" if symbolic == names else None)
-        result = sv.UniversalTest(sv.samples(before), features, options.alpha, options.seed).test(after)  # type: ignore[operator]
+        result = sv.UniversalTest(sv.samples(before), features, options.alpha, options.seed).test(after)
         if figure is not None:
             result.plot(figure.add_subplot())
     verdict = "changed" if result.reject else "no change found"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import pickle
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -15,6 +14,7 @@ from ..model.checks import is_number, plain, scalar, whole_number
 from ..model.distributions import Distribution, check_distribution
 from ..model.features import indicators
 from ..model.moment_class import MomentClass
+from ..model.pickling import HoldsFunctions
 from ..model.points import Alphabet, take
 from ..numerics.cloud import uniform
 from ..numerics.floats import Array
@@ -30,7 +30,7 @@ CALIBRATIONS = ("auto", "chi2", "threshold")
 MAX_RESAMPLES = 10_000_000
 
 
-class UniversalTest:
+class UniversalTest(HoldsFunctions):
     """Did a sample of independent observations come from the null? It sees only what its features capture.
 
     The statistic U is `mismatched_divergence(sample, null, features, ridge)`, or `robust_divergence(sample, null)`.
@@ -250,14 +250,6 @@ class UniversalTest:
                 f"alpha or resamples (at most {MAX_RESAMPLES:,}), or use calibration='chi2' or a threshold eta."
             )
         return count
-
-    def __getstate__(self) -> bytes:
-        import cloudpickle  # a kernel may be a lambda
-
-        return cloudpickle.dumps(vars(self))
-
-    def __setstate__(self, state: bytes) -> None:
-        vars(self).update(pickle.loads(state))
 
     def __repr__(self) -> str:
         rule = f"alpha={self.alpha:g}, calibration={self.calibration!r}" if self.eta is None else f"eta={self.eta:g}"

@@ -9,6 +9,7 @@ import numpy as np
 from ..errors import InputError
 from ..numerics.floats import Array
 from .checks import check_complete, check_size, floats, is_pandas
+from .pickling import HoldsFunctions
 from .points import Alphabet, Layout, Points, show
 
 NOT_NUMBERS = "correct it, or use indicators(), a table or an encoder for symbols"
@@ -119,7 +120,7 @@ class Table(FeatureMap):
         return super().names(width) if self.labels is None else [str(label) for label in self.labels]
 
 
-class Function(FeatureMap):
+class Function(FeatureMap, HoldsFunctions):
     """The user's own callable."""
 
     def __init__(self, layout: Layout, function: Callable[[Points], Any]) -> None:
@@ -148,16 +149,6 @@ class Function(FeatureMap):
 
     def names(self, width: int) -> list[str]:
         return super().names(width) if self.labels is None else [str(label) for label in self.labels]
-
-    def __getstate__(self) -> dict[str, Any]:
-        import cloudpickle  # plain pickle cannot store a lambda
-
-        return vars(self) | {"function": cloudpickle.dumps(self.function)}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        import cloudpickle
-
-        vars(self).update(state, function=cloudpickle.loads(state["function"]))
 
 
 class Transformer(Function):

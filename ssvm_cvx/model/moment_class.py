@@ -14,13 +14,16 @@ from ..numerics.floats import Array
 from .checks import check_complete, check_dimension, flatten, floats, is_pandas
 from .distributions import Distribution, check_distribution
 from .features import bind, polynomial
+from .interval import Interval
+from .limits import Limits
 from .maps import FeatureMap, Indicators, Linear, Table
-from .members import Interval, Limits, Members
+from .members import Members
+from .pickling import HoldsFunctions
 from .points import Alphabet, Points, as_points
 from .polynomial import Polynomial
 
 
-class MomentClass:
+class MomentClass(HoldsFunctions):
     """All laws π on `support` with π(ψ) = moments, or with lower ≤ π(ψ) ≤ upper.
 
     `support` is a sequence of points, an `Interval`, or "observed": the points of whichever sample
@@ -170,16 +173,6 @@ class MomentClass:
             listed = ", ".join(f"{names[limits.column[at]]} = {limits.centre[at]:.12g}" for at in involved)
             fault = f"the moments {listed} cannot hold together"
         return f"the moment class is empty: {fault} on this support. Change the moments, or widen the support."
-
-    def __getstate__(self) -> dict[str, Any]:
-        import cloudpickle  # the features may be a lambda
-
-        return vars(self) | {"features": cloudpickle.dumps(self.features)}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        import cloudpickle
-
-        vars(self).update(state, features=cloudpickle.loads(state["features"]))
 
     def __repr__(self) -> str:
         lower, upper = (np.array2string(values, precision=6, threshold=8) for _, values in self._given)

@@ -13,8 +13,9 @@ import numpy as np
 from ..errors import InputError
 from ..numerics.floats import Array
 from .distributions import Distribution, check_distribution
+from .interval import Interval
 from .maps import columns
-from .members import Interval, Working
+from .members import Working
 from .moment_class import MomentClass
 from .points import Alphabet, Layout, Points, take
 

@@ -10,7 +10,7 @@ from matplotlib.transforms import ScaledTranslation
 from ..errors import InputError
 from ..model.checks import plain
 from ..model.distributions import Distribution
-from ..model.members import Interval
+from ..model.interval import Interval
 from ..model.points import Alphabet, join
 from ..numerics.floats import Array
 from ..results.solution import Solution

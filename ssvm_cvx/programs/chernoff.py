@@ -17,7 +17,7 @@ from ..results.certificate import Bounds, Evidence
 from ..results.hyperplane import Hyperplane
 from ..results.solution import ExponentSolution
 from ..solvers.conic import Conic
-from ..solvers.tilting import Balance
+from ..solvers.tilt_path import Balance
 from .atoms import labelled, relative_entropy, ridge_penalty, ridge_slack, scaled_log_mgf
 from .program import Program
 from .quantity import INFINITE

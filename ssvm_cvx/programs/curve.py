@@ -16,7 +16,7 @@ from ..numerics.floats import Array
 from ..numerics.progress import progress
 from ..results.solution import ExponentSolution
 from ..solvers.conic import Report
-from ..solvers.tilting import Tilted
+from ..solvers.tilt_objective import Tilted
 from .divergence import mismatched_divergence
 from .exponent import Exponent
 from .program import NEWTON_STEPS, Program, assemble, judge

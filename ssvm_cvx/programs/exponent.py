@@ -21,7 +21,9 @@ from ..results.certificate import Bounds, Evidence
 from ..results.hyperplane import Hyperplane
 from ..results.solution import ExponentSolution
 from ..solvers.conic import Conic
-from ..solvers.tilting import Balance, Tilted, solve_tilts
+from ..solvers.tilt_objective import Tilted
+from ..solvers.tilt_path import Balance
+from ..solvers.tilting import solve_tilts
 from . import divergence
 from .atoms import labelled, relative_entropy, ridge_penalty, ridge_slack, scaled_log_mgf
 from .program import NEWTON_STEPS, Program

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..model.distributions import Distribution
-from ..model.members import Limits, Members, Working
+from ..model.limits import Limits
+from ..model.members import Members, Working
 from ..model.rivals import support_of
 from ..numerics.floats import Array
 from ..results.hyperplane import LogHyperplane

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
+from ..model.distributions import Distribution
 from ..model.maps import FeatureMap
+from ..model.sides import Side
 from ..results.certificate import Bounds, Evidence
 from ..results.hyperplane import Hyperplane
 from ..results.solution import Solution
@@ -95,3 +97,17 @@ class Quantity(ABC):
         value = min(float(found.value), upper) if found.value > lower else lower
         residuals = {name: math.inf if math.isnan(size) else float(size) for name, size in found.residuals.items()}
         return Bounds(lower, upper, value if value < math.inf else lower, found.regime, residuals)
+
+
+class TwoSides(Quantity):
+    """A quantity of two laws and their feature rows."""
+
+    sides: list[Side]
+
+    @property
+    def laws(self) -> tuple[Distribution, ...]:
+        return tuple(side.law for side in self.sides)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return sum(len(side.cloud) for side in self.sides), self.sides[0].cloud.rows.shape[1]

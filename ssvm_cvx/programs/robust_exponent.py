@@ -23,7 +23,8 @@ from ..model.members import Working
 from ..model.moment_class import MomentClass
 from ..model.points import take
 from ..model.rivals import Rivals, Single, points_of
-from ..numerics.floats import NEGLIGIBLE, ROUNDING, Array, as_pmf, is_pmf, log_mgf, relative_entropy
+from ..numerics.floats import NEGLIGIBLE, ROUNDING, Array, as_pmf, is_pmf, log_mgf
+from ..numerics.hoeffding import hoeffding_law, partial_divergence
 from ..results.certificate import Bounds, Evidence
 from ..results.hyperplane import Hyperplane
 from ..results.solution import ExponentSolution
@@ -253,7 +254,7 @@ class RobustExponent(Quantity):
         value, lower = (part - rho * self.eta for part in self._objective(rivals, evidence.primal))
         lower -= 4 * ROUNDING * (abs(lower) + rho * self.eta)
         mu, (pi0, pi1) = evidence.dual["mu"], rivals.on_shared(evidence.dual)
-        (spent, doubt), (upper, rounding) = (_divergence(mu, pi, rest) for pi, rest in (pi0, pi1))
+        (spent, doubt), (upper, rounding) = (partial_divergence(mu, pi, rest) for pi, rest in (pi0, pi1))
         residuals, overspent = {}, max(spent - self.eta, 0.0)
         rho = rho if lower > 0 else 0.0  # residuals are priced at the primal point that gives the lower bound
         for k, side in rivals.classes:
@@ -330,31 +331,3 @@ def _worst_rate(side: Single | Working, hyperplane: Hyperplane, sign: float) -> 
         return float(exponents.max() + math.log(max(mean, 1e-300)))
 
     return max(0.0, -minimize_scalar(log_bound, bounds=(-12, 12), options={"xatol": 1e-8}).fun)
-
-
-def hoeffding_law(laws: Sequence[tuple[Array, float]], eta: float) -> Array:
-    """The law nearest to π¹ within η of π⁰. It is a geometric mixture of the two, found by bisection."""
-    (pi0, rest), (pi1, _) = laws
-    both = (pi0 > 0) & (pi1 > 0)
-    if not eta or not both.any():
-        return as_pmf(pi0)
-    null, rest = pi0[both], rest + pi0[~both].sum()
-    law, ratio = null / null.sum(), np.log(pi1[both]) - np.log(null)
-
-    def mixture(share: float) -> Array:
-        return log_mgf(share * ratio, law, np.log(law))[1]
-
-    low, high, share = 0.0, 1.0, 1.0
-    for _ in range(60):
-        low, high = (share, high) if _divergence(mixture(share), null, rest)[0] <= eta else (low, share)
-        if (share := (low + high) / 2) - low <= 1e-14 * high:
-            break
-    mu = np.zeros(len(pi0))
-    mu[both] = mixture(low)
-    return mu
-
-
-def _divergence(mu: Array, pi: Array, rest: float) -> tuple[float, float]:
-    """D(μ‖π), where π also has the mass `rest` on points that are not listed."""
-    value, rounding = relative_entropy(mu, pi)
-    return value + rest, rounding + ROUNDING * rest

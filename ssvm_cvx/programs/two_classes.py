@@ -22,7 +22,7 @@ from ..numerics.pair import Pair, soft_max
 from ..results.hyperplane import Hyperplane
 from ..results.solution import MarginSolution
 from ..solvers.margins import LABELS, Separation, signed_rows, solve_margin
-from .quantity import Quantity
+from .quantity import TwoSides
 
 
 class _Metric(Pair):
@@ -33,7 +33,7 @@ class _Metric(Pair):
         return metric_frame(self.given, max(self.given, key=len).typical_row())
 
 
-class TwoClasses(Quantity):
+class TwoClasses(TwoSides):
     """Side 0 has the smaller label, y = −1. Dual weights are kept as one vector, class 0 first."""
 
     solution_type = MarginSolution
@@ -49,14 +49,6 @@ class TwoClasses(Quantity):
             sides(features, {"X": samples(X)}, span_only=False)  # the same fault, with its row counted in X
             raise
         self.pair = _Metric([side.cloud for side in self.sides], ridge=1.0)
-
-    @property
-    def laws(self) -> tuple[Distribution, ...]:
-        return tuple(side.law for side in self.sides)
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return sum(len(side.cloud) for side in self.sides), self.sides[0].cloud.rows.shape[1]
 
     def split(self, values: Array) -> list[Array]:
         return np.split(values, [len(self.sides[0].cloud)])

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..model.checks import scalar
-from ..model.distributions import Distribution, check_distribution
+from ..model.distributions import check_distribution
 from ..model.kernel import is_kernel
 from ..model.sides import Side, sides
 from ..numerics.cloud import CENTRED_CELLS, Cloud, uniform
@@ -20,12 +20,14 @@ from ..numerics.stored import StoredCloud, StoredPair
 from ..numerics.symbols import SymbolPair
 from ..results.certificate import Evidence
 from ..results.hyperplane import Hyperplane
-from ..solvers.tilting import Balance, Tilted, solve_tilts
+from ..solvers.tilt_objective import Tilted
+from ..solvers.tilt_path import Balance
+from ..solvers.tilting import solve_tilts
 from .atoms import nonempty
-from .quantity import Quantity
+from .quantity import TwoSides
 
 
-class TwoLaws(Quantity):
+class TwoLaws(TwoSides):
     """Side 0 is H₀ and side 1 is H₁."""
 
     blockwise = True  # stored samples need not be loaded
@@ -38,14 +40,6 @@ class TwoLaws(Quantity):
         self.is_sparse = hasattr(clouds[0].rows, "indices")
         self.is_stored = any(isinstance(cloud, StoredCloud) for cloud in clouds)
         self.pair = (SymbolPair if self.is_sparse else StoredPair if self.is_stored else Pair)(clouds, self.ridge)
-
-    @property
-    def laws(self) -> tuple[Distribution, ...]:
-        return tuple(side.law for side in self.sides)
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return sum(len(side.cloud) for side in self.sides), self.sides[0].cloud.rows.shape[1]
 
     @property
     def cells(self) -> int:

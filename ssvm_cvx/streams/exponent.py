@@ -16,6 +16,7 @@ from ..model import features as classes
 from ..model.checks import MAX_DIMENSION, scalar
 from ..model.distributions import Distribution, samples
 from ..model.maps import FeatureMap, Indicators, Linear
+from ..model.pickling import HoldsFunctions
 from ..model.points import Alphabet, Layout, Points, as_points, join, take
 from ..numerics.floats import Array
 from ..programs.exponent import error_exponent
@@ -29,7 +30,7 @@ BLOCK = 4096
 NAMES = ("z0", "z1")
 
 
-class StreamingExponent:
+class StreamingExponent(HoldsFunctions):
     """Learn the test of `error_exponent` from mini-batches of both hypotheses, in O(d²) memory.
 
     `value` is an estimate of β(η), and has no certificate. `hyperplane` is the current test.
@@ -80,16 +81,6 @@ class StreamingExponent:
             f"<StreamingExponent, eta = {self.eta:g}: beta is about {self.value:.4g}, "
             f"an estimate from {self.seen[0]:,} + {self.seen[1]:,} observations, not certified>"
         )
-
-    def __getstate__(self) -> bytes:
-        import cloudpickle  # plain pickle cannot store a lambda
-
-        return cloudpickle.dumps(vars(self))
-
-    def __setstate__(self, state: bytes) -> None:
-        import cloudpickle
-
-        vars(self).update(cloudpickle.loads(state))
 
 
 class _Iteration:
