@@ -135,7 +135,7 @@ def soft_margin():
     peers = {
         f"{run.__name__} tol={tol:g}": (lambda run=run, tol=tol: run(tol))
         for run in (liblinear, rehline)
-        for tol in (1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7)
+        for tol in (1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9)
     }
     return lambda: sv.soft_margin(X, y).solve(tol=1e-8).value, peers
 

@@ -133,6 +133,13 @@ def test_the_soft_margin_matches_libsvm(features, settings):
     assert solution.alpha[peer.support_] == pytest.approx(abs(peer.dual_coef_[0]), abs=5e-3)
 
 
+def test_a_kernel_of_full_rank_matches_libsvm():
+    X, y = load_digits(return_X_y=True)
+    X, y = X[:300], y[:300] % 2
+    solution = sv.soft_margin(X, y, features=kernel()).solve("NEWTON")
+    assert solution.hyperplane(X + 0.5) == pytest.approx(SVC(tol=1e-10).fit(X, y).decision_function(X + 0.5), abs=1e-4)
+
+
 def test_unscaled_breast_cancer_and_an_audit_of_libsvm():
     X, y = load_breast_cancer(return_X_y=True)
     peer = SVC(kernel="linear").fit(X, y)

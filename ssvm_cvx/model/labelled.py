@@ -45,7 +45,7 @@ def split_classes(X: Any, y: Any, weights: Any = None) -> Classes:
     laws, shares = [], []
     for mask in masks:
         size = int(mask.sum())
-        shares.append(np.ones(size) if given is None else given[mask])
+        shares.append(np.broadcast_to(1.0, size) if given is None else given[mask])
         law = uniform(size) if given is None else shares[-1] / shares[-1].sum()
         laws.append(Distribution(take(points, mask), law, max(round(shares[-1].sum()), 1), on_alphabet=False))
     return Classes(labels, laws, masks, shares)

@@ -78,9 +78,9 @@ def is_pmf(weights: Array, length: int) -> bool:
 
 def as_pmf(weights: Array) -> Array:
     """The nearest thing to a pmf in a solver's output."""
-    weights = np.maximum(np.nan_to_num(weights, posinf=0.0), 0.0)
+    weights = np.fmax(weights, 0.0)
     mass = weights.sum()
-    return weights / mass if 0 < mass < math.inf else np.full(len(weights), 1 / len(weights))
+    return np.divide(weights, mass, out=weights) if 0 < mass < math.inf else np.full(len(weights), 1 / len(weights))
 
 
 def norm(vector: Array) -> float:

@@ -1,12 +1,17 @@
 """Primal-dual interior-point methods for few unknowns y and many rows, with slacks s = rows @ y + offsets."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from .blocks import gram
 from .floats import EPS, Array
-from .linear import normal_solver
+from .linear import cholesky, normal_solver
 from .progress import tick
+
+Step = Callable[[Array, Array, bool], tuple[Array, Array]]
 
 
 class Interior(NamedTuple):
@@ -30,8 +35,8 @@ def quadratic_program(
 ) -> Interior:
     """Minimise ½ Σ curvature·y² + cost·y + Σ caps·max(0, −s), or with s ≥ 0 if there are no caps.
 
-    `slacks` guesses s, and `start` x·s. Each step
-    is Mehrotra's predictor and corrector on x·s = 0 and (caps − x)·excess = 0.
+    `slacks` guesses s, and `start` guesses x·s.
+    Each step is Mehrotra's predictor and corrector on x·s = 0 and (caps − x)·excess = 0.
     It stops at an error of `accuracy`, relative to the size of the objective plus `least_size`.
     """
     count = len(rows)
@@ -39,6 +44,7 @@ def quadratic_program(
     y, x, capped = np.zeros(rows.shape[1]), start / s, float(caps is not None)
     room, excess = np.ones(count) if caps is None else caps - x, np.full(count, capped)
     best, least, stale = (y, x), np.inf, 0
+    factor = _step_solver(rows, np.broadcast_to(curvature, y.shape), caps)
     for steps in range(max_steps + 1):
         primal_residual = rows @ y + offsets + excess - s
         dual_residual = curvature * y + cost - x @ rows
@@ -52,16 +58,11 @@ def quadratic_program(
             break
         tick()
         s_ratio, excess_ratio = s / x, excess / room
-        weights = 1 / (s_ratio + excess_ratio)
-        solve = normal_solver(rows, weights, curvature)
+        solve = factor(1 / (s_ratio + excess_ratio), x.max())
         s_goal, excess_goal = -s, -excess
         for predictor in (True, False):
             push = s_goal - excess_goal - primal_residual
-            dy = solve((weights * push) @ rows - dual_residual)
-            dx = weights * (push - rows @ dy)
-            if not predictor and weights.max() * EPS > 1e-12 * x.max():  # large weights magnify rounding in dx
-                more = solve(dx @ rows - curvature * dy - dual_residual)
-                dy, dx = dy + more, dx - weights * (rows @ more)
+            dy, dx = solve(push, dual_residual, not predictor)
             ds, d_excess = s_goal - s_ratio * dx, excess_goal + excess_ratio * dx
             shrink = max(-(dx / x).min(), -(ds / s).min())
             if capped:
@@ -77,6 +78,49 @@ def quadratic_program(
         if capped:
             room, excess = room - step * dx, excess + step * d_excess
     return Interior(*best, steps)
+
+
+def _step_solver(rows: Array, curvature: Array, caps: Array | None) -> Callable[[Array, float], Step]:
+    """For given weights, a solver of dx = weights·(push − rows @ dy) and curvature·dy − dx @ rows = −residual."""
+
+    def through_columns(weights: Array, largest: float) -> Step:
+        solve, magnified = normal_solver(rows, weights, curvature), weights.max() * EPS > 1e-12 * largest
+
+        def step(push: Array, residual: Array, final: bool) -> tuple[Array, Array]:
+            dy = solve((weights * push) @ rows - residual)
+            dx = weights * (push - rows @ dy)
+            if final and magnified:  # large weights magnify the rounding in dx: refine it
+                more = solve(dx @ rows - curvature * dy - residual)
+                dy, dx = dy + more, dx - weights * (rows @ more)
+            return dy, dx
+
+        return step
+
+    if caps is None or rows.shape[1] < max(200, 0.6 * len(rows)):
+        return through_columns
+    # With about as many features as rows, as a kernel has, the rows' Gram matrix is worth forming once.
+    free, inverse = curvature == 0, np.divide(1, curvature, out=np.zeros(len(curvature)), where=curvature > 0)
+    kernel = gram(rows.T, inverse)
+
+    def through_rows(weights: Array, largest: float) -> Step:
+        from scipy.linalg import cho_solve
+
+        if (triangle := cholesky(kernel + np.diag(1 / weights + 1e-14 * kernel.diagonal()))) is None:
+            return through_columns(weights, largest)
+        solve = partial(cho_solve, (triangle, False), check_finite=False)
+        border = np.column_stack([solve(column) for column in rows.T[free]])
+
+        def step(push: Array, residual: Array, final: bool) -> tuple[Array, Array]:
+            dx = solve(push + rows @ (inverse * residual))
+            shift = np.linalg.solve(rows.T[free] @ border, rows.T[free] @ dx - residual[free])
+            dx -= border @ shift
+            dy = inverse * (dx @ rows - residual)
+            dy[free] = shift
+            return dy, dx
+
+        return step
+
+    return through_rows if (kernel.diagonal() * caps).max() < 1e6 else through_columns
 
 
 def strictly_inside(rows: Array, offsets: Array) -> Array:

@@ -18,25 +18,36 @@ def normal_solver(rows: Array, weights: Array, diagonal: Array | float = 0.0) ->
     normal = gram(rows, weights)
     normal.flat[:: width + 1] += diagonal
     size = np.sqrt(normal.diagonal())
-    triangle, failed = lapack.dpotrf(normal)
-    if failed or not (triangle.diagonal() > 1e-6 * size).all():  # QR copes with twice the digits of conditioning
+    triangle = cholesky(normal)
+    if (
+        triangle is None or not (triangle.diagonal() > 1e-6 * size).all()
+    ):  # QR copes with twice the digits of conditioning
         floor = np.diag(np.sqrt(diagonal) + 16 * EPS * size + 1e-100)
-        triangle = np.linalg.qr(np.concatenate([rows * np.sqrt(weights)[:, None], floor]), mode="r")
+        triangle = np.asfortranarray(np.linalg.qr(np.concatenate([rows * np.sqrt(weights)[:, None], floor]), mode="r"))
     return lambda right: lapack.dpotrs(triangle, right)[0]
+
+
+def cholesky(matrix: Array) -> Array | None:
+    """The upper factor. NumPy's, because SciPy has a second pool of BLAS threads, and the two slow each other."""
+    try:
+        return np.linalg.cholesky(matrix).T
+    except np.linalg.LinAlgError:
+        return None
 
 
 def project(weights: Array, rows: Array, target: Array | float = 0.0, caps: Array | None = None) -> Array:
     """Move weights within [0, caps], each in proportion to its room, until weights @ rows = target."""
     magnitudes = abs(rows)
-    best, least = weights, np.inf
+    best, least, stalls = weights, np.inf, 0
     for _ in range(12):
         residual = target - weighted_sum(weights, rows)
         size, error = weights @ magnitudes, abs(residual).max(initial=0.0)
         if (abs(residual) <= 2 * EPS * size).all():
             return weights
+        stalls += not error < 0.9 * least
         if error < least:
             best, least = weights, error
-        elif least < NEGLIGIBLE * size.max() or not np.isfinite(error):
+        if stalls > (0 if least < NEGLIGIBLE * size.max() else 2) or not np.isfinite(error):
             break
         room = weights if caps is None else np.minimum(weights, caps - weights)
         weights = np.clip(weights + room * (rows @ normal_solver(rows, room)(residual)), 0.0, caps)

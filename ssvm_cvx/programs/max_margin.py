@@ -17,7 +17,6 @@ from ..numerics.floats import ROUNDING, Array, as_pmf, is_pmf, norm
 from ..results.certificate import Bounds, Evidence
 from ..results.hyperplane import Hyperplane
 from ..solvers.conic import Conic
-from ..solvers.margins import LABELS
 from .atoms import labelled
 from .program import Program
 from .two_classes import TwoClasses
@@ -92,11 +91,8 @@ class MaxMargin(TwoClasses):
         beta = beta / (norm(beta) or 1.0)
         top, bottom = self.edges(beta)
         if (width := bottom - top) > 0:
-            slacks = [
-                label * (2 * c.scores(beta) - top - bottom) / width - 1
-                for label, c in zip(LABELS, self.pair.clouds, strict=True)
-            ]
-            candidates = (list(map(as_pmf, alphas)) for alphas in self.feasible_duals(laws, width * beta, slacks, None))
+            plane = 2 * beta / width, -(top + bottom) / width
+            candidates = (list(map(as_pmf, alphas)) for alphas in self.feasible_duals(laws, width * beta, plane, None))
             laws = self.first_good(
                 candidates, lambda laws: math.sqrt(2 * self.half_square(laws, width * beta)[0]) / width - 1
             )

@@ -58,7 +58,11 @@ class SoftMargin(TwoClasses):
     def __init__(self, X: Any, y: Any, C: float, features: Any, weights: Any) -> None:
         self.C = scalar(C, "C", positive=True, infinite=True)
         super().__init__(X, y, features, weights)
-        self.caps = None if self.C == math.inf else [self.C * weights for weights in self.row_weights]
+        self.caps = (
+            None
+            if self.C == math.inf
+            else [np.broadcast_to(self.C * (w if weights is not None else 1.0), len(w)) for w in self.row_weights]
+        )
 
     def statement(self, form: str, eta: cp.Parameter | None) -> cp.Problem:
         psi, y = (
@@ -85,21 +89,24 @@ class SoftMargin(TwoClasses):
     def newton(self, max_steps: int) -> tuple[Evidence, int]:
         if self.caps is not None:
             found = solve_margin(self.pair.clouds, self.pair.frame, self.caps, max_steps)
-            return self.repair(Evidence({"w": found.coef}, {"alpha": np.concatenate(found.alphas)})), found.steps
+            return self._repaired(found.coef, found.alphas), found.steps
         found, shared = self.hard_newton(max_steps)
         if shared:
             return Evidence({}, {"alpha": np.concatenate(shared)}), found.steps
-        w, alpha = found.coef / (found.level or 1.0), np.concatenate(found.alphas)
-        return self.repair(Evidence({"w": w}, {"alpha": alpha * (norm(w) ** 2 / alpha.sum())})), found.steps
+        w, mass = found.coef / (found.level or 1.0), sum(alpha.sum() for alpha in found.alphas)
+        for alpha in found.alphas:
+            alpha *= norm(w) ** 2 / mass
+        return self._repaired(w, found.alphas), found.steps
 
     def degeneracy(self) -> Evidence | None:
         shared = self.caps is None and self.overlap()
         return Evidence({}, {"alpha": np.concatenate(shared)}) if shared else None
 
     def repair(self, evidence: Evidence) -> Evidence:
-        if not evidence.primal:
-            return evidence
-        w = evidence.primal["w"]
+        return self._repaired(evidence.primal["w"], self.split(evidence.dual["alpha"])) if evidence.primal else evidence
+
+    def _best_plane(self, w: Array) -> tuple[Array, float, float]:
+        """w, the intercept that goes with it, and an upper bound on their objective."""
         scores = [cloud.scores(w) for cloud in self.pair.clouds]
         b = self._best_intercept(scores)
         upper = self._objective(w, b)[0]
@@ -108,14 +115,12 @@ class SoftMargin(TwoClasses):
             top, bottom = self.edges(w)
             stretch = (1 + 4 * ROUNDING * (1 + abs(top) / half_width)) * 2 / (bottom - top)
             if stretch > 0 and (stretched := self._objective(stretch * w, -stretch * (top + bottom) / 2)[0]) < upper:
-                w, b, upper, scores = (
-                    stretch * w,
-                    -stretch * (top + bottom) / 2,
-                    stretched,
-                    [stretch * s for s in scores],
-                )
-        slacks = [label * (score + b) - 1 for label, score in zip(LABELS, scores, strict=True)]
-        candidates = self.feasible_duals(self.split(evidence.dual["alpha"]), w, slacks, self.caps)
+                return stretch * w, -stretch * (top + bottom) / 2, stretched
+        return w, b, upper
+
+    def _repaired(self, w: Array, alphas: list[Array]) -> Evidence:
+        w, b, upper = self._best_plane(w)
+        candidates = self.feasible_duals(alphas, w, (w, b), self.caps)
         alphas = self.first_good(candidates, lambda alphas: 1 - self._dual_objective(alphas, w, b)[0] / upper)
         return Evidence({"w": w, "b": b}, {"alpha": np.concatenate(alphas)})
 
@@ -123,10 +128,11 @@ class SoftMargin(TwoClasses):
         """The hinge loss is piecewise linear in b, so its minimisers are a weighted quantile of the kinks."""
         if self.caps is None:
             return float(-(scores[0].max() + scores[1].min()) / 2)
-        kinks, weights = np.concatenate([-1 - scores[0], 1 - scores[1]]), np.concatenate(self.row_weights)
-        if weights.min() == weights.max():
-            ranks = [len(scores[1]) - 1, len(scores[1])]
-            return float(np.partition(kinks, ranks)[ranks].mean())
+        kinks = np.concatenate([-1 - scores[0], 1 - scores[1]])
+        if len({float(end) for part in self.row_weights for end in (part.min(), part.max())}) == 1:
+            kinks.partition(ranks := [len(scores[1]) - 1, len(scores[1])])
+            return float(kinks[ranks].mean())
+        weights = np.concatenate(self.row_weights)
         order, wanted = np.argsort(kinks), self.row_weights[1].sum()
         ranks = np.searchsorted(np.cumsum(weights[order]), wanted * (1 + np.array([-1e-13, 1e-13]))).tolist()
         return float(kinks[order[np.minimum(ranks, len(kinks) - 1)]].mean())

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -83,34 +84,41 @@ class TwoClasses(TwoSides):
         return self.pair.price(sum1 - sum0, size0 + size1, w)[0], norm(sum1 - sum0 - w)
 
     def feasible_duals(
-        self, alphas: Sequence[Array], w: Array, slacks: Sequence[Array], caps: Sequence[Array] | None
+        self, alphas: Sequence[Array], w: Array, plane: tuple[Array, float], caps: Sequence[Array] | None
     ) -> Iterator[list[Array]]:
-        """Repairs of α, the most useful first: with exact zeros off the support, and with Σ αᵢyᵢψᵢ = w."""
-        frame, cap = self.pair.frame, None if caps is None else np.concatenate(caps)
-        raw, slack = np.clip(np.concatenate(alphas), 0.0, cap), np.concatenate(slacks)
-        snapped = np.where(raw < raw.max() * (slack - 1e-9), 0.0, raw)
-        if cap is not None:
-            snapped = np.where(cap - raw < cap * (-slack - 1e-9), cap, snapped)
-        for alpha in (snapped, raw):
-            free = (alpha > 0) if cap is None else (alpha > 0) & (alpha < cap)
-            fixed = self.split(np.where(free, 0.0, alpha))
-            sums = [
-                cloud.mean(part) if part.any() else 0.0 for cloud, part in zip(self.pair.clouds, fixed, strict=True)
-            ]
-            target = np.append(frame.project(w - sums[1] + sums[0]), fixed[0].sum() - fixed[1].sum())
-            if free.any():
-                rows = signed_rows(
-                    frame, [c.points(mask) for c, mask in zip(self.pair.clouds, self.split(free), strict=True)]
-                )
-                moved = alpha.copy()
-                moved[free] = project(alpha[free], rows, target, None if cap is None else cap[free])
-                yield self._balanced(moved)
-            yield self._balanced(alpha)
+        """Repairs of α, the most useful first: with exact zeros off the support, and with Σ αᵢyᵢψᵢ = w.
 
-    def _balanced(self, alpha: Array) -> list[Array]:
-        parts = self.split(alpha)
-        least = min(part.sum() for part in parts)
-        return [part if part.sum() <= least * (1 + ROUNDING) else part * (least / part.sum()) for part in parts]
+        The plane is scaled so that the margin's edges are at ±1.
+        """
+        frame, clouds, largest = self.pair.frame, self.pair.clouds, max(alpha.max() for alpha in alphas)
+        limits = caps or [np.broadcast_to(np.inf, len(alpha)) for alpha in alphas]
+
+        def snap(alpha: Array, side: int, where: slice, rows: Array) -> None:
+            part, slack = alpha[where], LABELS[side] * (rows @ plane[0] + plane[1]) - 1
+            part[part < largest * (slack - 1e-9)] = 0.0
+            if caps:
+                np.copyto(part, caps[side][where], where=part > caps[side][where] * (1 + slack + 1e-9))
+
+        for snapped, projected in product((True, False), (False, True)):
+            parts = [np.clip(alpha, 0.0, limit) for alpha, limit in zip(alphas, limits, strict=True)]
+            for side in (0, 1) if snapped else ():
+                clouds[side].each(partial(snap, parts[side], side), only_reads=True)
+            free = [(part > 0) & (part < limit) for part, limit in zip(parts, limits, strict=True)]
+            if projected and any(map(np.any, free)):
+                moving, room = (
+                    np.concatenate([a[f] for a, f in zip(arrays, free, strict=True)]) for arrays in (parts, limits)
+                )
+                for part, mask in zip(parts, free, strict=True):
+                    part[mask] = 0.0
+                sums = [cloud.mean(part) if part.any() else 0.0 for cloud, part in zip(clouds, parts, strict=True)]
+                target = np.append(frame.project(w - sums[1] + sums[0]), parts[0].sum() - parts[1].sum())
+                rows = signed_rows(frame, [cloud.points(mask) for cloud, mask in zip(clouds, free, strict=True)])
+                parts[0][free[0]], parts[1][free[1]] = np.split(project(moving, rows, target, room), [free[0].sum()])
+            least = min(part.sum() for part in parts)
+            for part in parts:
+                if part.sum() > least * (1 + ROUNDING):
+                    part *= least / part.sum()
+            yield parts
 
     @staticmethod
     def first_good(candidates: Iterator[list[Array]], gap: Callable[[list[Array]], float]) -> list[Array]:

@@ -1,6 +1,7 @@
 """NEWTON for margins and for the variation: the interior-point method, on a working set of rows."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from ..numerics.cloud import Cloud
 from ..numerics.floats import Array, norm
 from ..numerics.frame import Frame
 from ..numerics.interior import quadratic_program
+from ..numerics.newton import Local, minimise
 
 LABELS = (-1.0, 1.0)
 
@@ -36,7 +38,8 @@ def solve_margin(
 ) -> Separation:
     """The soft margin with these caps on α, or the hard margin if there are none.
 
-    On many rows, a solve on every eighth row shows which lie near the margin. The others are held at
+    On many rows, a solve on every eighth row, refined on all, shows which lie near the margin.
+    The others are held at
     α = 0 or at their cap, and join the working set if the answer finds them on the wrong side.
     """
     count = sum(map(len, clouds))
@@ -49,40 +52,79 @@ def solve_margin(
     found = solve_margin(
         [c.subset(pick) for c, pick in zip(clouds, picks, strict=True)], frame, scaled, max_steps, True
     )
-    steps, slacks = found.steps, _slacks(clouds, found)
-    size = few if caps is None else min(max(few, int(14 * np.sqrt(count * frame.rank / 20))), count // 2)
-    working = _least([slack if caps is None else abs(slack) for slack in slacks], size)
-    held = [(slack < 0) & ~mask & (caps is not None) for slack, mask in zip(slacks, working, strict=True)]
+    size = few if caps is None else min(max(few, int(np.sqrt(count * frame.rank))), count // 2)
+    if caps is not None:
+        found = _smoothed(clouds, frame, caps, found, 3 * size)
+        if rough:
+            return found
+    steps, working, held = found.steps, [np.zeros(len(cloud), bool) for cloud in clouds], None
     while True:
+        slacks = _slacks(clouds, found)
+        held = held or [(slack < 0) & (caps is not None) for slack in slacks]
+        for slack, w, h in zip(slacks, working, held, strict=True):
+            np.negative(slack, out=slack, where=h)  # now a row on its wrong side is negative
+            slack[w] = np.inf
+        if any(map(np.any, working)):
+            wrong = sum(int((slack < -1e-12 * found.level).sum()) for slack in slacks)
+            if not wrong or steps >= max_steps or not found.level > 0:
+                return found._replace(steps=steps)
+            # Take the near misses too: the next answer will move a little.
+            size = min(2 * wrong + few // 2, sum(int(w.sum()) for w in working))
+        working = [w | new for w, new in zip(working, _least(slacks, size), strict=True)]
+        held = [h & ~w for h, w in zip(held, working, strict=True)]
+        del slacks, slack, found
         found = _solve_working(clouds, frame, caps, working, held, max(max_steps - steps, 1), rough)
         steps += found.steps
-        faults = [
-            np.where(h, -slack, np.where(w, 0.0, slack))
-            for slack, w, h in zip(_slacks(clouds, found), working, held, strict=True)
+
+
+def _smoothed(clouds: Sequence[Cloud], frame: Frame, caps: Sequence[Array], start: Separation, near: int) -> Separation:
+    """A few Newton steps over all the rows, with the hinge rounded off across the `near` rows nearest the margin."""
+    distances = abs(np.concatenate(_slacks([cloud.thinned(2048) for cloud in clouds], start)))
+    width = float(np.quantile(distances, min(near / sum(map(len, clouds)), 1.0)))
+    curvature = np.append(frame.units**2, 0.0)
+
+    def of_block(y: Array, side: int, where: slice, rows: Array) -> tuple[float, Array, Array]:
+        cap, shortfall = caps[side][where], 1 - LABELS[side] * (rows @ frame.coef(y[:-1]) + y[-1])
+        share = np.clip((shortfall + width) / (2 * width), 0.0, 1.0)
+        pull, bending = cap * share, abs(shortfall) < width
+        scaled = (
+            np.insert(frame.project(rows[bending]), frame.rank, 1.0, axis=1)
+            * np.sqrt(cap[bending] / (2 * width))[:, None]
+        )
+        value = pull @ (width * share + np.maximum(shortfall - width, 0.0))
+        return value, -LABELS[side] * np.append(frame.project(pull @ rows), pull.sum()), scaled.T @ scaled
+
+    def objective(y: Array) -> Local:
+        parts = [
+            part for k, cloud in enumerate(clouds) for part in cloud.each(partial(of_block, y, k), only_reads=True)
         ]
-        wrong = sum(int((fault < -1e-12 * found.level).sum()) for fault in faults)
-        if wrong <= (size // 20 if rough and caps else 0) or steps >= max_steps or not found.level > 0:
-            return found._replace(steps=steps)
-        # Take the near misses too: the next answer will move a little.
-        candidates = [np.where(w, np.inf, fault) for fault, w in zip(faults, working, strict=True)]
-        joining = _least(candidates, min(2 * wrong + few // 2, sum(int(w.sum()) for w in working)))
-        working = [w | new for w, new in zip(working, joining, strict=True)]
-        held = [h & ~w for h, w in zip(held, working, strict=True)]
+        value, gradient, hessian = map(sum, zip(*parts, strict=True))
+        return Local(value + curvature @ y**2 / 2, gradient + curvature * y, hessian + np.diag(curvature), 0.0, False)
+
+    if not width > 1e-6:
+        return start
+    y, _, steps, _ = minimise(
+        objective, np.append(frame.exponent(start.coef), start.intercept), 6, 1e-6, barrier=True, reach=np.inf
+    )
+    return start._replace(coef=frame.coef(y[:-1]), intercept=y[-1], steps=start.steps + steps)
 
 
 def _slacks(clouds: Sequence[Cloud], found: Separation) -> list[Array]:
-    return [
-        label * (c.scores(found.coef) + found.intercept) - found.level for label, c in zip(LABELS, clouds, strict=True)
-    ]
+    slacks = [cloud.scores(label * found.coef) for label, cloud in zip(LABELS, clouds, strict=True)]
+    for label, slack in zip(LABELS, slacks, strict=True):
+        slack += label * found.intercept - found.level
+    return slacks
 
 
 def _least(values: Sequence[Array], count: int) -> list[Array]:
     """Masks for the `count` smallest of all the values, with at least one from each cloud."""
-    pooled = np.concatenate(values)
-    mask = np.zeros(len(pooled), bool)
-    mask[np.argpartition(pooled, min(count, len(pooled) - 1))[: count + 1]] = True
-    mask[[values[0].argmin(), len(values[0]) + values[1].argmin()]] = True
-    return np.split(mask, [len(values[0])])
+    nearest = [np.argpartition(part, min(count, len(part) - 1))[: count + 1].copy() for part in values]
+    pooled = np.concatenate([part[at] for part, at in zip(values, nearest, strict=True)])
+    bar = np.sort(pooled)[min(count, len(pooled) - 1)]
+    masks = [np.zeros(len(part), bool) for part in values]
+    for mask, part, at in zip(masks, values, nearest, strict=True):
+        mask[at[part[at] <= max(bar, part[at].min())]] = True
+    return masks
 
 
 def _likely_slacks(rows: Sequence[Array]) -> Array:
@@ -126,9 +168,9 @@ def _solve_working(
     limits = [cap[mask] for cap, mask in zip(caps, working, strict=True)]
     for side, (cloud, cap, mask) in enumerate(zip(clouds, caps, held, strict=True)):
         if mask.any():
-            weights = cap * mask
-            rows[side] = np.vstack([rows[side], cloud.mean(weights) / weights.sum()])
-            limits[side] = np.append(limits[side], weights.sum())
+            np.multiply(cap, mask, out=alphas[side])
+            limits[side] = np.append(limits[side], alphas[side].sum())
+            rows[side] = np.vstack([rows[side], cloud.mean(alphas[side]) / limits[side][-1]])
     signed, limit = signed_rows(frame, rows), np.concatenate(limits)
     unit = float(np.median(limit))
     lengths = np.maximum(limit / unit, 1.0)  # a heavy row is scaled up, so that it starts as central as the others
@@ -142,12 +184,10 @@ def _solve_working(
         max_steps=min(max_steps, 150),
         accuracy=accuracy,
     )
-    for alpha, cap, mask, heavy, part in zip(
-        alphas, caps, working, held, np.split(x * lengths * unit, [len(rows[0])]), strict=True
-    ):
+    parts = np.split(x * lengths * unit, [len(rows[0])])
+    for alpha, mask, bounds, part in zip(alphas, working, limits, parts, strict=True):
+        alpha *= part[-1] / bounds[-1]
         alpha[mask] = part[: mask.sum()]
-        if heavy.any():
-            alpha[heavy] = cap[heavy] * (part[-1] / cap[heavy].sum())
     return Separation(frame.coef(y[:-1]), y[-1], 1.0, alphas, working, steps)
 
 
