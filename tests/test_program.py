@@ -102,6 +102,8 @@ LARGE = {
     "variation": lambda: sv.mismatched_variation(sv.samples(OTHER), sv.samples(TALL), linear()),
     "soft margin": lambda: sv.soft_margin(TALL, NOISY),
     "soft margin, rare class": lambda: sv.soft_margin(TALL, TALL[:, 0] + OTHER[:, 0] > 7),
+    "soft margin, ties": lambda: sv.soft_margin(np.sign(TALL[:, :2]).round() + (TALL[:, :2] > 1), NOISY),
+    "soft margin, uneven weights": lambda: sv.soft_margin(TALL, NOISY, 100, weights=OTHER[:, 1] ** 6),
     "hard margin": lambda: sv.max_margin(TALL, CLEAN),
     "empirical likelihood": lambda: sv.robust_divergence(
         sv.samples(TALL), sv.MomentClass(linear(), [0.1] * 8, support="observed")

@@ -152,6 +152,12 @@ def test_unscaled_breast_cancer_and_an_audit_of_libsvm():
     assert (hard.solver, (hard.hyperplane.predict(X) == y).all()) == ("NEWTON", True)
 
 
+def test_a_polynomial_kernel_on_raw_columns_is_inseparable_where_its_monomials_are():
+    X, y = load_breast_cancer(return_X_y=True)
+    for features in (polynomial(2), kernel("poly", degree=2)):
+        assert sv.max_margin(X[:, :4], y, features).solve("NEWTON").status == "inseparable"
+
+
 def test_an_audit_finds_a_test_s_true_exponents():
     audit = sv.error_exponent(QUARTER, THREE_QUARTERS, linear(), 0.1).audit(([2.0], -0.8))
     assert [audit.eta, audit.achieved] == pytest.approx([bernoulli_kl(0.4, 0.25), bernoulli_kl(0.4, 0.75)])

@@ -110,6 +110,8 @@ class Rivals:
     def common(self) -> tuple[Array, Array]:
         """The positions, among each side's points, of those in both supports."""
         first, second = (self.layout.conform(points_of(side), f"class{k}") for k, side in enumerate(self.sides))
+        if np.array_equal(first, second):
+            return np.arange(len(first)), np.arange(len(first))
         alphabet = Alphabet(first)
         at = alphabet.locate(second)
         codes, own = np.unique(at, return_index=True)

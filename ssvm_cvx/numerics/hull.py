@@ -12,6 +12,7 @@ class Nearest(NamedTuple):
     active: Array  # the rows whose mixture is nearest to the origin
     weights: Array
     direction: Array | None  # positive on every row; None if the origin is in the hull
+    needed: Array | None = None  # if it is: the active rows that move the mixture by more than the noise
 
 
 def nearest(rows: Array, noise: Array) -> Nearest:
@@ -31,10 +32,9 @@ def nearest(rows: Array, noise: Array) -> Nearest:
         free = q[:, len(active) :]
         residual, distance = free @ free[-1], norm(free[-1])
         if distance <= weights @ noise[active]:
-            # A row that moves the mixture by less than the noise is no evidence of anything.
             leverage = np.linalg.norm(solve_triangular(r[: len(active)], np.eye(len(active))), axis=1)
             needed = (weights > leverage * (weights @ noise[active])) | (weights == weights.max())
-            return Nearest(np.array(active)[needed], weights[needed], None)
+            return Nearest(np.array(active), weights, None, np.array(active)[needed])
         pull = rows @ residual[:-1] + residual[-1] - noise * (distance / 8)
         pull[active] = 0.0
         best = int(pull.argmax())
@@ -70,14 +70,15 @@ def exposing_direction(rows: Array, noise: Array) -> Array | None:
         if not off.any():
             return None
         remaining, left, blur = remaining[off], left[off] / lengths[off, None], blur[off] / lengths[off]
-        active, _, direction = nearest(left, blur)
-        if direction is not None:
+        _, _, direction, active = nearest(left, blur)
+        if active is None:
             break
         mix, singular, basis = np.linalg.svd(left[active])
         rank = len(active) - 1
         blur = blur + abs(left @ (basis[:rank].T / singular[:rank]) @ mix[:, :rank].T) @ blur[active]
         blur[active] = np.inf
         left, axes = left @ basis[rank:].T, axes @ basis[rank:].T
+    assert direction is not None
     direction = axes @ direction
     spanned = axes.shape[0] - axes.shape[1]
     if spanned:  # fit the face's normal to all of its rows, not just the few that revealed it

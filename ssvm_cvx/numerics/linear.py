@@ -50,5 +50,7 @@ def project(weights: Array, rows: Array, target: Array | float = 0.0, caps: Arra
         if stalls > (0 if least < NEGLIGIBLE * size.max() else 2) or not np.isfinite(error):
             break
         room = weights if caps is None else np.minimum(weights, caps - weights)
-        weights = np.clip(weights + room * (rows @ normal_solver(rows, room)(residual)), 0.0, caps)
+        # The slight ridge keeps a residual of rounding size, in a direction that no row has, from counting.
+        step = normal_solver(rows, room, 1e-19 * (room @ magnitudes**2))(residual)
+        weights = np.clip(weights + room * (rows @ step), 0.0, caps)
     return best

@@ -145,7 +145,8 @@ class SoftMargin(TwoClasses):
             worst = np.maximum(shortfall + ROUNDING * (abs(rows) @ abs(w) + abs(b)), 0.0)
             if self.caps is None:
                 return math.inf if worst.any() else 0.0, 0.0
-            return self.caps[side][where] @ worst, self.caps[side][where] @ np.maximum(shortfall, 0.0)
+            cap = self.caps[side][where]
+            return (cap * worst).sum(), (cap * np.maximum(shortfall, 0.0)).sum()  # pairwise, unlike a dot product
 
         parts = [part for side, cloud in enumerate(self.pair.clouds) for part in cloud.each(partial(losses, side))]
         upper, value = norm(w) ** 2 / 2 + np.sum(parts, axis=0)

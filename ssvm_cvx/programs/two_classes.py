@@ -143,8 +143,12 @@ class TwoClasses(TwoSides):
         masks = masks or [np.ones(len(side.cloud), bool) for side in self.sides]
         rows, noise = Pair([side.cloud.subset(mask) for side, mask in zip(self.sides, masks, strict=True)]).cone()
         lengths = np.linalg.norm(rows, axis=1)
-        active, weights, direction = nearest(rows / lengths[:, None], noise / lengths)
-        if direction is not None:
+        # The nearer the better; but hulls that touch only to within the input's rounding still meet.
+        for blur in (np.full(len(rows), NEGLIGIBLE), noise / lengths):
+            active, weights, direction, _ = nearest(rows / lengths[:, None], blur)
+            if direction is None:
+                break
+        else:
             return None
         whole = np.zeros(self.shape[0])
         whole[np.flatnonzero(np.concatenate(masks))[active]] = weights / lengths[active]

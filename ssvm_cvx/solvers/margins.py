@@ -172,14 +172,14 @@ def _solve_working(
             limits[side] = np.append(limits[side], alphas[side].sum())
             rows[side] = np.vstack([rows[side], cloud.mean(alphas[side]) / limits[side][-1]])
     signed, limit = signed_rows(frame, rows), np.concatenate(limits)
-    unit = float(np.median(limit))
-    lengths = np.maximum(limit / unit, 1.0)  # a heavy row is scaled up, so that it starts as central as the others
+    unit = float(np.quantile(limit, 0.75))
+    lengths = limit / unit  # each row is scaled by its weight, so that all start equally central
     y, x, steps = quadratic_program(
         signed * lengths[:, None],
         -lengths,
-        limit / (2 * unit * lengths),
+        np.full(len(limit), 0.5),
         curvature=np.append(frame.units**2 / unit, 0.0),
-        caps=limit / (unit * lengths),
+        caps=np.ones(len(limit)),
         slacks=_likely_slacks(rows),
         max_steps=min(max_steps, 150),
         accuracy=accuracy,

@@ -100,7 +100,7 @@ def _anneal(objective: Objective, log_masses: Weights, balance: Balance | None, 
     objective.heat = max(float(objective(g).gradient ** 2 @ (1 / objective.penalty)), 1.0)
     t, drift, steps = math.log(objective.heat) if balance and balance.eta is not None else 0.0, 0.0, 0
     while True:
-        last = objective.heat <= max(1.0, 1e-10 * g @ (objective.penalty * g))
+        last = objective.heat <= max(1.0, 1e-10 * float(g @ (objective.penalty * g)))
         found = _settle(
             objective, log_masses, balance, g + (g - before) / COOLING, t + drift, max_steps - steps, rough=not last
         )
