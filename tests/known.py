@@ -105,6 +105,9 @@ DEGENERATE = {
     "divergence, a trace outside": Known(
         lambda: sv.mismatched_divergence(sv.pmf([0.5, 0.5, 1e-200]), LOW, indicators()), inf, "infinite"
     ),
+    "divergence, a trace beyond a face": Known(
+        lambda: sv.mismatched_divergence(sv.pmf([0, 1, 1e-20]), LOW, linear()), inf, "infinite"
+    ),
     "divergence, disjoint supports": Known(
         lambda: sv.mismatched_divergence(point(1), sv.pmf([0.5, 0, 0.5]), linear()), 0
     ),

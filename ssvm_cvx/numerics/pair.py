@@ -107,6 +107,11 @@ class Pair:
         (_, highest), (lowest, _) = self._extremes(coef)
         return not self.ridge and bool(highest[1] < lowest[0])
 
+    def overhangs(self, coef: Array) -> bool:
+        """Whether no point of cloud 1 is below the top of cloud 0, and some are above it, however light they are."""
+        (_, top), (lowest, highest) = self._extremes(coef)
+        return not self.ridge and bool(lowest[1] >= top[0] and highest[0] > top[1])
+
     def on_face(self, coef: Array | None) -> Pair | None:
         """The points at which the function is level. None if it exposes no face."""
         if coef is None:

@@ -96,7 +96,7 @@ class Divergence(TwoLaws):
         return evidence._replace(dual={"nu": part.widen(0, nu)})
 
     def bounds(self, evidence: Evidence) -> Bounds:
-        if evidence.face is not None and self.target.separates(evidence.face):
+        if evidence.face is not None and (self.target.separates(evidence.face) or self.pair.overhangs(evidence.face)):
             return INFINITE
         part = self.target.on_face(evidence.face)
         if part is None or not evidence.primal:
