@@ -172,7 +172,7 @@ def _solve_working(
             limits[side] = np.append(limits[side], alphas[side].sum())
             rows[side] = np.vstack([rows[side], cloud.mean(alphas[side]) / limits[side][-1]])
     signed, limit = signed_rows(frame, rows), np.concatenate(limits)
-    unit = float(np.quantile(limit, 0.75))
+    unit = float(limit.max())
     lengths = limit / unit  # each row is scaled by its weight, so that all start equally central
     y, x, steps = quadratic_program(
         signed * lengths[:, None],
