@@ -6,9 +6,9 @@ import numpy as np
 
 
 def timed(call, budget=1.0):
-    """The median seconds over as many calls as fit the budget, and the last result. A quick call is warmed up first."""
+    """The median seconds over the calls that fit the budget, and the last result. Of several, the first is dropped."""
     times = []
-    while sum(times) < budget and len(times) < 300:
+    while (sum(times) < budget and len(times) < 300) or (len(times) < 4 and sum(times) < 4 * budget + 1):
         started = time.perf_counter()
         result = call()
         times.append(time.perf_counter() - started)
