@@ -122,6 +122,17 @@ def test_many_rows_are_certified_by_newton(name):
     assert solution.status == "optimal" and solution.certificate.verify()
 
 
+@pytest.mark.parametrize("name", ["divergence", "exponent", "chernoff"])
+def test_newton_meets_a_tight_tolerance(name):
+    solution = LARGE[name]().solve("NEWTON", tol=1e-12)
+    assert solution.gap <= 1e-12 * solution.value
+
+
+def test_a_margin_whose_square_overflows_is_an_error_not_a_crash():
+    with pytest.raises(sv.SolveError):
+        sv.max_margin(np.array([0, 1, 3, 5]) * 1e170, [0, 0, 1, 1]).solve()
+
+
 def test_one_stray_row_among_many_makes_them_inseparable():
     labels = CLEAN.copy()
     labels[1 + 8 * (TALL[1::8] @ np.arange(8)).argmin()] = True

@@ -85,4 +85,4 @@ def as_pmf(weights: Array) -> Array:
 
 def norm(vector: Array) -> float:
     """The Euclidean norm, safe from overflow and underflow."""
-    return math.hypot(*vector.tolist())
+    return np.float64(math.hypot(*vector.tolist()))  # unlike a float, its square can overflow to inf

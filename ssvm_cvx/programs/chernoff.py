@@ -85,7 +85,7 @@ class Chernoff(TwoLaws):
         return Evidence(point, {"nu0": part.widen(0, nu0), "nu1": part.widen(1, nu1)}, self.pair.face)
 
     def newton(self, max_steps: int) -> tuple[Evidence, int]:
-        part, face, found = solve_on_face(self.pair, Balance(), max_steps)
+        part, face, found = solve_on_face(self.pair, Balance(), max_steps, self.strict)
         if part is None:
             return Evidence(face=face), found.steps
         g, rhos = found.limit or (found.g, found.rhos)

@@ -79,7 +79,7 @@ class Divergence(TwoLaws):
         return Evidence({"r": self.coef(part, r)}, {"nu": part.widen(0, nu)}, face)
 
     def newton(self, max_steps: int) -> tuple[Evidence, int]:
-        part, face, found = solve_on_face(self.target, None, max_steps)
+        part, face, found = solve_on_face(self.target, None, max_steps, self.strict)
         if part is None:
             return Evidence(face=face), found.steps
         r = found.g if found.shortfall is None else found.g + found.shortfall[1]

@@ -118,7 +118,9 @@ class Exponent(TwoLaws):
     def newton_from(self, start: Tilted | None, max_steps: int) -> tuple[Evidence, Tilted]:
         """Solve as if the problem were regular. If it is not, find the face that it lives on and solve there."""
         face, (part, left) = None, (self.whole, self.eta)
-        found = solve_tilts(part, Balance(left) if left else None, patient=False, max_steps=max_steps, start=start)
+        found = solve_tilts(
+            part, Balance(left) if left else None, patient=False, max_steps=max_steps, start=start, strict=self.strict
+        )
         if not (found.settled or found.steps >= max_steps):
             face = face_after(self.whole, found)
             on_face, left = (None, 0.0) if face is not None and self.whole.separates(face) else self.working(face)
@@ -128,7 +130,11 @@ class Exponent(TwoLaws):
             if not left and face is not None and part.face is not None and part.separates(part.face):
                 return Evidence({"ray": part.face / 1e4}, {}, face), found
             again = solve_tilts(
-                part, Balance(self.eta) if left else None, patient=True, max_steps=max_steps - found.steps
+                part,
+                Balance(self.eta) if left else None,
+                patient=True,
+                max_steps=max_steps - found.steps,
+                strict=self.strict,
             )
             found = again._replace(steps=found.steps + again.steps, settled=False)
         if found.unbounded:

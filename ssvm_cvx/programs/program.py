@@ -184,7 +184,7 @@ def _attempt(
             raise InputError(f"solver 'NEWTON' has one option, max_iters, and was given {sorted(options)}.")
         started, limit = time.perf_counter(), whole_number(options.get("max_iters", NEWTON_STEPS), "max_iters")
         try:
-            evidence, steps = quantity.newton(limit)
+            evidence, steps = (quantity.at(quantity.eta, strict=True) if tol < 1e-8 else quantity).newton(limit)
             report = Report("finished" if steps < limit else "max_iters", None, steps)
         except np.linalg.LinAlgError:
             evidence, report = Evidence(), Report("solver_error")

@@ -30,6 +30,7 @@ class Quantity(ABC):
     absolute_tolerance: ClassVar[float] = 1e-12
     features: FeatureMap
     eta: float | None = None
+    strict = False  # the tolerance is so tight that NEWTON should not stop early
     is_stored = False  # some samples are not in memory
 
     @property
@@ -78,10 +79,10 @@ class Quantity(ABC):
         """A proof that the value is infinite, or the data inseparable. No conic solver returns one."""
         return None
 
-    def at(self, eta: float) -> Self:
+    def at(self, eta: float | None, strict: bool = False) -> Self:
         """The same data with another η. Work that does not depend on η is shared."""
         other = object.__new__(type(self))
-        vars(other).update(vars(self), eta=eta)
+        vars(other).update(vars(self), eta=eta, strict=strict)
         return other
 
     def check(self, evidence: Evidence) -> Bounds:

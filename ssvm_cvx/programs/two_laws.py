@@ -90,17 +90,17 @@ class TwoLaws(TwoSides):
 
 
 def solve_on_face(
-    pair: Pair, balance: Balance | None, max_steps: int, start: Tilted | None = None
+    pair: Pair, balance: Balance | None, max_steps: int, strict: bool = False
 ) -> tuple[Pair | None, Array | None, Tilted]:
     """Solve as if the problem were regular. If it is not, find the face that it lives on and solve there."""
-    found = solve_tilts(pair, balance, patient=False, max_steps=max_steps, start=start)
+    found = solve_tilts(pair, balance, patient=False, max_steps=max_steps, strict=strict)
     if found.settled or found.steps >= max_steps:
         return pair, None, found
     face = face_after(pair, found)
     if face is not None and pair.separates(face):
         return None, face, found
     part = pair.on_face(face) or pair
-    again = solve_tilts(part, balance, patient=True, max_steps=max_steps - found.steps)
+    again = solve_tilts(part, balance, patient=True, max_steps=max_steps - found.steps, strict=strict)
     return part, face, again._replace(steps=found.steps + again.steps)
 
 

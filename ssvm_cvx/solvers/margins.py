@@ -39,8 +39,8 @@ def solve_margin(
     """The soft margin with these caps on α, or the hard margin if there are none.
 
     On many rows, a solve on every eighth row, refined on all, shows which lie near the margin.
-    The others are held at
-    α = 0 or at their cap, and join the working set if the answer finds them on the wrong side.
+    The others are held at α = 0 or at their cap, and join the working set if the answer
+    finds them on the wrong side. A `rough` answer only serves as such a start.
     """
     count = sum(map(len, clouds))
     few = max(400, 8 * frame.rank)

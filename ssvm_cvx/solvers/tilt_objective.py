@@ -39,6 +39,7 @@ class Objective:
         self.clouds, self.penalty, self.patient = clouds, penalty, patient
         self.rhos: Weights = (1.0, 1.0)
         self.goal = 0.0  # stop once a step promises less than this share of the value
+        self.precision = 1e-10  # the relative duality gap at which the divergences count as balanced
         self.heat = 1.0  # stands in for the weight 1 while annealing
         self.reuse = [not patient and cloud.cells > 20_000 for cloud in clouds]
         self.kept: list[Curvature | None] = [None, None]

@@ -52,7 +52,7 @@ class _Station:
         self.goal: float = self.divergences[1] if balance.eta is None else balance.eta
         self.upper: float = max(self.divergences) if balance.eta is None else self.divergences[1]
         self.upper += 0.5 * self.g @ (objective.penalty * self.g)
-        self.tolerance: float = 1e-10 * abs(self.upper) + 1e-17 + 10 * (objective.heat - 1)
+        self.tolerance: float = objective.precision * abs(self.upper) + 1e-17 + 10 * (objective.heat - 1)
         # The D₀ that are good enough span this much.
         self.width: float = self.tolerance / (objective.heat if balance.eta is None else rhos[0])
 
@@ -114,7 +114,7 @@ def follow_path(
             return result._replace(settled=objective.is_regular(here.local))
         if vanishing:
             limit = patient and _limit(
-                objective, log_masses, here.predict(0.0), small, here.upper - here.tolerance - 1e-15
+                objective, log_masses, here.predict(0.0), small, here.upper * (1 - 1e-12) - here.tolerance - 1e-15
             )
             if limit or not patient or here.rhos[small] < 1e-12:
                 return result._replace(limit=limit or None)

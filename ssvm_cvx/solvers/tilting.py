@@ -27,13 +27,20 @@ COOLING = 5.0
 
 
 def solve_tilts(
-    pair: Pair, balance: Balance | None, *, patient: bool, max_steps: int, start: Tilted | None = None
+    pair: Pair,
+    balance: Balance | None,
+    *,
+    patient: bool,
+    max_steps: int,
+    start: Tilted | None = None,
+    strict: bool = False,
 ) -> Tilted:
     """Solve on a pair. The quick mode is for regular problems, and says if it did not settle."""
     if isinstance(pair, SymbolPair):
-        return _solve_symbols(pair, balance, max_steps)
+        return _solve_symbols(pair, balance, max_steps, strict)
     clouds = pair.conditioned
     objective, longest = Objective(clouds, pair.penalty, patient), max(clouds, key=len)
+    objective.precision = 1e-14 if strict else objective.precision
     few = max(SUBSAMPLE, 100 * pair.frame.rank, min(len(longest) // 24, 4 * SUBSAMPLE))
     if start is None and not patient and len(longest) > 4 * few:
         thinned = Objective(tuple(cloud.thinned(few) for cloud in clouds), pair.penalty, False)
@@ -41,7 +48,8 @@ def solve_tilts(
         if guess.settled:
             start = guess._replace(curvatures=[kept and kept._replace(mean=None) for kept in guess.curvatures])
             # Each pass is dear now, and the last few only serve the dual point, which is cheaper to repair.
-            if balance is None and type(longest) is Cloud and longest.cells > NUDGED_CELLS and _is_well_curved(guess):
+            dear = type(longest) is Cloud and longest.cells > NUDGED_CELLS
+            if dear and balance is None and not strict and _is_well_curved(guess):
                 objective.goal = 1e-11
     return _solve(objective, pair.log_masses, balance, max_steps, start)
 
@@ -50,14 +58,14 @@ def _is_well_curved(found: Tilted) -> bool:
     return np.linalg.eigvalsh(sum(kept.covariance for kept in found.curvatures if kept)).min(initial=1.0) > 1e-2
 
 
-def _solve_symbols(pair: SymbolPair, balance: Balance | None, max_steps: int) -> Tilted:
+def _solve_symbols(pair: SymbolPair, balance: Balance | None, max_steps: int, strict: bool) -> Tilted:
     """With every function allowed, the log-likelihood ratio is the only feature that matters."""
     ratio = pair.log_ratio
     if balance is None:
         return Tilted(ratio, (1.0, 1.0), 0, pair.face is None)
     line = Pair([Cloud(cloud.scores(ratio)[:, None], cloud.weights) for cloud in pair.given])
     line.log_masses = pair.log_masses
-    found = solve_tilts(line, balance, patient=True, max_steps=max_steps)
+    found = solve_tilts(line, balance, patient=True, max_steps=max_steps, strict=strict)
     limit = found.limit and (line.frame.coef(found.limit[0]) * ratio, found.limit[1])
     return found._replace(g=line.frame.coef(found.g) * ratio, limit=limit, settled=pair.face is None)
 
