@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..model.checks import as_array, check_complete, is_pandas
+from ..model.checks import as_array, check_complete, is_pandas, random_generator
 from ..model.distributions import Distribution, check_distribution, samples
 from ..model.points import Alphabet, Layout, Points, as_points, take
 from ..numerics.cloud import uniform
@@ -19,12 +19,7 @@ BLOCK_CELLS = 1 << 20
 
 def as_seed(random_state: Any) -> int:
     """One number that stands for a seed or a generator, so that no result depends on the calls before it."""
-    try:
-        return int(np.random.default_rng(random_state).integers(2**63))
-    except (TypeError, ValueError):
-        raise InputError(
-            f"random_state must be None, a whole number 0 or more, or a NumPy generator, not {random_state!r}."
-        ) from None
+    return int(random_generator(random_state).integers(2**63))
 
 
 def generator(seed: int, purpose: str, n: int = 0) -> np.random.Generator:

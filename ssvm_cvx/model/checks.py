@@ -155,6 +155,15 @@ def whole_number(value: Any, name: str) -> int:
     return int(value)
 
 
+def random_generator(random_state: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(random_state)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"random_state must be None, a whole number 0 or more, or a NumPy generator, not {random_state!r}."
+        ) from None
+
+
 def check_rows_match(values: Any, table: Any, name: str) -> None:
     """Refuse a column whose length differs from the table's, or whose index pairs the rows otherwise."""
     if len(values) != len(table):

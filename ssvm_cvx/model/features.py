@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from .checks import floats, is_pandas, scalar, whole_number
+from .checks import floats, is_pandas, random_generator, scalar, whole_number
 from .distributions import Distribution, StoredSamples, as_alphabet
 from .kernel import DEFAULT_LANDMARKS, MAX_EXACT, Interpolants, Kernel, KernelMap, named_kernel
 from .maps import FeatureMap, Function, Indicators, Linear, Table, Transformer, columns
@@ -114,7 +114,7 @@ class kernel(Features):
             count = min(count, len(alphabet))
             # Sorted first, so that the choice does not depend on the order of the rows.
             symbols = np.asarray(alphabet.symbols).reshape(len(alphabet), -1)
-            chosen = np.random.default_rng(self.random_state).choice(np.lexsort(symbols.T), count, replace=False)
+            chosen = random_generator(self.random_state).choice(np.lexsort(symbols.T), count, replace=False)
             return KernelMap(layout, function, take(alphabet.symbols, chosen), f"{title}, on {count:,} landmarks")
         description = f"{title}, exact on {len(alphabet):,} points"
         # With no norm even the weakest eigenfunction counts in full, and a Gram matrix has rounded it away.

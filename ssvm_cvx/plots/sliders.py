@@ -17,7 +17,7 @@ class Explorer:
         try:
             import ipywidgets
         except ImportError as error:
-            raise ImportError("sliders need ipywidgets: pip install 'ssvm-cvx[notebooks]'.") from error
+            raise ImportError("sliders need ipywidgets: pip install ipywidgets.") from error
 
         self._draw, self.controls = draw, {}
         for name, given in controls.items():

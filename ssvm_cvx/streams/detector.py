@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..model.checks import scalar
+from ..model.checks import random_generator, scalar
 from ..model.distributions import Distribution, check_distribution
 from ..model.features import bind, kernel
 from ..model.maps import FeatureMap
@@ -39,12 +39,7 @@ class ChangeDetector:
         self.run_length = scalar(run_length, "run_length")
         if self.run_length < 2:
             raise InputError(f"run_length is {run_length!r}: give the mean gap between false alarms, 2 or more.")
-        try:
-            seed = int(np.random.default_rng(random_state).integers(2**62))
-        except (TypeError, ValueError):
-            raise InputError(
-                f"random_state is {random_state!r}: give None, a whole number that is 0 or more, or a Generator."
-            ) from None
+        seed = int(random_generator(random_state).integers(2**62))
         # With no norm, an exact kernel would give every reference point a feature of its own.
         self._features = bind(features, {"null": null}, span_only=not isinstance(features, kernel))
         self._width = self._features.rows(take(null.support, slice(1)), "null").shape[1]
