@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import InputError
-from ..model.checks import check_dimension
+from ..model.checks import check_dimension, check_width
 from ..model.distributions import Distribution
 from ..model.features import bind, indicators, kernel
-from ..model.maps import Indicators, Table, columns
+from ..model.maps import Indicators, Table, columns, needs_fitting
 from ..model.moment_class import MomentClass
 from ..model.points import Alphabet, Layout, Points, take
 from ..numerics.cloud import Cloud
@@ -104,11 +104,7 @@ class LawStatistic:
         if points is self.points:
             return tallies @ self._centred_rows / tallies.sum(axis=1)[:, None]
         rows = self.features.rows(points, "sample")
-        if rows.shape[1] != self.rows.shape[1]:
-            raise InputError(
-                f"features gave {self.rows.shape[1]} columns for the null and {rows.shape[1]} for the sample: "
-                "give the same for any points."
-            )
+        check_width(rows.shape[1], self.rows.shape[1], "the sample")
         return tallies @ (rows - self.solver.centre) / tallies.sum(axis=1)[:, None]
 
     def program(self, sample: Distribution) -> Program:
@@ -143,16 +139,7 @@ class PooledStatistic(LawStatistic):
             return named or features.landmarks is None or np.isscalar(features.landmarks)
         if isinstance(features, indicators):
             return ridge > 0
-        if not hasattr(features, "__sklearn_tags__"):
-            return False
-        from sklearn.exceptions import NotFittedError
-        from sklearn.utils.validation import check_is_fitted
-
-        try:
-            check_is_fitted(features)
-        except NotFittedError:
-            return True
-        return False
+        return needs_fitting(features)
 
     def __call__(self, points: Points, tallies: Tallies) -> Array:
         rows = range(tallies.shape[0])

@@ -176,6 +176,13 @@ def check_rows_match(values: Any, table: Any, name: str) -> None:
             )
 
 
+def check_width(width: int, expected: int, name: str) -> None:
+    if width != expected:
+        raise InputError(
+            f"features gave {width} columns for {name} and {expected} before: give the same for any points."
+        )
+
+
 def check_size(rows: int, columns: int, what: str, mend: str = "use fewer features") -> None:
     if rows * columns > MAX_CELLS or min(rows, columns) > MAX_DIMENSION:
         raise InputError(

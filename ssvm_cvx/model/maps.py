@@ -151,6 +151,20 @@ class Function(FeatureMap, HoldsFunctions):
         return super().names(width) if self.labels is None else [str(label) for label in self.labels]
 
 
+def needs_fitting(features: Any) -> bool:
+    """Whether these are a scikit-learn transformer that is not fitted yet."""
+    if not hasattr(features, "__sklearn_tags__"):
+        return False
+    from sklearn.exceptions import NotFittedError
+    from sklearn.utils.validation import check_is_fitted
+
+    try:
+        check_is_fitted(features)
+    except NotFittedError:
+        return True
+    return False
+
+
 class Transformer(Function):
     """A scikit-learn transformer. One that is not fitted yet is cloned, and fitted to the pooled points."""
 
@@ -158,8 +172,6 @@ class Transformer(Function):
         from copy import deepcopy
 
         from sklearn.base import clone
-        from sklearn.exceptions import NotFittedError
-        from sklearn.utils.validation import check_is_fitted
 
         def table(points: Points) -> Points:
             return points[:, None] if points.ndim == 1 else points
@@ -170,12 +182,7 @@ class Transformer(Function):
             except ValueError as error:
                 raise InputError(f"features ({type(transformer).__name__}) refused the points: {error}") from error
 
-        try:
-            if hasattr(transformer, "__sklearn_tags__"):
-                check_is_fitted(transformer)
-            fitted = deepcopy(transformer)
-        except NotFittedError:
-            fitted = guarded(clone(transformer).fit, pooled())
+        fitted = guarded(clone(transformer).fit, pooled()) if needs_fitting(transformer) else deepcopy(transformer)
         super().__init__(layout, lambda points: guarded(fitted.transform, points))
         self.description = type(transformer).__name__
         try:

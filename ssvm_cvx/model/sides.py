@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
 from ..numerics.cloud import Cloud
 from ..numerics.floats import Array
 from ..numerics.stored import StoredCloud
-from .checks import check_dimension, check_size
+from .checks import check_dimension, check_size, check_width
 from .distributions import Distribution, StoredSamples, check_distribution
 from .features import bind, indicators
 from .maps import FeatureMap, Indicators
@@ -77,10 +76,7 @@ def sides(
         )
     found = [Side.of(law, bound, name, sparse=sparse) for name, law in checked.items()]
     widths = [side.cloud.rows.shape[1] for side in found]
-    if len(set(widths)) > 1:
-        raise InputError(
-            f"features gave {widths[0]} columns for one law and {widths[-1]} for the other: they must be equal."
-        )
+    check_width(widths[-1], widths[0], list(checked)[-1])
     if not sparse:
         check_dimension(sum(len(side.cloud) for side in found), widths[0], bound.description)
     return bound, found

@@ -108,7 +108,7 @@ def _last_eta(exponent: Exponent) -> float:
     """Where β reaches 0 or, if it never does, its plateau."""
     (pi0, pi1), weights = exponent.laws, exponent.sides[0].cloud.weights
     # No law on π⁰'s support is further from it than its rarest point, so beyond that the constraint is idle.
-    idle = -math.log(weights[0] if pi0.is_uniform else weights.min()) or 1.0
+    idle = -math.log(weights.min()) or 1.0
     if not exponent.ridge:
         if (last := mismatched_divergence(pi1, pi0, exponent.features).solve().value) < math.inf:
             return last or 1.0

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..model.checks import random_generator, scalar
+from ..model.checks import check_width, random_generator, scalar
 from ..model.distributions import Distribution, check_distribution
 from ..model.features import bind, kernel
 from ..model.maps import FeatureMap
@@ -108,11 +108,7 @@ class ChangeDetector:
 
     def _rows(self, points: Points, name: str) -> Array:
         rows = self._features.rows(points, name)
-        if rows.shape[1] != self._width:
-            raise InputError(
-                f"features gave {rows.shape[1]} columns for {name} and {self._width} before: "
-                "give the same for any points."
-            )
+        check_width(rows.shape[1], self._width, name)
         return rows
 
     def _feed(self, watch: Watch, points: Points, name: str, start: int) -> Alarm | None:

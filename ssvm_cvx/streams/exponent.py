@@ -13,7 +13,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..model import features as classes
-from ..model.checks import MAX_DIMENSION, scalar
+from ..model.checks import MAX_DIMENSION, check_width, scalar
 from ..model.distributions import Distribution, samples
 from ..model.maps import FeatureMap, Indicators, Linear
 from ..model.pickling import HoldsFunctions
@@ -111,11 +111,7 @@ class _Iteration:
 
     def _rows(self, points: Points, name: str) -> Array:
         rows = self.features.rows(points, name)
-        if rows.shape[1] != self.rows.shape[2]:
-            raise InputError(
-                f"features gave {rows.shape[1]} columns for {name} and {self.rows.shape[2]} before: "
-                "give the same for any points."
-            )
+        check_width(rows.shape[1], self.rows.shape[2], name)
         return rows
 
     def _absorb(self, parts: dict[int, Array], learner: StreamingExponent) -> None:
