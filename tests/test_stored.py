@@ -72,7 +72,7 @@ def test_a_missing_value_is_found_in_any_block(stored):
     rows = NULL.copy()
     rows[31_234, 2] = np.nan
     with pytest.raises(sv.InputError, match="row 31234, column 2"):
-        stored(rows)
+        sv.mismatched_divergence(sv.samples(NULL), stored(rows), sv.features.linear())
 
 
 def test_a_mapped_file_is_not_loaded(tmp_path):

@@ -12,23 +12,25 @@ import numpy as np
 from ..errors import InputError
 from ..numerics.blocks import is_finite
 from ..numerics.floats import Array
+from .frames import from_any_library, is_pandas
 
 MAX_DIMENSION = 5_000  # the smaller of rows and features: each step factors a square matrix of this size
 MAX_CELLS = 250_000_000  # features that we generate: 2 GB
-
-
-def is_pandas(value: Any, kind: str) -> bool:
-    """Without importing pandas: if it was never loaded, nothing can be one of its objects."""
-    return "pandas" in sys.modules and isinstance(value, getattr(sys.modules["pandas"], kind))
+MISSING = "a missing value (NaN)"
+NUMBER_TYPES = numbers.Real | np.bool_ | Decimal
 
 
 def is_number(value: Any) -> bool:
-    return isinstance(value, numbers.Real | np.bool_ | Decimal)
+    return isinstance(value, NUMBER_TYPES) and not isinstance(value, np.timedelta64)
 
 
 def plain(value: Any) -> Any:
     """A NumPy value as Python would print it."""
-    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+    if not isinstance(value, np.ndarray | np.generic):
+        return value
+    if value.dtype.name.endswith("64[ns]"):  # or it would be a bare integer
+        value = value.astype(f"{value.dtype.kind}8[us]")
+    return value.tolist()
 
 
 def place(index: Any, columns: Any = None) -> str:
@@ -45,8 +47,12 @@ def as_array(values: Any, name: str) -> Array:
     if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(values):
         check_size(values.shape[0], values.shape[-1], name)
         return values.toarray()
-    if "numpy.ma" in sys.modules and isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
-        raise InputError(f"{name} has a masked value at {place(np.argwhere(values.mask)[0])}: drop or fill it.")
+    if "numpy.ma" in sys.modules and isinstance(values, np.ma.MaskedArray) and not values.dtype.names:
+        if np.ma.is_masked(values):
+            data = as_array(values.data, name)
+            return np.where(values.mask, np.array(None).astype(float if data.dtype.kind in "biu" else data.dtype), data)
+        values = values.data
+    values = from_any_library(values)
     if isinstance(values, set | frozenset | Mapping):
         raise InputError(
             f"{name} is a {type(values).__name__}, which has no rows: pass a list, an array or a DataFrame."
@@ -59,7 +65,7 @@ def as_array(values: Any, name: str) -> Array:
         raise InputError(f"{name} has rows of different lengths: give each row the same columns.") from None
     if array.dtype.kind == "c":
         raise InputError(f"{name} is complex: pass the real and imaginary parts as separate columns.")
-    if array.dtype.kind in "US":
+    if array.dtype.kind in "UST":
         return np.array(values, dtype=object)  # keeps a number among the text a number
     if array.dtype.kind == "O" and all(map(is_number, array.flat)):
         array = np.array(array.tolist())
@@ -67,29 +73,41 @@ def as_array(values: Any, name: str) -> Array:
     return array
 
 
-def check_complete(array: Array, name: str, columns: Any = None, first_row: int = 0) -> None:
-    """Refuse NaN, inf and missing values."""
-    if array.dtype.kind in "biu":
-        return
-    if array.dtype.kind == "f":
-        if is_finite(np.atleast_1d(array)):
-            return
-        bad = ~np.isfinite(array)
-    else:
+def check_complete(array: Array, name: str, columns: Any = None, first_row: int = 0, *, missing: bool = False) -> bool:
+    """Refuse inf and, unless they are allowed, missing values. Says whether none is missing."""
+    if array.dtype.kind in "biu" or (array.dtype.kind == "f" and is_finite(np.atleast_1d(array))):
+        return True
+    array = np.atleast_1d(array)
+    if array.dtype.kind == "O":
         import pandas as pd
 
-        bad = pd.isna(array)
-        if array.dtype.kind == "O" and not bad.any():
-            bad = (array == math.inf) | (array == -math.inf)
+        absent = pd.isna(array)
+        infinite = np.frompyfunc(_is_infinite, 1, 1)(array).astype(bool)
+    else:
+        absent, infinite = np.isnan(array), np.isinf(array)
+    refuse_first(infinite, name, "an infinite value (inf)", columns, first_row)
+    if not missing:
+        refuse_first(absent, name, MISSING, columns, first_row)
+    return not absent.any()
+
+
+def _is_infinite(cell: Any) -> bool:
+    return isinstance(cell, float | np.floating | Decimal) and math.isinf(cell)
+
+
+def refuse_first(bad: Array, name: str, what: str, columns: Any = None, first_row: int = 0) -> None:
     if bad.any():
-        index = tuple(np.argwhere(np.atleast_1d(bad))[0])
-        value, where = np.atleast_1d(array)[index], place((first_row + index[0], *index[1:]), columns)
-        what = "an infinite value (inf)" if is_number(value) and math.isinf(value) else "a missing value (NaN)"
-        raise InputError(f"{name} has {what} at {where}: drop that row or fill the value in.")
+        raise InputError(f"{name} {fault(bad, what, columns, first_row)}")
+
+
+def fault(bad: Array, what: str, columns: Any, first_row: int) -> str:
+    row, *column = np.unravel_index(bad.argmax(), bad.shape)
+    return f"has {what} at {place((first_row + row, *column), columns)}: drop that row or fill the value in."
 
 
 def floats(values: Any, name: str, mend: str = "give numbers only") -> Array:
     """A float array that may share memory, and may hold NaN."""
+    values = from_any_library(values)
     columns = values.columns if is_pandas(values, "DataFrame") else None
     if columns is not None and all(dtype.kind in "biuf" for dtype in values.dtypes):
         return values.to_numpy(dtype=float, na_value=np.nan)
@@ -100,17 +118,16 @@ def floats(values: Any, name: str, mend: str = "give numbers only") -> Array:
     check_complete(array, name, columns)
     # In a column of text, blame the cell that does not even look like a number.
     text = [(index, cell) for index, cell in np.ndenumerate(array) if not is_number(cell)]
-    index, cell = next((item for item in text if not _reads_as_number(item[1])), text[0])
+    index, cell = next((item for item in text if not reads_as_number(item[1])), text[0])
     kind = "text" if isinstance(cell, str) else type(cell).__name__
     raise InputError(f"{name} has {kind} where a number is needed, {plain(cell)!r} at {place(index, columns)}: {mend}.")
 
 
-def _reads_as_number(cell: Any) -> bool:
+def reads_as_number(cell: Any) -> bool:
     try:
-        float(cell)
-    except (TypeError, ValueError):
+        return bool(np.isfinite(float(cell))) and "_" not in str(cell)
+    except (TypeError, ValueError, OverflowError):
         return False
-    return True
 
 
 def flatten(array: Array, name: str) -> Array:

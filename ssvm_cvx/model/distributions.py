@@ -10,7 +10,8 @@ from ..errors import InputError
 from ..numerics.cloud import Weighted, uniform
 from ..numerics.floats import Array
 from .checks import check_rows_match, is_pandas, masses
-from .points import Alphabet, Layout, Points, as_points, show, take
+from .frames import from_any_library
+from .points import Alphabet, Layout, Points, as_points, read_points, refuse_missing, show, take
 from .stored import Source, TiltedWeights, is_stored
 
 
@@ -22,6 +23,8 @@ class Distribution(Weighted):
     weights: Array  # non-negative, with sum 1
     n: int | None = None  # the number of observations behind an empirical law
     on_alphabet: bool = True  # the points list an alphabet, each symbol once
+    groups: Array | None = None  # for each point, the unit that it belongs to: 0..G−1
+    complete: bool = True  # no point has a missing value
 
     def __post_init__(self) -> None:
         self.weights.flags.writeable = False
@@ -49,7 +52,9 @@ class StoredSamples(Distribution):
 
     def __init__(self, source: Source, tilted: TiltedWeights | None = None) -> None:
         n = None if tilted else len(source.array)
-        vars(self).update(source=source, tilted=tilted, points=source.array, n=n, on_alphabet=False)
+        vars(self).update(
+            source=source, tilted=tilted, points=source.array, n=n, on_alphabet=False, complete=source.gap is None
+        )
 
     @property
     def weights(self) -> Array:  # type: ignore[override]
@@ -68,7 +73,7 @@ def pmf(p: Any, alphabet: Any = None) -> Distribution:
         raise InputError(
             f"p sums to {mass:.8g}, not 1: divide it by its sum, or use counts() if these are numbers of observations."
         )
-    return Distribution(points, weights / mass)
+    return Distribution(points, weights / mass, complete=_is_complete(points))
 
 
 def counts(c: Any, alphabet: Any = None) -> Distribution:
@@ -79,25 +84,42 @@ def counts(c: Any, alphabet: Any = None) -> Distribution:
             f"c has {seen[fractional][0]:g} at row {fractional.argmax()}, which is not a whole number: "
             "use pmf() for probabilities, or samples(X, weights) for weights."
         )
-    return Distribution(points, seen / seen.sum(), int(seen.sum()))
+    return Distribution(points, seen / seen.sum(), int(seen.sum()), complete=_is_complete(points))
 
 
-def samples(X: Any, weights: Any = None) -> Distribution:
-    """An empirical law of the rows of an array, a Series or a DataFrame.
+def samples(X: Any, weights: Any = None, groups: Any = None) -> Distribution:
+    """An empirical law of the rows of an array, a Series or any library's DataFrame.
 
     Whole-number weights count repeats of a row, and n is their sum. With other weights, n counts the weighted rows.
-    The rows are copied, except that a memory-mapped or Dask array with no weights stays where it is.
+    Rows with one value of `groups` are one unit: a subject, a day, a customer.
+    Missing values are kept for `UniversalTest`, to which they are one more value. Everything else refuses them.
+    The rows are copied, except that a memory-mapped or Dask array, given alone, stays where it is.
     """
-    if is_stored(X) and weights is None:
-        return StoredSamples(Source(X))
-    points = as_points(Source(X).load("X with weights") if is_stored(X) else X, "X")
+    if is_stored(X):
+        if weights is None and groups is None:
+            return StoredSamples(Source(X))
+        X = Source(X).load("X with weights or groups")
+    X = from_any_library(X)
+    points, complete = read_points(X, "X")
+    table = X if is_pandas(X, "Series") else points
+    codes = None if groups is None else _group_codes(groups, table)
     if weights is None:
-        return Distribution(points, uniform(len(points)), len(points), on_alphabet=False)
-    given = row_weights(weights, X if hasattr(X, "index") else points)
+        return Distribution(points, uniform(len(points)), len(points), False, codes, complete)
+    given = row_weights(weights, table)
     repeats = (given == np.round(given)).all() and given.max() < 2**53
     n = int(given.sum()) if repeats else int(np.count_nonzero(given))
     given /= given.max()
-    return Distribution(points, given / given.sum(), n, on_alphabet=False)
+    return Distribution(points, given / given.sum(), n, False, codes, complete)
+
+
+def _group_codes(groups: Any, X: Any) -> Array:
+    if isinstance(groups, str):
+        raise InputError(f"groups is {groups!r}: give the column itself, as in X[{groups!r}], and leave it out of X.")
+    labels = as_points(groups, "groups", copy=False)
+    check_rows_match(groups if is_pandas(groups, "Series") else labels, X, "groups")
+    codes = Alphabet(labels).codes.astype(np.intp)
+    codes.flags.writeable = False
+    return codes
 
 
 def row_weights(weights: Any, X: Any) -> Array:
@@ -109,23 +131,33 @@ def row_weights(weights: Any, X: Any) -> Array:
 def as_alphabet(values: Any, name: str) -> Points:
     if isinstance(values, str):
         values = list(values)
-    points = as_points(values, name)
+    points = as_points(values, name, missing=True)
     if len(alphabet := Alphabet(points)) < len(points):
         repeat = np.setdiff1d(np.arange(len(points)), alphabet.first)[0]
         raise InputError(f"{name} repeats the symbol {show(points, repeat)}: list each symbol once.")
     return points
 
 
-def check_distribution(value: Any, name: str, *, blockwise: bool = False) -> Distribution:
-    """The law, in memory unless the caller can read it block by block."""
-    if isinstance(value, StoredSamples) and not (blockwise and value.tilted is None):
-        return Distribution(as_points(value.source.load(name), name), value.weights, value.n, on_alphabet=False)
+def check_distribution(value: Any, name: str, *, blockwise: bool = False, missing: bool = False) -> Distribution:
+    """The law, in memory unless the caller can read it block by block. It is complete unless `missing` is set."""
+    if isinstance(value, StoredSamples):
+        if value.source.gap is not None and not missing:
+            raise InputError(f"{name} {value.source.gap}")
+        if not (blockwise and value.tilted is None):
+            points = as_points(value.source.load(name), name, missing=True)
+            return Distribution(points, value.weights, value.n, on_alphabet=False, complete=value.complete)
     if not isinstance(value, Distribution):
         raise InputError(
             f"{name} must be a distribution, not {type(value).__name__}: "
             "wrap probabilities in pmf(), counts in counts(), or observations in samples()."
         )
+    if not (value.complete or missing):
+        refuse_missing(value.points, name)
     return value
+
+
+def _is_complete(alphabet: Points) -> bool:
+    return read_points(alphabet, "alphabet", copy=False)[1]
 
 
 def _on_alphabet(values: Any, alphabet: Any, name: str) -> tuple[Points, Array]:

@@ -9,6 +9,7 @@ from ..numerics.cloud import uniform
 from ..numerics.floats import Array
 from .checks import as_array, check_complete, check_rows_match, flatten, is_pandas, plain
 from .distributions import Distribution, row_weights
+from .frames import from_any_library
 from .points import as_points, take
 
 
@@ -21,6 +22,7 @@ class Classes(NamedTuple):
 
 def split_classes(X: Any, y: Any, weights: Any = None) -> Classes:
     """Rows of weight zero are left out."""
+    X, y = from_any_library(X), from_any_library(y)
     points = as_points(X, "X", copy=False)  # taking each class's rows copies them
     table = X if is_pandas(X, "DataFrame") or is_pandas(X, "Series") else points
     values = flatten(as_array(y, "y"), "y")

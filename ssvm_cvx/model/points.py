@@ -1,6 +1,8 @@
 """Points: a 1-D array of numbers or symbols, a 2-D array of rows, or a DataFrame."""
 
-from dataclasses import dataclass
+import datetime as dt
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -9,43 +11,84 @@ import numpy as np
 from ..errors import InputError
 from ..numerics.blocks import is_finite
 from ..numerics.floats import Array
-from .checks import as_array, check_complete, is_pandas, plain
+from .checks import MISSING, as_array, check_complete, is_pandas, plain, refuse_first
+from .columns import EMPTY, MIXED, NUMBERS, UTC_DATES, as_objects, columns_of, comparable, is_numeric, standard, widened
+from .frames import from_any_library
 
 Points = Any
+PLAIN_TYPES = {np.dtype(float), np.dtype(np.int64), np.dtype(bool)}
 
 
-def as_points(values: Any, name: str, *, copy: bool = True) -> Points:
+def as_points(values: Any, name: str, *, copy: bool = True, missing: bool = False) -> Points:
     """Checked points. The copy is what makes later changes by the caller harmless."""
-    if is_pandas(values, "MultiIndex") and None not in values.names:  # named levels are columns
-        values = values.to_frame(index=False, allow_duplicates=True)
-    if is_pandas(values, "DataFrame"):
-        if values.columns.has_duplicates:
-            raise InputError(
-                f"{name} has two columns named {values.columns[values.columns.duplicated()][0]!r}: rename one."
-            )
-        numeric = values.select_dtypes(["floating"])
-        if values.isna().any(axis=None) or np.isinf(numeric).any(axis=None):
-            check_complete(values.to_numpy(dtype=object), name, values.columns)
-        points = values.copy() if copy else values
-    else:
-        points = as_array(values.tolist() if is_pandas(values, "MultiIndex") else values, name)
-        if points.ndim not in (1, 2):
-            got = f"a single value, {values!r}" if points.ndim == 0 else f"an array of shape {points.shape}"
-            raise InputError(f"{name} is {got}: give a sequence of symbols, or a table with one row for each point.")
-        # Narrow types would overflow, or round, inside the user's own feature functions.
-        if points.dtype.kind == "f" and copy:
-            given, points = points, np.empty_like(points, dtype=float)
-            if not is_finite(given, copy_to=points):
-                check_complete(points, name)
-        else:
-            check_complete(points, name)
-            wide = {"f": float, "i": np.int64, "u": np.int64 if points.itemsize < 8 else None}.get(points.dtype.kind)
-            points = points.astype(wide or points.dtype, copy=copy)
-        if copy:
-            points.flags.writeable = False
+    points, complete = read_points(values, name, copy=copy)
+    if not (complete or missing):
+        refuse_missing(points, name)
+    return points
+
+
+def read_points(values: Any, name: str, *, copy: bool = True) -> tuple[Points, bool]:
+    """Points that may have missing values, and whether they have none."""
+    values = from_any_library(values)
+    if is_pandas(values, "MultiIndex"):  # named levels are columns
+        values = values.tolist() if None in values.names else values.to_frame(index=False, allow_duplicates=True)
+    points, complete = (_read_frame if is_pandas(values, "DataFrame") else _read_array)(values, name, copy)
     if not points.size:
         raise InputError(f"{name} is empty, with no {'columns' if len(points) else 'rows'}: give at least one point.")
-    return points
+    return points, complete
+
+
+def refuse_missing(points: Points, name: str) -> None:
+    import pandas as pd
+
+    refuse_first(np.asarray(pd.isna(points)), name, MISSING, getattr(points, "columns", None))
+
+
+def _read_frame(frame: Any, name: str, copy: bool) -> tuple[Points, bool]:
+    if frame.columns.has_duplicates:
+        raise InputError(f"{name} has two columns named {frame.columns[frame.columns.duplicated()][0]!r}: rename one.")
+    frame = _standard_frame(frame, name)
+    kinds = np.array([dtype.kind for dtype in frame.dtypes])
+    complete = True
+    for kind in set(kinds) - set("biu"):
+        part = frame if (kinds == kind).all() else frame.iloc[:, kinds == kind]
+        if kind in "mM":
+            complete &= not part.isna().any(axis=None)
+        else:
+            cells = part.to_numpy(dtype=float if kind == "f" else object)
+            complete &= check_complete(cells, name, part.columns, missing=True)
+    return frame.copy() if copy else frame, complete
+
+
+def _standard_frame(frame: Any, name: str) -> Any:
+    if set(frame.dtypes) <= PLAIN_TYPES:
+        return frame
+    frame = frame.copy(deep=False)
+    for at, dtype in enumerate(frame.dtypes):
+        if dtype not in PLAIN_TYPES:
+            frame.isetitem(at, standard(frame.iloc[:, at], f"column {plain(frame.columns[at])!r} of {name}"))
+    return frame
+
+
+def _read_array(values: Any, name: str, copy: bool) -> tuple[Points, bool]:
+    points = as_array(values, name)
+    if points.ndim not in (1, 2):
+        got = f"a single value, {values!r}" if points.ndim == 0 else f"an array of shape {points.shape}"
+        raise InputError(f"{name} is {got}: give a sequence of symbols, or a table with one row for each point.")
+    if points.dtype.kind == "O" and points.size:
+        columns = columns_of(points)
+        if all(column.kind in (NUMBERS, EMPTY) for column in columns):
+            points = np.column_stack([column.numbers(name) for column in columns]).reshape(points.shape)
+    if points.dtype.kind == "f" and copy:
+        given, points = points, np.empty_like(points, dtype=float)
+        if not (complete := is_finite(given, copy_to=points)):
+            points[...] = given  # the copy stopped where the check did
+            complete = check_complete(points, name, missing=True)
+    else:
+        complete, points = check_complete(points, name, missing=True), widened(points, copy)
+    if copy:
+        points.flags.writeable = False
+    return points, complete
 
 
 def take(points: Points, index: Any) -> Points:
@@ -66,7 +109,12 @@ def join(parts: list[Points]) -> Points:
     if is_pandas(parts[0], "DataFrame"):
         import pandas as pd
 
-        return pd.concat(parts, ignore_index=True)
+        types = zip(parts[0].columns, *(part.dtypes for part in parts), strict=True)
+        unlike = {label: object for label, *dtypes in types if len(set(dtypes)) > 1 and set(dtypes) - PLAIN_TYPES}
+        parts = [part.astype(unlike) for part in parts] if unlike else parts
+        return _standard_frame(pd.concat(parts, ignore_index=True), "the pooled points")
+    if not all(map(is_numeric, parts)) and len({part.dtype for part in parts}) > 1:
+        parts = [as_objects(part) for part in parts]
     return np.concatenate(parts)
 
 
@@ -76,13 +124,31 @@ class Layout:
 
     width: int | None  # None for 1-D points
     columns: tuple[Any, ...] | None
+    kinds: tuple[str, ...] | None = field(default=None, compare=False)  # what each column holds, if that is known
 
     @staticmethod
     def of(*tables: Points) -> "Layout":
+        first = next((table for table in tables if is_pandas(table, "DataFrame")), tables[0])
+        width, columns = first.shape[1] if first.ndim == 2 else None, getattr(first, "columns", None)
+        shape = Layout(width, None if columns is None else tuple(columns))
+        if columns is None and all(map(is_numeric, tables)):
+            return Layout(width, None, (NUMBERS,) * (width or 1))
+        kinds = _kinds(first)
         for table in tables:
-            if is_pandas(table, "DataFrame"):
-                return Layout(table.shape[1], tuple(table.columns))
-        return Layout(tables[0].shape[1] if tables[0].ndim == 2 else None, None)
+            if table is not first and shape._fits(table):
+                others = _kinds(shape.conform(table, "points"))
+                kinds = [b if a == EMPTY or b == MIXED or (a == UTC_DATES and comparable(a, b) and b != EMPTY) else a
+                         for a, b in zip(kinds, others, strict=True)]  # fmt: skip
+        return Layout(width, shape.columns, tuple(kinds))
+
+    def _fits(self, points: Points) -> bool:
+        if self.columns is not None and is_pandas(points, "DataFrame"):
+            return set(points.columns) == set(self.columns)
+        return points.size == len(points) * (self.width or 1)
+
+    @cached_property
+    def is_numeric(self) -> bool:
+        return set(self.kinds or ()) <= {NUMBERS}
 
     @property
     def names(self) -> list[str]:
@@ -90,19 +156,32 @@ class Layout:
             return [str(column) for column in self.columns]
         return ["z"] if self.width in (None, 1) else [f"z{column}" for column in range(self.width or 0)]
 
-    def read(self, values: Any, name: str) -> Points:
+    def read(self, values: Any, name: str, *, missing: bool = False) -> Points:
         """Points for one use. A single point is accepted too."""
-        if is_pandas(values, "Series") and self.columns is not None and set(values.index) == set(self.columns):
-            values = values.to_frame().T.infer_objects()
-        if np.isscalar(values) or getattr(values, "ndim", None) == 0:
+        if self.columns is not None and (isinstance(values, Mapping) or is_pandas(values, "Series")):
+            if set(values.keys()) == set(self.columns):
+                values = np.fromiter((values[label] for label in self.columns), object)
+        if np.isscalar(values) or getattr(values, "ndim", None) == 0 or isinstance(values, dt.date | dt.timedelta):
             values = [plain(values)]
-        points = as_points(values, name, copy=False)
+        points = as_points(values, name, copy=False, missing=missing)
         if points.ndim == 1 and len(points) == self.width:
             points = points[None]
         return self.conform(points, name)
 
     def conform(self, points: Points, name: str) -> Points:
-        """The same points in this layout. Named columns are matched by name."""
+        """The same points in this layout. Named columns are matched by name, and must hold comparable values."""
+        points = self._reshaped(points, name)
+        if self.kinds is None or (self.is_numeric and is_numeric(points)):
+            return points
+        for kind, column in zip(self.kinds, columns_of(points), strict=True):
+            if not comparable(kind, column.kind):
+                raise InputError(
+                    f"{name} has {column.kind}, such as {column.example()}, where the other points have {kind}. "
+                    "These types cannot be compared: correct that cell, or convert one side to the other's type."
+                )
+        return points
+
+    def _reshaped(self, points: Points, name: str) -> Points:
         if is_pandas(points, "DataFrame"):
             if self.columns is not None:
                 if tuple(points.columns) == self.columns:
@@ -124,11 +203,17 @@ class Layout:
             return points
         import pandas as pd
 
-        return pd.DataFrame(points, columns=list(self.columns)).infer_objects()
+        return _standard_frame(pd.DataFrame(points, columns=list(self.columns)), name)
+
+
+def _kinds(points: Points) -> list[str]:
+    if is_numeric(points) and not np.isnan(np.asarray(take(points, slice(1)), dtype=float)).any():
+        return [NUMBERS] * (points.shape[1] if points.ndim == 2 else 1)
+    return [column.kind for column in columns_of(points)]
 
 
 class Alphabet:
-    """The distinct values among some points, in the order in which they first appear."""
+    """The distinct values among some points, in the order in which they first appear. Missing is one of them."""
 
     def __init__(self, points: Points) -> None:
         self.is_numbered = _is_numbered(array := as_array(points, "points"))
@@ -143,7 +228,7 @@ class Alphabet:
             self.first, self.codes = first[order], self._codes[inverse]
         else:
             seen: dict[Any, int] = {}
-            self.codes = np.array([seen.setdefault(key, len(seen)) for key in _hashable(array)])
+            self.codes = np.array([seen.setdefault(key, len(seen)) for key in _hashable(points)])
             self.first = np.unique(self.codes, return_index=True)[1]
         self.symbols = take(points, self.first)
 
@@ -151,8 +236,8 @@ class Alphabet:
         return len(self.first)
 
     @cached_property
-    def _lookup(self) -> dict[Any, int]:
-        return {key: code for code, key in enumerate(_hashable(as_array(self.symbols, "points")))}
+    def _positions(self) -> dict[Any, int]:
+        return {key: code for code, key in enumerate(_hashable(self.symbols))}
 
     def contains(self, points: Points) -> Array:
         return self.locate(points) >= 0
@@ -168,7 +253,7 @@ class Alphabet:
                 return np.full(len(array), -1)
             at = np.minimum(np.searchsorted(self._sorted, keys), len(self) - 1)
             return np.where(self._sorted[at] == keys, self._codes[at], -1)
-        return np.array([self._lookup.get(key, -1) for key in _hashable(array)], dtype=int)
+        return np.array([self._positions.get(key, -1) for key in _hashable(points)], dtype=int)
 
 
 def _is_numbered(array: Array) -> bool:
@@ -193,9 +278,13 @@ def _keys(array: Array) -> Array:
             unit = 10.0 ** np.clip(11 - np.floor(np.log10(abs(rows))), 0, 22)
             short = np.round(rows * unit) / unit
         rows = np.where((abs(short - rows) <= 8 * abs(np.spacing(rows))) & (unit > 1), short + 0.0, rows)
+    rows[np.isnan(rows)] = np.inf  # which equals itself, and is no point's value
     return rows[:, 0] if rows.shape[1] == 1 else rows.view(f"V{8 * rows.shape[1]}")[:, 0]
 
 
-def _hashable(array: Array) -> Any:
-    rows = array.reshape(len(array), -1)
-    return rows[:, 0].tolist() if rows.shape[1] == 1 else map(tuple, rows.tolist())
+def _hashable(points: Points) -> Any:
+    columns = columns_of(points)
+    for column in columns:
+        if column.values.dtype.kind == "O":
+            column.tally  # noqa: B018  (it refuses cells that cannot be compared)
+    return columns[0].cells() if len(columns) == 1 else zip(*(column.cells() for column in columns), strict=True)

@@ -14,7 +14,7 @@ from ..numerics.cloud import uniform
 from ..numerics.floats import Array, log_mgf
 from ..numerics.progress import tick
 from ..numerics.stored import StoredCloud, StoredRows
-from .checks import MAX_CELLS, check_complete
+from .checks import MAX_CELLS, MISSING, check_complete, fault
 from .maps import FeatureMap
 
 PART_CELLS = 1 << 22  # the features of one part take 32 MB
@@ -28,6 +28,8 @@ def is_stored(X: Any) -> bool:
 class Source:
     """A stored array, checked once and then read part by part."""
 
+    gap: str | None = None  # the refusal of its first missing value, less the subject
+
     def __init__(self, array: Any) -> None:
         if not isinstance(array, np.memmap):
             array = array.copy()  # a new graph, so that the caller's later assignments do not reach it
@@ -40,7 +42,8 @@ class Source:
             )
         self.array = array
         stride = len(array) // PREVIEW_ROWS | 1
-        self.preview = np.concatenate(self.map(partial(_check_and_thin, stride), array.size // len(array)))
+        parts, gaps = zip(*self.map(partial(_check_and_thin, stride), array.size // len(array)), strict=True)
+        self.preview, self.gap = np.concatenate(parts), next(filter(None, gaps), None)
 
     def map(self, function: Callable[[Array, int], Any], width: int) -> list[Any]:
         """The results of function(points, number of their first row). A Dask array uses the active client."""
@@ -84,9 +87,9 @@ def _in_parts(function: Callable[[Array, int], Any], length: int, chunk: Array, 
     return results
 
 
-def _check_and_thin(stride: int, points: Array, start: int) -> Array:
-    check_complete(points, "X", first_row=start)
-    return points[-start % stride :: stride].copy()
+def _check_and_thin(stride: int, points: Array, start: int) -> tuple[Array, str | None]:
+    complete = check_complete(points, "X", first_row=start, missing=True)
+    return points[-start % stride :: stride].copy(), None if complete else fault(np.isnan(points), MISSING, None, start)
 
 
 def _on_rows(features: FeatureMap, name: str, function: Callable[[Array], Any], points: Array, start: int) -> Any:
