@@ -64,8 +64,8 @@ def cycle(series: Array) -> int:
     power += 1e-9 * power.mean(axis=0) + 1e-30  # rounding is not a line
     bar, lines = math.log(CLEAR / 4 / power.size), []
     tallest = 4 + np.argpartition(-power[4:], 5, axis=0)[:6]
-    # Only lines that tower over the whole spectrum are worth a closer look.
-    for rank, column in np.argwhere(np.take_along_axis(power, tallest, 0) > -bar * np.median(power, axis=0)):
+    # A line must tower over the whole spectrum, which a few rare values cannot do, and then over its neighbours.
+    for rank, column in np.argwhere(np.take_along_axis(power, tallest, 0) > -bar * power.mean(axis=0)):
         at, heights = int(tallest[rank, column]), power[:, column]
         side = min(NEIGHBOURS, at - 2)
         around = np.append(heights[at - 1 - side : at - 1], heights[at + 2 : at + 2 + max(side, 6)])
@@ -97,7 +97,7 @@ def sort_keys(ranks: Array, unordered: Array) -> list[int]:
             return False
         if not unordered[column] or keys:
             return bool(steps.min() >= 0 or steps.max() <= 0)
-        return np.count_nonzero(steps) < np.count_nonzero(np.bincount(values[values >= 0]))
+        return bool(np.count_nonzero(steps) < np.count_nonzero(np.bincount(values[values >= 0])))
 
     while (key := next(filter(is_key, range(ranks.shape[1])), None)) is not None:
         keys.append(key)
