@@ -19,6 +19,7 @@ from ..results.solution import ExponentSolution
 from ..solvers.conic import Conic
 from ..solvers.tilt_path import Balance
 from .atoms import labelled, relative_entropy, ridge_penalty, ridge_slack, scaled_log_mgf
+from .population import ChernoffObjective
 from .program import Program
 from .quantity import INFINITE
 from .two_laws import TwoLaws, cramer_rate, solve_on_face, tilted_laws
@@ -65,7 +66,11 @@ def dual(psi0: Any, pi0: Array, psi1: Any, pi1: Array, ridge: Array | float) -> 
 
 class Chernoff(TwoLaws):
     name = "chernoff_information"
+    population = ChernoffObjective
     solution_type = ExponentSolution
+
+    def between(self, h0: Any, h1: Any) -> Program:
+        return chernoff_information(h0, h1, self.features, self.ridge)
 
     def statement(self, form: str, eta: cp.Parameter | None) -> cp.Problem:
         psi0, pi0, psi1, pi1 = self.stated()
@@ -142,13 +147,16 @@ class Chernoff(TwoLaws):
     def explain(self, status: str, value: float) -> str:
         if status == "infinite":
             return (
-                "The hyperplane separates the two supports, so its test never errs and the exponent is infinite: "
+                "The hyperplane separates the two supports, so the exponent is infinite: "
                 f"this is the classical SVM's case (see max_margin). {self.suggest_ridge()}"
             )
         limit = " The value is approached only as the coefficients grow: set a ridge for bounded ones."
-        return f"On n observations both errors of the hyperplane's test are below exp(-{value:.6g} n)." + limit * (
-            status == "unattained"
+        meaning = (
+            "The witnesses are the two tilted laws that meet on the hyperplane."
+            if self.in_sample
+            else f"On n observations both errors of the hyperplane's test are below exp(-{value:.6g} n)."
         )
+        return meaning + limit * (status == "unattained")
 
     def achieved_by(self, hyperplane: Hyperplane) -> tuple[float, float | None]:
         """The smaller of the test's two true exponents, each charged the ridge."""

@@ -17,6 +17,7 @@ from ..results.certificate import Bounds, Evidence
 from ..results.hyperplane import Hyperplane
 from ..solvers.conic import Conic
 from .atoms import labelled, relative_entropy, ridge_penalty, ridge_slack
+from .population import DivergenceObjective
 from .program import Program
 from .quantity import INFINITE
 from .two_laws import TwoLaws, divergence_from, solve_on_face, tilted_laws
@@ -61,11 +62,15 @@ def solve_form(run: Conic, psi: Any, pi: Array, moments: Array, ridge: Array) ->
 
 class Divergence(TwoLaws):
     name = "mismatched_divergence"
+    population = DivergenceObjective
 
     @property
     def target(self) -> Pair:
         """π, and the mean of μ: nothing else about μ matters."""
         return self.pair.collapsed(1)
+
+    def between(self, h0: Any, h1: Any) -> Program:
+        return mismatched_divergence(h1, h0, self.features, self.ridge)
 
     def statement(self, form: str, eta: cp.Parameter | None) -> cp.Problem:
         psi, pi, psi_mu, mu = self.stated()

@@ -26,6 +26,7 @@ from ..solvers.tilt_path import Balance
 from ..solvers.tilting import solve_tilts
 from . import divergence
 from .atoms import labelled, relative_entropy, ridge_penalty, ridge_slack, scaled_log_mgf
+from .population import ExponentObjective
 from .program import NEWTON_STEPS, Program
 from .quantity import INFINITE
 from .two_laws import TwoLaws, cramer_rate, face_after, tilted_laws
@@ -69,6 +70,7 @@ def dual(psi0: Any, pi0: Array, psi1: Any, pi1: Array, eta: Any, ridge: Array | 
 
 class Exponent(TwoLaws):
     name = "error_exponent"
+    population = ExponentObjective
     solution_type = ExponentSolution
     eta: float
 
@@ -88,6 +90,9 @@ class Exponent(TwoLaws):
             return part, 0.0
         left = self.eta + part.log_masses[0]
         return (part.collapsed(0), 0.0) if abs(left) <= ROUNDING * self.eta else (part, left)
+
+    def between(self, h0: Any, h1: Any) -> Program:
+        return error_exponent(h0, h1, self.features, self.eta, self.ridge)
 
     def statement(self, form: str, eta: cp.Parameter | None) -> cp.Problem:
         psi0, pi0, psi1, pi1 = self.stated()
@@ -248,8 +253,8 @@ class Exponent(TwoLaws):
     def explain(self, status: str, value: float) -> str:
         if status == "infinite":
             return (
-                "The test never misses at this eta, so the exponent is infinite: all of pi1 lies on H1's side of the "
-                "hyperplane, as with a classical SVM (see max_margin). "
+                "The exponent is infinite at this eta: all of pi1 lies on H1's side of the hyperplane, "
+                "as with a classical SVM (see max_margin). "
                 + (
                     self.suggest_ridge()
                     if self.pair.face is not None and self.pair.separates(self.pair.face)
@@ -266,6 +271,8 @@ class Exponent(TwoLaws):
                 "The two laws can agree in their moments only on part of their supports, so the value is approached "
                 "only as the coefficients grow: the hyperplane is far along that path. Set a ridge for a bounded one."
             )
+        if self.in_sample:
+            return "The witnesses are the two tilted laws that meet on the hyperplane."
         return (
             f"On n observations the hyperplane's test has false alarms below exp(-{self.eta:.6g} n) "
             f"and misses below exp(-{value:.6g} n)."

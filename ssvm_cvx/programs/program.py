@@ -227,14 +227,20 @@ def assemble(quantity: Quantity, outcome: Outcome, attempts: Sequence[Attempt], 
         name=quantity.name,
         value=bounds.value,
         status=attempt.status,
-        message=_shortfall(attempt)
-        if attempt.status == "inaccurate"
-        else quantity.explain(attempt.status, bounds.value),
+        message=_message(quantity, attempt, bounds.value),
         certificate=Certificate(bounds.lower, bounds.upper, *points, dict(bounds.residuals), quantity),
         attempts=tuple(attempts),
         seconds=time.perf_counter() - started,
         **fields,
     )
+
+
+def _message(quantity: Quantity, attempt: Attempt, value: float) -> str:
+    message = _shortfall(attempt) if attempt.status == "inaccurate" else quantity.explain(attempt.status, value)
+    if not quantity.in_sample:
+        return message
+    advice = "" if quantity.population is None else " For the populations' value, see interval()."
+    return f"{message} The value is in-sample, and promises no error rate on new data.{advice}"
 
 
 def _shortfall(attempt: Attempt) -> str:

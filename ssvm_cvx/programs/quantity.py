@@ -15,6 +15,7 @@ from ..results.certificate import Bounds, Evidence
 from ..results.hyperplane import Hyperplane
 from ..results.solution import Solution
 from ..solvers.conic import Conic
+from .population import Objective, interval, is_sampled
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -27,6 +28,7 @@ class Quantity(ABC):
 
     name: ClassVar[str]  # the factory's
     solution_type: ClassVar[type[Solution]] = Solution
+    population: ClassVar[type[Objective] | None] = None  # its objective on unseen data, if it has an interval
     absolute_tolerance: ClassVar[float] = 1e-12
     features: FeatureMap
     eta: float | None = None
@@ -42,6 +44,22 @@ class Quantity(ABC):
     def cells(self) -> int:
         """The size of the problem that a conic solver would be given."""
         return math.prod(self.shape)
+
+    @property
+    def hypotheses(self) -> tuple[Any, ...]:
+        """H₀ and H₁, each a law or a moment class. A margin has none: it is about its own rows."""
+        return ()
+
+    @property
+    def in_sample(self) -> bool:
+        return not self.hypotheses or any(map(is_sampled, self.hypotheses))
+
+    def between(self, h0: Any, h1: Any) -> Any:
+        """The same program, with the same features, between other hypotheses."""
+        raise NotImplementedError
+
+    def interval(self, solution: Solution, level: float, random_state: Any) -> tuple[float, float]:
+        return interval(solution, level, random_state)
 
     @abstractmethod
     def statement(self, form: str, eta: cp.Parameter | None) -> cp.Problem:
@@ -108,6 +126,10 @@ class TwoSides(Quantity):
     @property
     def laws(self) -> tuple[Distribution, ...]:
         return tuple(side.law for side in self.sides)
+
+    @property
+    def hypotheses(self) -> tuple[Any, ...]:
+        return self.laws if self.population else ()
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -31,6 +31,7 @@ from ..solvers.likelihood import solve_likelihood
 from ..solvers.minimax import highest_mean
 from .atoms import labelled
 from .log_class import ClassRows, log_hyperplane, member_law
+from .population import RobustDivergenceObjective
 from .program import NEWTON_STEPS, Program
 from .quantity import INFINITE, Quantity
 
@@ -66,6 +67,7 @@ def dual(rows: ClassRows, mu: Array) -> cp.Problem:
 
 class RobustDivergence(Quantity):
     name = "robust_divergence"
+    population = RobustDivergenceObjective
 
     def __init__(self, mu: Distribution, moment_class: MomentClass) -> None:
         self.law = mu = check_distribution(mu, "mu")
@@ -111,6 +113,13 @@ class RobustDivergence(Quantity):
             return self.members
         with np.errstate(all="ignore"):
             return self.members.extended(self._exchange(self._interior(NEWTON_STEPS, [])).dual.get("atoms"))
+
+    @property
+    def hypotheses(self) -> tuple[Any, ...]:
+        return self.moment_class, self.law
+
+    def between(self, h0: Any, h1: Any) -> Program:
+        return robust_divergence(h1, h0)
 
     def statement(self, form: str, eta: cp.Parameter | None) -> cp.Problem:
         members = self._stated_members

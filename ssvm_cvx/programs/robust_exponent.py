@@ -33,6 +33,7 @@ from ..solvers.minimax import LIMIT_RHO, Hypothesis, highest_mean, solve_minimax
 from .atoms import labelled
 from .exponent import error_exponent
 from .log_class import ClassRows, log_hyperplane, member_law
+from .population import RobustExponentObjective
 from .program import NEWTON_STEPS, Program
 from .quantity import INFINITE, Quantity
 
@@ -89,6 +90,7 @@ def dual(sides: Sequence[ClassRows | Array], shared: Sequence[Array], eta: Any) 
 
 class RobustExponent(Quantity):
     name = "robust_exponent"
+    population = RobustExponentObjective
     solution_type = ExponentSolution
     eta: float
 
@@ -101,6 +103,13 @@ class RobustExponent(Quantity):
     @property
     def shape(self) -> tuple[int, int]:
         return sum(len(side.inside) for side in self.rivals.sides), self._width
+
+    @property
+    def hypotheses(self) -> tuple[Any, ...]:
+        return self.classes
+
+    def between(self, h0: Any, h1: Any) -> Program:
+        return robust_exponent(h0, h1, self.eta)
 
     def statement(self, form: str, eta: cp.Parameter | None) -> cp.Problem:
         rivals = self.rivals
@@ -295,7 +304,7 @@ class RobustExponent(Quantity):
     def explain(self, status: str, value: float) -> str:
         if status == "infinite":
             return (
-                "Every point that class 1 allows is on H1's side of the hyperplane, so the test never misses. "
+                "Every point that class 1 allows is on H1's side of the hyperplane, so the exponent is infinite. "
                 "For a finite value, raise eta."
             )
         if value == 0:
@@ -303,6 +312,8 @@ class RobustExponent(Quantity):
                 "Some member of class 1 is within eta of class 0, so no test can detect them all. "
                 "Lower eta, or state more moments."
             )
+        if self.in_sample:
+            return "The witnesses are the least-favourable pair."
         return (
             f"For every member of the classes, the hyperplane's test on n observations has false alarms below "
             f"exp(-{self.eta:.6g} n) and misses below exp(-{value:.6g} n). The witnesses are the least-favourable pair."

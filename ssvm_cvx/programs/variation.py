@@ -26,6 +26,7 @@ from ..results.solution import Solution
 from ..solvers.conic import Conic
 from ..solvers.margins import solve_variation
 from .atoms import labelled
+from .population import VariationObjective
 from .program import Program
 from .two_laws import TwoLaws
 
@@ -70,6 +71,7 @@ class Variation(TwoLaws):
     """σ has an entry for each row of π, and then for each row of μ."""
 
     name = "mismatched_variation"
+    population = VariationObjective
     solution_type = VariationSolution
     blockwise = False
 
@@ -81,6 +83,9 @@ class Variation(TwoLaws):
 
     def _split(self, sigma: Array) -> list[Array]:
         return np.split(sigma, [len(self.sides[0].cloud)])
+
+    def between(self, h0: Any, h1: Any) -> Program:
+        return mismatched_variation(h1, h0, self.features)
 
     def statement(self, form: str, eta: cp.Parameter | None) -> cp.Problem:
         return (primal if form == "primal" else dual)(*self._data(self.stated()))

@@ -71,6 +71,14 @@ class Solution:
         """What was solved: the laws, the features and the parameters."""
         return self.certificate.quantity
 
+    def interval(self, level: float = 0.95, random_state: Any = 0) -> tuple[float, float]:
+        """(low, high) for the value between the populations that the samples came from.
+
+        The bracket [lower, upper] is about the samples themselves, and between exact laws the two are the same.
+        This solves the program about five more times, each time leaving out a random part of the samples.
+        """
+        return self.quantity.interval(self, level, random_state)
+
     def plot(self, ax: Axes | None = None) -> Axes:
         """The picture that suits the problem."""
         from ..plots import plot_solution

@@ -1,0 +1,171 @@
+"""A confidence interval for a quantity's value between the populations that its samples came from.
+
+The value is a supremum over functions. On the samples that chose the function it is too high, and so bounds the
+populations' value from above. On samples that the function has not met it is too low, and bounds it from below.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from ...errors import InputError, SolveError
+from ...model.checks import is_number, plain, random_generator
+from ...model.distributions import Distribution, StoredSamples
+from ...model.moment_class import MomentClass
+from ...model.points import join
+from ...numerics.floats import Array
+from .objectives import Direction, Objective
+from .units import Units, is_sampled, law_behind
+
+FOLDS = 5
+PROBES = 10  # a fit to one part in ten strays by three standard errors
+BLEND = 0.05
+
+
+def interval(solution: Any, level: Any, random_state: Any) -> tuple[float, float]:
+    if not is_number(level) or not 0 < level < 1:
+        raise InputError(f"level must be a number between 0 and 1, such as 0.95, not {plain(level)!r}.")
+    quantity, rng = solution.quantity, random_generator(random_state)
+    if quantity.population is None:
+        raise InputError(
+            f"{quantity.name} has no interval, which is for the divergences, the variation and the exponents. "
+            "To judge a margin's hyperplane, score it on rows that it was not fitted to."
+        )
+    if not quantity.in_sample:
+        return solution.lower, solution.upper
+    fits = Fits(quantity)
+    if min(units.size for units in fits.units) < 1.5:  # one unit says nothing about the others
+        return 0.0, fits.objective.ceiling
+    if solution.status == "inaccurate" or any(isinstance(law, StoredSamples) for law in quantity.hypotheses):
+        solution = fits.program([units.weights for units in fits.units]).solve()
+    if solution.value == math.inf and fits.objective.is_surely_infinite():
+        return math.inf, math.inf
+    z = -NormalDist().inv_cdf((1 - float(level)) / 2)
+    with np.errstate(all="ignore"):
+        low, high = _low(fits, z, rng), _high(fits, solution, z, rng)
+    return float(min(max(low, 0.0), solution.value)), float(min(high, fits.objective.ceiling))
+
+
+class Fits:
+    """The quantity, solved again on other weightings of its samples."""
+
+    def __init__(self, quantity: Any) -> None:
+        self.quantity = quantity
+        # Stored samples are represented by evenly spaced rows, which are a smaller sample of the same population.
+        self.hypotheses = [
+            given.preview if isinstance(given, StoredSamples) else given for given in quantity.hypotheses
+        ]
+        self.varied = [isinstance(given, Distribution) or is_sampled(given) for given in self.hypotheses]
+        self.laws: list[Any] = [law_behind(h) for h, varied in zip(self.hypotheses, self.varied, strict=True) if varied]
+        self.units = [Units.of(law) for law in self.laws]
+        self.objective: Objective = quantity.population(quantity, self.laws, self.units)
+
+    def program(self, weights: Sequence[Array], eta: float | None = None) -> Any:
+        laws = (Distribution(law.points, w / w.sum(), None, law.on_alphabet) for law, w in self._with(weights))
+        hypotheses = [
+            given if not varied else next(laws) if isinstance(given, Distribution) else _class_of(next(laws), given)
+            for given, varied in zip(self.hypotheses, self.varied, strict=True)
+        ]
+        return (self.quantity if eta is None else self.quantity.at(eta)).between(*hypotheses)
+
+    def solve(self, weights: Sequence[Array], eta: float | None = None) -> Any:
+        """Any function gives a valid bound, so a fit that fails only loses its part of the evidence."""
+        if all(part.any() for part in weights):
+            with suppress(SolveError):
+                return self.program(weights, eta).solve(tol=1e-4)
+        return None
+
+    def candidates(self, solution: Any, weights: Sequence[Array]) -> Iterator[Any]:
+        """The solution and, where its function is of no use on other samples, a neighbour's."""
+        if solution is not None and _is_zero(solution) and (eta := self.quantity.eta):
+            nearer = (self.solve(weights, smaller) for smaller in (eta / 2, eta / 8, 0.0))
+            solution = next((found for found in nearer if found is not None and not _is_zero(found)), None)
+        yield solution
+        two_laws = all(isinstance(given, Distribution) for given in self.hypotheses)
+        if two_laws and (solution is None or solution.status != "optimal"):
+            yield self._blended(weights)
+
+    def _blended(self, weights: Sequence[Array]) -> Any:
+        """Each law with a little of the other, so that no point is decisive and the function is bounded."""
+        points = join([self.quantity.features.layout.conform(law.points, "points") for law in self.laws])
+        laws = [
+            Distribution(points, np.concatenate([s * w / w.sum() for s, w in zip(shares, weights, strict=True)]))
+            for shares in ((1 - BLEND, BLEND), (BLEND, 1 - BLEND))
+            if all(part.any() for part in weights)
+        ]
+        if laws:
+            with suppress(SolveError):
+                return self.quantity.between(*laws).solve(tol=1e-4)
+        return None
+
+    def direction(self, solution: Any, weights: Sequence[Array], *, held_out: bool) -> Direction | None:
+        if solution is None or _is_zero(solution):
+            return None
+        return self.objective.direction(solution, [part / part.sum() for part in weights], held_out)
+
+    def dealt(self, count: int, rng: np.random.Generator) -> list[tuple[Units, ...]]:
+        return list(zip(*(units.dealt(count, rng) for units in self.units), strict=True))
+
+    def _with(self, weights: Sequence[Array]) -> Iterator[tuple[Distribution, Array]]:
+        return zip(self.laws, weights, strict=True)
+
+
+def _class_of(law: Distribution, like: MomentClass) -> MomentClass:
+    return MomentClass.of(law, like.features)
+
+
+def _is_zero(solution: Any) -> bool:
+    return bool(solution.lower <= 0)
+
+
+def _low(fits: Fits, z: float, rng: np.random.Generator) -> float:
+    """Score each fold by the function of the others. By concavity the pooled objective is no more than their mean."""
+    folds, found = fits.dealt(FOLDS, rng), []
+    for index in range(FOLDS):
+        others = folds[:index] + folds[index + 1 :]
+        trained = [np.sum([fold[side].weights for fold in others], axis=0) for side in range(len(fits.laws))]
+        solutions = fits.candidates(fits.solve(trained), trained)
+        found.append([fits.direction(solution, trained, held_out=True) for solution in solutions])
+    choices = (0, -1) if max(map(len, found)) > 1 else (0,)
+    return max(_held_out(fits, folds, [options[choice] for options in found], z) for choice in choices)
+
+
+def _held_out(fits: Fits, folds: list[tuple[Units, ...]], directions: list[Direction | None], z: float) -> float:
+    nothing = Direction([np.zeros(len(law)) for law in fits.laws])
+    used = [direction or nothing for direction in directions]
+    units, values = [], []
+    for side, parts in enumerate(zip(*folds, strict=True)):
+        units.append(Units.joined(list(parts)))
+        values.append(np.concatenate([d.values[side][part.weights > 0] for d, part in zip(used, parts, strict=True)]))
+    sides = fits.objective.scores(units, values)
+    # Where nothing differs, each fold's noise is met twice, once fitted and once scored, which doubles the variance.
+    if not fits.objective.gap(sides, -math.sqrt(2) * z) > 0:
+        return 0.0
+    return fits.objective.best(sides, float(np.mean([direction.square_norm for direction in used])), -z)
+
+
+def _high(fits: Fits, solution: Any, z: float, rng: np.random.Generator) -> float:
+    """The value, plus what z standard errors could add along its function."""
+    if solution.value == math.inf:
+        return math.inf
+    whole = [units.weights for units in fits.units]
+    directions = [fits.direction(list(fits.candidates(solution, whole))[-1], whole, held_out=False)]
+    if directions[0] is None:  # the samples favour no function: try those that noise could have favoured
+        for fold in fits.dealt(PROBES, rng):
+            weights = [part.weights for part in fold]
+            probe = fits.solve(weights, None if fits.quantity.eta is None else 0.0)
+            directions.append(fits.direction(probe, weights, held_out=False))
+    units, rises = [Units.joined([one]) for one in fits.units], []
+    for direction in filter(None, directions):
+        sides = fits.objective.scores(units, [part[w > 0] for part, w in zip(direction.values, whole, strict=True)])
+        bound, estimate = (fits.objective.best(sides, direction.square_norm, errors) for errors in (z, 0.0))
+        rises.append(math.inf if bound == math.inf else max(bound, 0.0) - max(estimate, 0.0))
+    # With no function at all, the most that samples can hide is mass that none of them has met.
+    unmet = -math.log(NormalDist().cdf(-z)) / min(one.size for one in units)
+    return float(solution.upper + max(max(rises, default=unmet), 0.0))
