@@ -55,12 +55,15 @@ def as_array(values: Any, name: str) -> Array:
     values = from_any_library(values)
     if isinstance(values, set | frozenset | Mapping):
         raise InputError(
-            f"{name} is a {type(values).__name__}, which has no rows: pass a list, an array or a DataFrame."
+            f"{name} is a {type(values).__name__}, which has no rows: pass a list, an array or a DataFrame with a row "
+            "for each observation. A tally of symbols goes in counts()."
         )
     if hasattr(values, "__iter__") and not hasattr(values, "__getitem__"):
         values = list(values)
     try:
-        array = np.asarray(values)
+        # NumPy's own strings would each take the room of the longest.
+        is_text = isinstance(values, list | tuple) and values and isinstance(values[0], str)
+        array = np.asarray(values, dtype=object if is_text else None)
     except ValueError:
         raise InputError(f"{name} has rows of different lengths: give each row the same columns.") from None
     if array.dtype.kind == "c":

@@ -69,22 +69,26 @@ class Column:
 
     def cells(self) -> list[Any]:
         """Python values that are equal where the values are, with None for a missing one."""
-        if self.values.dtype.kind == "O":
-            return self.values.tolist()
-        return np.where(self.missing, NONE, as_objects(self.values)).tolist()
+        self.check_hashable()
+        values = as_typed(self.values) if self.values.dtype.kind == "f" else self.values
+        return np.where(self.missing, NONE, as_objects(values)).tolist()
 
     @cached_property
     def tally(self) -> tuple[Array, Array]:
         """The distinct values that are present, and how often each is."""
         import pandas as pd
 
+        self.check_hashable()
+        codes, distinct = pd.factorize(self.values)
+        return distinct, np.bincount(codes[codes >= 0], minlength=len(distinct))
+
+    def check_hashable(self) -> None:
         try:
-            codes, distinct = pd.factorize(self.values)
+            set(self.values if self.values.dtype.kind == "O" else ())
         except TypeError as error:
             raise InputError(
                 f"{self.title} has cells that cannot be compared ({error}): give one number or word in each cell."
             ) from None
-        return distinct, np.bincount(codes[codes >= 0], minlength=len(distinct))
 
     @property
     def is_nearly_distinct(self) -> bool:
@@ -106,11 +110,10 @@ class Column:
     def check_not_names(self, name: str) -> None:
         if self.is_nearly_distinct:
             distinct, times = self.tally
-            mend = "convert it to numbers" if self.numeral_share == 1 else "convert it to dates"
             raise InputError(
                 f"{self.title} of {name} has {len(distinct):,} different words in {times.sum():,} rows, such as "
-                f"{distinct[0]!r:.60}, so it is no category and would tell any two samples apart: drop it, or {mend} "
-                "if it holds them."
+                f"{distinct[0]!r:.60}, so it is no category and would tell any two samples apart: drop it, or convert "
+                "it if it holds dates or numbers. For free text, use features such as TfidfVectorizer()."
             )
 
     @property
@@ -152,6 +155,32 @@ def comparable(first: str, second: str) -> bool:
     """A date with no zone is taken for UTC, as NumPy takes it, but not beside one in another zone."""
     kinds = {first, second}
     return len(kinds) == 1 or bool(kinds & {MIXED, EMPTY}) or kinds in ({DATES, UTC_DATES}, {ZONED_DATES, UTC_DATES})
+
+
+def merged(first: str, second: str) -> str:
+    """The kind of a column that two samples share. Where they cannot be compared it is the first's."""
+    if second == MIXED or (first in (EMPTY, UTC_DATES) and second != EMPTY and comparable(first, second)):
+        return second
+    return first
+
+
+def as_typed(values: Array, sums: bool = True) -> Array:
+    """Floats as the decimals that they stand for: 0.1 + 0.2, and 0.3 in single precision, are both 0.3."""
+    with np.errstate(all="ignore"):
+        single = (values.astype(np.float32) == values) & (values != np.round(values))
+        if single.any():
+            short = _rounded(values, 6)
+            values = np.where(single & (short.astype(np.float32) == values), short, values)
+        if sums:
+            short = _rounded(values, 12)
+            values = np.where(abs(short - values) <= 8 * abs(np.spacing(values)), short, values)
+    return values + 0.0  # which turns −0 into 0
+
+
+def _rounded(values: Array, digits: int) -> Array:
+    """To this many significant digits, or NaN if those end before the decimal point."""
+    unit = 10.0 ** np.clip(digits - 1 - np.floor(np.log10(abs(values))), 0, 22)
+    return np.where(unit > 1, np.round(values * unit) / unit, np.nan)
 
 
 def as_objects(values: Array) -> Array:

@@ -70,9 +70,13 @@ def pmf(p: Any, alphabet: Any = None) -> Distribution:
     """An exact law, from a sequence, a dict or a Series. The default alphabet is 0..N−1."""
     points, weights = _on_alphabet(p, alphabet, "p")
     if abs((mass := weights.sum()) - 1) > 1e-6:
-        raise InputError(
-            f"p sums to {mass:.8g}, not 1: divide it by its sum, or use counts() if these are numbers of observations."
+        mend = (
+            f"give the other {1 - mass:.3g} to the symbols that have it, or to one last symbol for the whole tail. "
+            "Rescaling would make them impossible, so do that only if p is complete, and merely rounded"
+            if mass < 1
+            else "rescale it only if it is a law known exactly, in percent or rounded"
         )
+        raise InputError(f"p sums to {mass:.8g}, not 1: {mend}. For numbers of observations, use counts().")
     return Distribution(points, weights / mass, complete=_is_complete(points))
 
 
@@ -82,7 +86,8 @@ def counts(c: Any, alphabet: Any = None) -> Distribution:
     if (fractional := seen != np.round(seen)).any():
         raise InputError(
             f"c has {seen[fractional][0]:g} at row {fractional.argmax()}, which is not a whole number: "
-            "use pmf() for probabilities, or samples(X, weights) for weights."
+            "give the number of times that each symbol was seen, not a share or a weighted total. pmf() is only for a "
+            "law known exactly: a test would take the sampling error in measured shares for a change."
         )
     return Distribution(points, seen / seen.sum(), int(seen.sum()), complete=_is_complete(points))
 
@@ -149,7 +154,7 @@ def check_distribution(value: Any, name: str, *, blockwise: bool = False, missin
     if not isinstance(value, Distribution):
         raise InputError(
             f"{name} must be a distribution, not {type(value).__name__}: "
-            "wrap probabilities in pmf(), counts in counts(), or observations in samples()."
+            "wrap observations in samples(), counts in counts(), or probabilities that are known exactly in pmf()."
         )
     if not (value.complete or missing):
         refuse_missing(value.points, name)

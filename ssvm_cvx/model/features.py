@@ -3,18 +3,24 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ..errors import InputError
+from ..numerics.floats import Array
 from .checks import floats, is_pandas, random_generator, scalar, whole_number
-from .distributions import Distribution, StoredSamples, as_alphabet
-from .kernel import DEFAULT_LANDMARKS, MAX_EXACT, Interpolants, Kernel, KernelMap, named_kernel
-from .maps import FeatureMap, Function, Indicators, Linear, Table, Transformer, columns
+from .distributions import Distribution, StoredSamples, as_alphabet, samples
+from .encoding import EncodedPolynomial, Encoding, encoding
+from .frames import from_any_library
+from .kernel import DEFAULT_LANDMARKS, MAX_EXACT, Interpolants, Kernel, KernelMap, arguments, named_kernel
+from .maps import FeatureMap, Function, Indicators, Linear, Table, Transformer
 from .points import Alphabet, Layout, Points, join, take
 from .polynomial import Polynomial
+from .transformers import guarded, is_transformer, needs_fitting
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,14 @@ class Setting:
     def supports(self) -> list[Points]:
         return [self.layout.conform(law.support, name) for name, law in self.laws.items()]
 
+    @cached_property
+    def inputs(self) -> Linear:
+        """The points' columns as numbers."""
+        return encoding(self.laws, self.layout)
+
+    def tables(self) -> list[Array]:
+        return [self.inputs.rows(law.support, name) for name, law in self.laws.items()]
+
     def alphabet(self) -> Alphabet:
         return Alphabet(join([self.layout.conform(law.points, name) for name, law in self.laws.items()]))
 
@@ -42,10 +56,10 @@ class Features(ABC):
 
 @dataclass(frozen=True)
 class linear(Features):
-    """The points' own columns."""
+    """The points' own columns. Words are one-hot encoded, and dates and durations are counted in days."""
 
     def bind(self, setting: Setting) -> FeatureMap:
-        return Linear(setting.layout)
+        return setting.inputs
 
 
 @dataclass(frozen=True)
@@ -58,9 +72,14 @@ class polynomial(Features):
         object.__setattr__(self, "degree", whole_number(self.degree, "degree"))
 
     def bind(self, setting: Setting) -> FeatureMap:
-        Polynomial.check(setting.layout, self.degree, sum(map(len, setting.laws.values())))
-        stated = Polynomial(setting.layout, self.degree)
-        return stated.recentred(setting.supports()) if setting.span_only and self.degree > 1 else stated
+        inputs, layout = setting.inputs, setting.layout
+        if isinstance(inputs, Encoding):
+            layout = Layout(len(inputs.labels), tuple(f"({name})" if " " in name else name for name in inputs.labels))
+        Polynomial.check(layout, self.degree, sum(map(len, setting.laws.values())))
+        monomials = Polynomial(layout, self.degree)
+        if setting.span_only and self.degree > 1:
+            monomials = monomials.recentred(setting.tables())
+        return EncodedPolynomial(inputs, monomials) if isinstance(inputs, Encoding) else monomials
 
 
 @dataclass(frozen=True)
@@ -100,41 +119,51 @@ class kernel(Features):
     def bind(self, setting: Setting) -> FeatureMap:
         layout, pooled = setting.layout, join(setting.supports())
         alphabet = Alphabet(pooled)
-        function = (
-            self.kind if callable(self.kind) else named_kernel(self.kind, self._gamma(setting), self.degree, self.coef0)
-        )
+        if callable(self.kind):
+            function, inputs = self.kind, None
+        else:
+            function, inputs = named_kernel(self.kind, self._gamma(setting), self.degree, self.coef0), setting.inputs
         title = "the kernel" if callable(self.kind) else f"the {self.kind} kernel"
         if self.landmarks is not None and not np.isscalar(self.landmarks):
             landmarks = layout.read(self.landmarks, "landmarks")
-            return KernelMap(layout, function, landmarks, f"{title}, on {len(landmarks):,} landmarks")
+            return KernelMap(layout, function, landmarks, f"{title}, on {len(landmarks):,} landmarks", inputs)
         count = whole_number(
             self.landmarks or (len(alphabet) if len(alphabet) <= MAX_EXACT else DEFAULT_LANDMARKS), "landmarks"
         )
         if count < len(alphabet) or not setting.complete:
             count = min(count, len(alphabet))
             # Sorted first, so that the choice does not depend on the order of the rows.
-            symbols = np.asarray(alphabet.symbols).reshape(len(alphabet), -1)
+            symbols = arguments(alphabet.symbols, "the points", inputs)
+            symbols = symbols.astype(str) if symbols.dtype.kind == "O" else symbols
             chosen = random_generator(self.random_state).choice(np.lexsort(symbols.T), count, replace=False)
-            return KernelMap(layout, function, take(alphabet.symbols, chosen), f"{title}, on {count:,} landmarks")
+            landmarks = take(alphabet.symbols, chosen)
+            return KernelMap(layout, function, landmarks, f"{title}, on {count:,} landmarks", inputs)
         description = f"{title}, exact on {len(alphabet):,} points"
         # With no norm even the weakest eigenfunction counts in full, and a Gram matrix has rounded it away.
         if setting.span_only and self.kind == "rbf":
-            return Interpolants(layout, alphabet, description)
+            return Interpolants(layout, alphabet, description, inputs)
         if setting.span_only and not callable(self.kind) and self.coef0 > 0:
-            if math.comb((layout.width or 1) + self.degree, self.degree) <= MAX_EXACT:
+            if math.comb(len(setting.inputs.names(0)) + self.degree, self.degree) <= MAX_EXACT:
                 monomials = polynomial(self.degree).bind(setting)
                 monomials.description = description
                 return monomials
-        return KernelMap(layout, function, alphabet.symbols, description)
+        return KernelMap(layout, function, alphabet.symbols, description, inputs)
 
     def _gamma(self, setting: Setting) -> float:
-        tables = [columns(part, name) for name, part in zip(setting.laws, setting.supports(), strict=True)]
         if self.gamma is not None:
             return self.gamma
         weights = np.concatenate([law.weights[law.weights > 0] * (law.n or 1) for law in setting.laws.values()])
-        pooled = np.concatenate(tables)
+        pooled = np.concatenate(setting.tables())
         mean = np.average(pooled.mean(axis=1), weights=weights)
         return 1 / (pooled.shape[1] * float(np.average(((pooled - mean) ** 2).mean(axis=1), weights=weights)) or 1.0)
+
+
+def for_margins(features: Any, X: Any) -> Any:
+    """The features of a margin on X. As in SVC, the default γ counts each row once, whatever its weight."""
+    if isinstance(features, kernel) and features.gamma is None and not callable(features.kind):
+        law = samples(X)
+        return replace(features, gamma=features._gamma(Setting({"X": law}, Layout.of(law.points), False)))
+    return linear() if features is None else features
 
 
 def bind(features: Any, laws: Mapping[str, Distribution], *, span_only: bool = False) -> FeatureMap:
@@ -148,8 +177,9 @@ def bind(features: Any, laws: Mapping[str, Distribution], *, span_only: bool = F
         return features.bind(setting)
     if isinstance(features, type):
         raise InputError(f"features is the class {features.__name__}: call it, as in {features.__name__}().")
-    if hasattr(features, "transform") and hasattr(features, "fit"):
-        return Transformer(setting.layout, features, lambda: join(setting.supports()))
+    if is_transformer(features):
+        return _bind_transformer(features, setting)
+    features = features if callable(features) else from_any_library(features)
     if callable(features):
         return Function(setting.layout, features)
     if isinstance(features, str) or not (isinstance(features, Sequence | Mapping) or hasattr(features, "shape")):
@@ -158,6 +188,18 @@ def bind(features: Any, laws: Mapping[str, Distribution], *, span_only: bool = F
             "or a callable, a table or a scikit-learn transformer."
         )
     return _bind_table(features, setting)
+
+
+def _bind_transformer(transformer: Any, setting: Setting) -> Transformer:
+    """One that is not fitted yet is cloned, and fitted to the pooled points, with the number of their law as y."""
+    if not needs_fitting(transformer):
+        return Transformer(setting.layout, deepcopy(transformer))
+    from sklearn.base import clone
+
+    parts = setting.supports()
+    y = np.repeat(np.arange(len(parts)), list(map(len, parts))) if len(parts) > 1 else None
+    guarded(fitted := clone(transformer), "fit")(join(parts), y)
+    return Transformer(setting.layout, fitted)
 
 
 def _bind_table(table: Any, setting: Setting) -> Table:

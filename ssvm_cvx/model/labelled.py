@@ -39,7 +39,7 @@ def split_classes(X: Any, y: Any, weights: Any = None) -> Classes:
     if len(labels) != 2:
         found = ", ".join(repr(plain(label)) for label in labels[:5]) + ", ..." * (len(labels) > 5)
         where = "" if given is None else " among the rows with weight"
-        mend = "add rows of the other class" if len(labels) == 1 else "keep two, or set one against the rest"
+        mend = "add rows of the other class" if len(labels) == 1 else "keep two, or use estimators.MaxMarginClassifier"
         raise InputError(
             f"y has {len(labels)} class{'es' * (len(labels) > 1)}{where} ({found}), but exactly two are needed: {mend}."
         )

@@ -9,10 +9,11 @@ import numpy as np
 from ..errors import InputError
 from ..numerics.floats import Array
 from .checks import check_complete, check_size, floats, is_pandas
+from .frames import from_any_library
 from .pickling import HoldsFunctions
 from .points import Alphabet, Layout, Points, show
-
-NOT_NUMBERS = "correct it, or use indicators(), a table or an encoder for symbols"
+from .transformers import guarded
+from .transformers import needs_fitting as needs_fitting
 
 
 class FeatureMap(ABC):
@@ -62,7 +63,7 @@ class FeatureMap(ABC):
 
 def columns(points: Points, name: str) -> Array:
     """Points as a float matrix."""
-    return floats(points, name, NOT_NUMBERS).reshape(len(points), -1)
+    return floats(points, name, "correct that cell").reshape(len(points), -1)
 
 
 class Linear(FeatureMap):
@@ -130,7 +131,7 @@ class Function(FeatureMap, HoldsFunctions):
 
     def evaluate(self, points: Points, name: str) -> Array:
         # A copy keeps the points safe from a function that works in place.
-        output = self.function(points.copy())
+        output = from_any_library(self.function(points.copy()))
         if is_pandas(output, "DataFrame"):
             self.labels = self.labels or list(output.columns)
             if set(output.columns) != set(self.labels):
@@ -151,40 +152,12 @@ class Function(FeatureMap, HoldsFunctions):
         return super().names(width) if self.labels is None else [str(label) for label in self.labels]
 
 
-def needs_fitting(features: Any) -> bool:
-    """Whether these are a scikit-learn transformer that is not fitted yet."""
-    if not hasattr(features, "__sklearn_tags__"):
-        return False
-    from sklearn.exceptions import NotFittedError
-    from sklearn.utils.validation import check_is_fitted
-
-    try:
-        check_is_fitted(features)
-    except NotFittedError:
-        return True
-    return False
-
-
 class Transformer(Function):
-    """A scikit-learn transformer. One that is not fitted yet is cloned, and fitted to the pooled points."""
+    """A scikit-learn transformer that is fitted."""
 
-    def __init__(self, layout: Layout, transformer: Any, pooled: Callable[[], Points]) -> None:
-        from copy import deepcopy
-
-        from sklearn.base import clone
-
-        def table(points: Points) -> Points:
-            return points[:, None] if points.ndim == 1 else points
-
-        def guarded(method: Callable[[Points], Any], points: Points) -> Any:
-            try:
-                return method(table(points))
-            except ValueError as error:
-                raise InputError(f"features ({type(transformer).__name__}) refused the points: {error}") from error
-
-        fitted = guarded(clone(transformer).fit, pooled()) if needs_fitting(transformer) else deepcopy(transformer)
-        super().__init__(layout, lambda points: guarded(fitted.transform, points))
-        self.description = type(transformer).__name__
+    def __init__(self, layout: Layout, fitted: Any) -> None:
+        super().__init__(layout, guarded(fitted, "transform"))
+        self.description = type(fitted).__name__
         try:
             self.labels = list(fitted.get_feature_names_out())
         except (AttributeError, ValueError):

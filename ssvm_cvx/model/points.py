@@ -12,7 +12,7 @@ from ..errors import InputError
 from ..numerics.blocks import is_finite
 from ..numerics.floats import Array
 from .checks import MISSING, as_array, check_complete, is_pandas, plain, refuse_first
-from .columns import EMPTY, MIXED, NUMBERS, UTC_DATES, as_objects, columns_of, comparable, is_numeric, standard, widened
+from .columns import EMPTY, NUMBERS, as_objects, as_typed, columns_of, comparable, is_numeric, merged, standard, widened
 from .frames import from_any_library
 
 Points = Any
@@ -136,9 +136,7 @@ class Layout:
         kinds = _kinds(first)
         for table in tables:
             if table is not first and shape._fits(table):
-                others = _kinds(shape.conform(table, "points"))
-                kinds = [b if a == EMPTY or b == MIXED or (a == UTC_DATES and comparable(a, b) and b != EMPTY) else a
-                         for a, b in zip(kinds, others, strict=True)]  # fmt: skip
+                kinds = list(map(merged, kinds, _kinds(shape.conform(table, "points"))))
         return Layout(width, shape.columns, tuple(kinds))
 
     def _fits(self, points: Points) -> bool:
@@ -272,19 +270,13 @@ def _is_numeric(array: Array) -> bool:
 
 
 def _keys(array: Array) -> Array:
-    rows = np.ascontiguousarray(array.reshape(len(array), -1) + 0.0, dtype=float)  # adding 0.0 turns −0 into 0
-    if array.dtype.kind == "f" and rows.shape[1] <= 3:  # 0.1 + 0.2 on a grid is the symbol 0.3
-        with np.errstate(all="ignore"):
-            unit = 10.0 ** np.clip(11 - np.floor(np.log10(abs(rows))), 0, 22)
-            short = np.round(rows * unit) / unit
-        rows = np.where((abs(short - rows) <= 8 * abs(np.spacing(rows))) & (unit > 1), short + 0.0, rows)
-    rows[np.isnan(rows)] = np.inf  # which equals itself, and is no point's value
+    rows = np.ascontiguousarray(array.reshape(len(array), -1), dtype=float)
+    if array.dtype.kind == "f":
+        rows = as_typed(rows, sums=rows.shape[1] <= 3)  # a grid has few columns
+        rows[np.isnan(rows)] = np.inf  # which equals itself, and is no point's value
     return rows[:, 0] if rows.shape[1] == 1 else rows.view(f"V{8 * rows.shape[1]}")[:, 0]
 
 
 def _hashable(points: Points) -> Any:
     columns = columns_of(points)
-    for column in columns:
-        if column.values.dtype.kind == "O":
-            column.tally  # noqa: B018  (it refuses cells that cannot be compared)
     return columns[0].cells() if len(columns) == 1 else zip(*(column.cells() for column in columns), strict=True)

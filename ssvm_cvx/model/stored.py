@@ -73,7 +73,7 @@ class Source:
             raise InputError(
                 f"{name} is a stored array of {self.array.size:,} cells. Only the divergence, the exponent and "
                 "Chernoff information read one block by block, and not with indicators(); otherwise the limit is "
-                f"{MAX_CELLS:,} cells: pass a subsample."
+                f"{MAX_CELLS:,} cells: pass a random subsample."
             )
         return np.asarray(self.array)
 
