@@ -1,0 +1,109 @@
+"""The support vector classifier."""
+
+from dataclasses import replace
+from itertools import combinations
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.validation import check_is_fitted
+
+from ..errors import InputError
+from ..model.checks import check_rows_match, masses, plain
+from ..model.distributions import Distribution
+from ..model.features import bind, for_margins
+from ..numerics.cloud import uniform
+from ..numerics.floats import Array
+from ..programs.soft_margin import soft_margin
+from ..results.hyperplane import Hyperplane
+from .base import HyperplaneClassifier, fit_features, scores
+from .keeping import Findings, on_support_vectors, without_rows
+
+
+class MaxMarginClassifier(HyperplaneClassifier):
+    """The support vector machine of `soft_margin`. `C=inf` is the hard margin, and `features=None` is linear.
+
+    `class_weight` is a dict or "balanced", and multiplies C. More than two classes are set one against one, as in SVC.
+
+    Attributes: `classes_`, `coef_` (pairs × features), `intercept_`, `support_`, and `solution_` and `hyperplane_`.
+    With more than two classes the last two are `solutions_` and `hyperplanes_`, dicts keyed by the pair of labels.
+    """
+
+    class_weight: Any = None
+    solution_: Any
+    hyperplane_: Hyperplane
+    solutions_: dict[tuple[Any, Any], Any]
+    hyperplanes_: dict[tuple[Any, Any], Hyperplane]
+
+    def __init__(self, C: float = 1.0, features: Any = None, class_weight: Any = None) -> None:
+        self.C = C
+        self.features = features
+        self.class_weight = class_weight
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        points, y = self._training_data(X, y)
+        check_rows_match(y, points, "y")
+        weights = self._weights(y, sample_weight)
+        classes = np.unique(y if weights is None else y[weights > 0])
+        features, rows = fit_features(for_margins(self.features, points), points, y)
+        features = bind(features, {"X": Distribution(points, uniform(len(y)), len(y), on_alphabet=False)})
+        pairs, solutions = list(combinations(plain(classes), 2)), []
+        for pair in pairs or [()]:  # soft_margin says what is wrong with one class
+            chosen = weights if len(classes) <= 2 else np.isin(y, pair) * (1.0 if weights is None else weights)
+            data, stated = (points, features) if rows is None else (rows, None)
+            solution: Any = soft_margin(data, y, self.C, stated, chosen).solve()
+            if solution.hyperplane is None:
+                raise InputError(f"C is {self.C}, but no hyperplane separates the classes {pair}: use a finite C.")
+            solutions.append(solution)
+
+        planes = [replace(solution.hyperplane, features=features) for solution in solutions]
+        sign = 1.0 if len(pairs) == 1 else -1.0  # SVC's pairs are positive for the first class
+        self.coef_ = np.zeros((len(pairs), len(planes[0].coef) if self._used is None else self.n_features_in_))
+        self.coef_[:, slice(None) if self._used is None else self._used] = [sign * plane.coef for plane in planes]
+        self.intercept_ = sign * np.array([plane.intercept for plane in planes])
+        duals = [found.alpha * np.where(y == pair[1], 1, -1) for found, pair in zip(solutions, pairs, strict=True)]
+        planes = on_support_vectors(planes, points, duals) or without_rows(planes, points)
+        if len(pairs) == 1:
+            (self.solution_,), (self.hyperplane_,) = solutions, planes
+        else:
+            self.solutions_, self.hyperplanes_ = (dict(zip(pairs, each, strict=True)) for each in (solutions, planes))
+        self.support_, self.classes_ = np.flatnonzero(np.any(duals, axis=0)), classes
+        return self
+
+    def _weights(self, y: Array, sample_weight: Any) -> Array | None:
+        weights = None
+        if sample_weight is not None:
+            given = np.full(len(y), sample_weight) if np.isscalar(sample_weight) else sample_weight
+            weights = masses(given, "sample_weight")
+            check_rows_match(weights, y, "sample_weight")
+        if self.class_weight is None:
+            return weights
+        classes, codes = np.unique(y, return_inverse=True)
+        try:
+            by_class = compute_class_weight(self.class_weight, classes=classes, y=y)
+        except (ValueError, TypeError) as error:
+            raise InputError(f"class_weight was refused: {error}") from error
+        return masses(by_class, "class_weight")[codes] * (1.0 if weights is None else weights)
+
+    def decision_function(self, X: Any) -> Array:
+        """h at each row, positive for `classes_[1]`. With more classes, each one's votes, as SVC gives them."""
+        check_is_fitted(self)
+        rows = self._rows(X, reset=False)
+        if len(self.classes_) == 2:
+            return scores([self.hyperplane_], rows)[:, 0]
+        h = scores(list(self.hyperplanes_.values()), rows)
+        first, second = np.eye(len(self.classes_))[np.array(np.triu_indices(len(self.classes_), 1))]
+        lead = h @ (second - first)  # it breaks ties, and never outweighs a vote
+        return (h > 0) @ second + (h <= 0) @ first + lead / (3 * (abs(lead) + 1))
+
+    def predict(self, X: Any) -> Array:
+        decision = self.decision_function(X)
+        return self.classes_[(decision > 0).astype(int) if decision.ndim == 1 else decision.argmax(axis=1)]
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {name: value for name, value in super().__getstate__().items() if name != "support_"}
+        if "solution_" in state:
+            state["solution_"] = Findings.of(self.solution_, self.hyperplane_)
+        if "solutions_" in state:
+            state["solutions_"] = {pair: Findings.of(s, self.hyperplanes_[pair]) for pair, s in self.solutions_.items()}
+        return state

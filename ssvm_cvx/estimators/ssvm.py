@@ -1,0 +1,187 @@
+"""The classifier with the best error exponent, and a calibrated false-alarm rate."""
+
+import math
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from ..detection.calibration import mean_shift_pvalue
+from ..detection.tallies import as_sample, as_seed, generator, repeats
+from ..detection.universal import probability
+from ..errors import InputError
+from ..model.checks import plain
+from ..model.distributions import Distribution, samples
+from ..model.features import Features, Setting, linear
+from ..model.labelled import split_classes
+from ..model.maps import FeatureMap
+from ..model.points import Points, join, take
+from ..numerics.floats import Array
+from ..programs.chernoff import chernoff_information
+from ..programs.divergence import mismatched_divergence
+from ..programs.exponent import error_exponent
+from ..results.hyperplane import Hyperplane
+from ..results.solution import Solution
+from .base import HyperplaneClassifier, fit_features, scores
+from .keeping import Findings, without_rows
+
+
+@dataclass(frozen=True)
+class standardised(Features):
+    """The features of `linear()`, each with mean 0 and variance 1 over the pooled points."""
+
+    def bind(self, setting: Setting) -> FeatureMap:
+        return Standardised(setting)
+
+
+class Standardised(FeatureMap):
+    description = "the standardised columns"
+
+    def __init__(self, setting: Setting) -> None:
+        super().__init__(setting.layout)
+        scaler = StandardScaler().fit(np.concatenate(setting.tables()))
+        self.inputs, self.mean, self.scale = setting.inputs, scaler.mean_, scaler.scale_
+
+    def evaluate(self, points: Points, name: str) -> Array:
+        return (self.inputs.rows(points, name) - self.mean) / self.scale
+
+    def names(self, width: int) -> list[str]:
+        return self.inputs.names(width)
+
+
+class SSVMClassifier(HyperplaneClassifier):
+    """The hyperplane with the best error exponent, thresholded to keep false alarms at or below `alpha`.
+
+    A false alarm is deciding `classes_[1]` for data from `classes_[0]`. Exponents from samples are optimistic, so a
+    share `holdout` of `classes_[0]` takes no part in the program, and sets the threshold.
+
+    features: by default the columns, standardised.
+    eta: the false-alarm exponent of `error_exponent`. By default the direction is `chernoff_information`'s.
+
+    Attributes: `solution_`, `hyperplane_` (with the calibrated threshold), `classes_`, and `false_alarm_`, the
+    rate guaranteed for single rows. It is above `alpha` only if fewer than 1/alpha − 1 rows could be held out.
+    """
+
+    solution_: Any
+    _plane: Hyperplane | None = None  # the solution's, in the form that is kept
+
+    def __init__(
+        self,
+        features: Any = None,
+        alpha: float = 0.05,
+        eta: float | None = None,
+        ridge: float = 1.0,
+        holdout: float = 0.3,
+        random_state: Any = 0,
+    ) -> None:
+        self.features = features
+        self.alpha = alpha
+        self.eta = eta
+        self.ridge = ridge
+        self.holdout = holdout
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        alpha, holdout = probability(self.alpha, "alpha"), probability(self.holdout, "holdout")
+        X, y = self._training_data(X, y)
+        if len(np.unique(y)) > 2:
+            raise InputError(
+                "Only binary classification is supported, since a false alarm is one class taken for the other: "
+                "keep two classes, or use MaxMarginClassifier."
+            )
+        labels, (null, alternative), _, _ = split_classes(X, y)
+        if len(null) < 2:
+            raise InputError(f"y has 1 sample of class {plain(labels[0])!r}, which leaves none to hold out: add rows.")
+        self._seed = as_seed(self.random_state)
+        needed = math.ceil(1 / alpha - 1 - 1e-9)
+        # Hold out more than was asked for, if that is what alpha takes and a quarter of the class remains.
+        size = max(round(holdout * len(null)), needed if needed <= 0.75 * len(null) else len(null) // 2)
+        held, kept = np.split(generator(self._seed, "holdout").permutation(len(null)), [min(size, len(null) - 1)])
+        self.solution_, plane = self._direction(take(null.points, kept), alternative.points)
+        self._plane = plane
+        self._held_out = np.sort(plane(take(null.points, held)))
+
+        # A new row of the null class is as likely as each held-out one to rank among the highest.
+        allowed = max(math.floor(alpha * (len(held) + 1) + 1e-9), 1)
+        self.false_alarm_ = allowed / (len(held) + 1)
+        if len(held) < needed:
+            warnings.warn(
+                f"alpha={alpha:g} needs {needed} held-out rows of class {plain(labels[0])!r}, but there are only "
+                f"{len(held)}: single rows have false alarms of {self.false_alarm_:.2g}. Add rows, or raise alpha.",
+                stacklevel=2,
+            )
+        threshold, lowest = self._held_out[-allowed], plane(alternative.points).min()
+        # Where the classes leave a gap, a threshold in the middle of it misses nothing and raises fewer false alarms.
+        self._floor = (self._held_out[self._held_out < lowest][-1] + lowest) / 2 if lowest > threshold else -math.inf
+        level = plane.level + float(max(threshold, self._floor))
+        self.classes_, self.hyperplane_ = labels, Hyperplane(plane.features, plane.normal, plane.centre, level, labels)
+        return self
+
+    def _direction(self, null: Points, alternative: Points) -> tuple[Solution, Hyperplane]:
+        points, y = join([null, alternative]), np.repeat([0, 1], [len(null), len(alternative)])
+        features, rows = fit_features(standardised() if self.features is None else self.features, points, y)
+        if rows is None:
+            solution = self._solve(samples(null), samples(alternative), features)
+        else:
+            solution = self._solve(samples(rows[y == 0]), samples(rows[y == 1]), linear())
+        assert solution.hyperplane is not None
+        plane = solution.hyperplane if rows is None else replace(solution.hyperplane, features=features)
+        return solution, without_rows([plane], points)[0]
+
+    def _solve(self, null: Distribution, alternative: Distribution, features: Any) -> Solution:
+        if self.eta is None:
+            return chernoff_information(null, alternative, features, self.ridge).solve()
+        solution = error_exponent(null, alternative, features, self.eta, self.ridge).solve()
+        if solution.value > 1e-12:
+            return solution
+        # So large an eta leaves no exponent and no direction. This is the direction just before that happens.
+        return mismatched_divergence(alternative, null, features, self.ridge).solve()
+
+    def decision_function(self, X: Any) -> Array:
+        """h at each row: positive for `classes_[1]`."""
+        check_is_fitted(self)
+        return scores([self.hyperplane_], self._rows(X, reset=False))[:, 0]
+
+    def predict(self, X: Any) -> Array:
+        positive = self.decision_function(X) > 0
+        return self.classes_[positive.astype(int)]
+
+    def decide(self, sample: Any) -> Any:
+        """Eq. 3: the label of a whole batch of independent rows, with false alarms at most `alpha` at any size."""
+        h, seen = self._scores(sample)
+        above = seen @ h / seen.sum() > self._floor
+        level = self.false_alarm_ if seen.sum() == 1 and self.false_alarm_ > self.alpha else self.alpha
+        return plain(self.classes_[int(above and self._pvalue(h, seen) <= level * (1 + 1e-9))])
+
+    def pvalue(self, sample: Any) -> float:
+        """How often the held-out rows and the batch, dealt again at random, give a batch that scores as high."""
+        return self._pvalue(*self._scores(sample))
+
+    def _pvalue(self, h: Array, seen: Array) -> float:
+        resamples = max(999, min(math.ceil(20 / self.alpha), 1_000_000))
+        return mean_shift_pvalue(self._held_out, h, seen, resamples, generator(self._seed, "batch"))
+
+    def _scores(self, sample: Any) -> tuple[Array, Array]:
+        check_is_fitted(self)
+        if issparse(sample):
+            rows, seen = sample, np.ones(sample.shape[0], int)
+        else:
+            law = as_sample(sample, None)
+            rows, seen = law.support, repeats(law, "sample")
+        return scores([self._plane or self.solution_.hyperplane], self._rows(rows, reset=False))[:, 0], seen
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if "solution_" in state:
+            state["solution_"] = Findings.of(self.solution_, self._plane or self.solution_.hyperplane)
+        return state
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
