@@ -163,6 +163,24 @@ def test_figure_is_saved(run, tmp_path, command):
     assert "<svg" in (tmp_path / "out.svg").read_text()
 
 
+def test_a_failed_figure_leaves_the_old_one(run, tmp_path, monkeypatch):
+    def fill_the_disk(figure, path, **options):
+        path.write_text("half")
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", fill_the_disk)
+    status, answer = run("solve max-margin line --label y --figure out.svg", line=LINE, **{"out.svg": "old"})
+    assert status == 2 and "No space left" in answer["error"]
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"line": LINE, "out.svg": "old"}
+
+
+def test_a_console_that_lacks_a_character_gets_it_spelled(tmp_path, monkeypatch):
+    (tmp_path / "data").write_text(LINE.replace("x", "ψ").replace("no", "né否"), encoding="utf-8")
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(console := io.BytesIO(), "cp1252"))
+    assert main(["solve", "max-margin", str(tmp_path / "data"), "--label", "y"]) == 0
+    assert b"columns: 'psi'" in console.getvalue() and b"n\xe9\\u5426" in console.getvalue()
+
+
 def test_demo(run, tmp_path):
     status, answer = run("demo")
     expected = {"max_margin": 4.7625946, "mismatched_divergence": 0.664301, "error_exponent": 0.246947}

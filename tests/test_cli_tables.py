@@ -1,11 +1,18 @@
 """However a table was saved, it gives the clean file's answer, or a message with the cause and the mend."""
 
+import bz2
+import gzip
+import io
 import json
+import lzma
 import re
 import shlex
+import sys
 import unicodedata
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -13,6 +20,7 @@ from hypothesis import strategies as st
 from ssvm_cvx.cli import main
 from ssvm_cvx.cli.arguments import parser
 from ssvm_cvx.cli.table import Table
+from ssvm_cvx.cli.values import read_columns
 
 # The hulls' nearest points are (1.5, 0) and (4.5, 4), so the margin is 2.5.
 CLEAN = "débit,load,état\n0.5,-1,arrêt\n1.5,0,arrêt\n4.5,4,marche\n6.5,7,marche\n"
@@ -26,8 +34,8 @@ def with_column(name, cells, rows=ROWS):
 
 @pytest.fixture
 def solve(tmp_path, capsys):
-    def solve(content, options=""):
-        path = tmp_path / "table.csv"
+    def solve(content, options="", name="table.csv"):
+        path = tmp_path / name
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         status = main(["solve", "max-margin", str(path), "--label", "état", "--json", *shlex.split(options)])
         out, err = capsys.readouterr()
@@ -81,8 +89,16 @@ REFUSED = {
     "an empty label": ("\n" + CLEAN.replace("4,marche", "4, "), "row 5, column 'état' is empty", None),
     "a cell of text": (CLEAN.replace("4.5", "n/a"), "row 4, column 'débit' has the text 'n/a'", None),
     "an infinite cell": (CLEAN.replace("4.5", "inf"), "row 4, column 'débit' is infinite", None),
-    "a text column": (with_column("note", "abca"), "--drop note", "--drop note"),
-    "a date column": (with_column("day", ["2024-01-02"] * 4), "--drop day", "--columns débit,load"),
+    "dates in either order": (with_column("day", ["01/02/2024"] * 4), "%d/%m/%Y", "--date-format %d/%m/%Y"),
+    "short years": (with_column("day", ["1/2/24"] * 4), "--date-format", "--date-format %m/%d/%y"),
+    "a word among dates": (with_column("day", ["2024-01-02"] * 3 + ["soon"]), "row 5, column 'day'", "--drop day"),
+    "some zones": (with_column("at", ["2024-01-02 03:04Z", "2024-01-02 03:04"] * 2), "time zone", "--drop at"),
+    "codes that are mostly digits": (with_column("k", ["7", "7+"] * 2), "--categories k", "--drop k"),
+    "percentages": (with_column("k", ["7%", "8%"] * 2), "no unit", "--drop k"),
+    "numbers that are mostly NA": (with_column("k", ["NA", "NA", "NA", "1"]), "--missing=NA", "--drop k"),
+    "a marked gap": (CLEAN + "NA,1,marche\n", "--missing=NA", "--missing=NA --drop-incomplete"),
+    "gaps": (CLEAN + ",1,marche\n9,9,\n", "--drop-incomplete", "--drop-incomplete"),
+    "two separators": ("a, m\tb, m\n" + "1,5\t2,5\n" * 3, "--separator tab", None),
     "an ID column": (with_column("PumpID", [17, 4, 90, 33]), "--drop PumpID", "--drop PumpID"),
     "a saved index": (with_column("", range(4)), "--drop '#1'", "--drop '#1'"),
     "a counter": (with_column("n", range(24), ROWS * 6), "counts the rows", None),
@@ -96,7 +112,6 @@ REFUSED = {
     "an open quotation": (CLEAN.replace("4,marche", '4,"marche'), "never closed", None),
     "no header": ("0,0\n1,1\n", "--no-header", None),
     "no rows": (HEADER, "no rows", None),
-    "an empty cell in one column": ('état\n1\n""\n2\n', "row 3 has an empty cell", None),
     "nothing": ("\n", "is empty", None),
 }  # fmt: skip
 
@@ -126,6 +141,73 @@ def test_whatever_is_skipped_or_converted_is_said(solve):
         assert answer["value"] == pytest.approx(0.5) and "true is read as 1" in answer["notes"]
 
 
+def test_incomplete_rows_are_counted(solve):
+    answer = solve(CLEAN + ",1,marche\n9,9,\n", "--drop-incomplete")
+    assert answer["dropped_rows"] == 2 and "leaves out 2 of 6 rows" in answer["notes"]
+    assert "class 'marche'" in solve(CLEAN.replace("4.5", "").replace("6.5", ""), "--drop-incomplete")["error"]
+
+
+@pytest.mark.parametrize("codes, options", [(["9E", "AA"], ""), (["007", "7"], "--categories k")])
+def test_codes_beside_numbers_are_one_hot_encoded(solve, codes, options):
+    answer = solve(with_column("k", np.repeat(codes, 2)), options)
+    assert answer["value"] == pytest.approx((3**2 + 4**2 + 2) ** 0.5 / 2)
+    assert answer["hyperplane"]["names"] == [f"k = {codes[0]!r}", f"k = {codes[1]!r}", "débit", "load"]
+
+
+@pytest.mark.parametrize(
+    "early, late",
+    [
+        ("2024-01-10", "2024-01-22"),
+        ("2024/01/10", "2024/01/22"),
+        ("10.01.2024", "22.01.2024"),
+        ("1/10/2024", "1/22/2024"),
+        ("Jan 10 2024", "Jan 22 2024"),
+        ("2024-01-10T01:00:00+01:00", "2024-01-21 19:00:00.000-05:00"),
+        ("0:00", "12 days 00:00:00"),
+    ],
+)
+def test_dates_are_counted_in_days(solve, early, late):
+    assert solve(with_column("day", [early, early, late, late]))["value"] == pytest.approx(13 / 2)
+
+
+@pytest.mark.parametrize("name", ["note", "id"])
+def test_names_are_left_out_with_a_note(solve, name):
+    content = with_column(name, [f"pump {k}b" for k in range(24)], ROWS * 6)
+    answer = solve(content)
+    assert answer["value"] == pytest.approx(2.5) and f"left out column '{name}'" in answer["notes"]
+    assert f"column '{name}' has 24 different" in solve(content, f"--columns {name} load")["error"]
+
+
+def saved(write, **options):
+    write(pd.read_csv(io.StringIO(CLEAN)), buffer := io.BytesIO(), **options)
+    return buffer.getvalue()
+
+
+FILES = {
+    "t.csv.gz": lambda: gzip.compress(CLEAN.encode()),
+    "t.tsv.bz2": lambda: bz2.compress(CLEAN.replace(",", "\t").encode()),
+    "T.CSV.XZ": lambda: lzma.compress(CLEAN.encode()),
+    "t.csv.zst": lambda: pa.compress(CLEAN.encode(), "zstd", asbytes=True),
+    "t.zip": lambda: saved(pd.DataFrame.to_csv, index=False, compression="zip"),
+    "t.parquet": lambda: saved(lambda t, to: t[::-1].astype({"état": "category", "débit": "f4"}).to_parquet(to)),
+    "indexed.parquet": lambda: saved(lambda t, to: t.set_index("état").to_parquet(to)),
+    "t.xlsx": lambda: saved(pd.DataFrame.to_excel, index=False, startrow=2, startcol=1, engine="openpyxl"),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_the_suffix_gives_the_format(solve, name):
+    content = FILES[name]()
+    assert_clean(solve(content, name=name))
+    assert "cannot be read as its suffix says" in solve(content[: len(content) // 2], name=name)["error"]
+
+
+def test_a_missing_extra_is_named(solve, monkeypatch):
+    content = FILES["t.parquet"]()
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    assert "ssvm-cvx[parquet]" in solve(content, name="t.parquet")["error"]
+
+
 def test_a_file_with_no_header_keeps_its_first_row(solve):
     assert_clean(solve("\n".join(ROWS), "--no-header --label 3"))
 
@@ -136,7 +218,8 @@ def test_numbers_are_read_exactly(tmp_path, values, separator):
     path = tmp_path / "numbers.csv"
     path.write_text(f"a{separator}b\n" + "".join(f"{v!r}{separator}{np.format_float_positional(v)}\n" for v in values))
     table = Table(str(path), parser().parse_args(["test", "", ""]))
-    assert table.numbers("a").tolist() == table.numbers("b").tolist() == values
+    (read,) = read_columns([table], ["a", "b"])
+    assert read["a"].tolist() == read["b"].tolist() == values
 
 
 @settings(max_examples=100, suppress_health_check=[HealthCheck.function_scoped_fixture])

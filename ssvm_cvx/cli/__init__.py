@@ -1,6 +1,5 @@
 """The `ssvm-cvx` command: files in, one report out, and never a traceback."""
 
-import io
 import os
 import sys
 import warnings
@@ -9,15 +8,13 @@ from contextlib import redirect_stdout
 
 from ..errors import InaccurateWarning, InputError, SolveError
 from .arguments import parser
-from .report import FAILED, Report, strict_json
+from .report import FAILED, Report, say, strict_json
 
 INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a console may lack a label's characters
     words = list(sys.argv[1:] if argv is None else argv)
     try:
         report = _run(words)
@@ -26,11 +23,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:  # Python's own status for a crash is 1, which here means "changed"
         known = isinstance(error, InputError | SolveError | OSError)
         message = str(error) if known else f"unexpected {type(error).__name__}: {error}"
-        print(f"ssvm-cvx: error: {message}", file=sys.stderr)
+        say(f"ssvm-cvx: error: {message}", sys.stderr)
         report = Report("", {"status": "error", "error": message}, FAILED)
     try:
         if output := strict_json(report.fields) if "--json" in words else report.text:
-            print(output, flush=True)
+            say(output, sys.stdout)
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python tries again as it exits
         if not isinstance(error, BrokenPipeError):
@@ -47,5 +44,5 @@ def _run(words: list[str]) -> Report:
     # Some solvers print, and standard output is for the report alone.
     with warnings.catch_warnings(), redirect_stdout(sys.stderr):
         warnings.simplefilter("ignore", InaccurateWarning)  # the report and the exit status say so
-        warnings.showwarning = lambda message, *_, **__: print(f"ssvm-cvx: note: {message}", file=sys.stderr)
+        warnings.showwarning = lambda message, *_, **__: say(f"ssvm-cvx: note: {message}", sys.stderr)
         return (demo.run if options.command == "demo" else getattr(commands, options.command))(options)

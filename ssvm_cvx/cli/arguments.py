@@ -16,6 +16,7 @@ QUANTITIES = {
     "robust-divergence": ((), "D(H1 || P0), where P0 is every law on the rows with H0's moments"),
     "robust-exponent": (("eta",), "the minimax miss exponent between P0 and P1"),
 }
+FILES = "Text, Parquet or a spreadsheet, by its suffix, and compressed or not."
 FEATURES = ("linear", "polynomial", "indicators", "rbf")
 
 QUANTITY_HELP = "quantities:\n" + "\n".join(f"  {name:<23}{meaning}" for name, (_, meaning) in QUANTITIES.items())
@@ -94,7 +95,7 @@ def _examples(lines: list[str]) -> str:
 def _program_options(command: Parser, solver_help: str) -> None:
     add = command.add_argument
     add("quantity", metavar="QUANTITY", choices=QUANTITIES, type=lambda name: name.replace("_", "-"), help="see below")
-    add("file", metavar="FILE", help="a text table with a header row; - is standard input")
+    add("file", metavar="FILE", help="a table with a header row; - is standard input")
     add("--label", metavar="COLUMN", required=True, help="the column that holds the class; the larger label is H1")
     add("--classes", nargs=2, metavar=("H0", "H1"), help="the two labels to use, in this order")
     add("--eta", type=float, help="the false-alarm exponent, which error-exponent and robust-exponent need")
@@ -102,23 +103,29 @@ def _program_options(command: Parser, solver_help: str) -> None:
     add("--ridge", type=float, help="a penalty on the coefficients, which keeps the value finite (default: 0)")
     add("--solver", help=solver_help)
     add("--tol", type=float, default=1e-6, help="the relative gap that counts as certified (default: 1e-6)")
-    _feature_options(command, "linear")
+    _feature_options(command, "linear; indicators for a few columns that are all words")
     _table_options(command)
 
 
 def _feature_options(command: Parser, default: str) -> None:
     add = command.add_argument_group("features").add_argument
-    add("--features", choices=FEATURES, help=f"the class of functions (default: {default}; indicators for words)")
+    add("--features", choices=FEATURES, help=f"the class of functions (default: {default})")
     add("--degree", type=int, help="of the polynomial (default: 2)")
     add("--gamma", type=float, help="of the rbf kernel (default: 1 / (columns * variance))")
     add("--landmarks", type=int, help="of the rbf kernel (default: exact on up to 3,000 points, then 500)")
 
 
 def _table_options(command: Parser) -> None:
-    add = command.add_argument_group("reading tables").add_argument
+    add = command.add_argument_group("reading tables", FILES).add_argument
     add("--columns", nargs="+", action="extend", metavar="NAME", help="the columns to use (default: all)")
     add("--drop", nargs="+", action="extend", metavar="NAME", help="columns to leave out")
-    add("--separator", "--sep", metavar="CHAR", help="a character, 'tab' or 'space' (default: found from the header)")
+    add("--groups", metavar="COLUMN", help="rows that share its value are one unit: a subject, a day, a customer")
+    add("--categories", nargs="+", action="extend", metavar="NAME", help="columns of codes, to be read as words")
+    add("--missing", nargs="+", action="extend", default=[], metavar="WORD", help="marks of a missing value, as NA")
+    add("--drop-incomplete", action="store_true", help="leave out the rows that have a missing value, and count them")
+    add("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y, for dates that could be read in two ways")
+    add("--sheet", metavar="NAME", help="of a spreadsheet (default: the first)")
+    add("--separator", "--sep", metavar="CHAR", help="a character, 'tab' or 'space' (default: found from the file)")
     add("--decimal", choices=(".", ","), metavar="CHAR", help="the decimal mark, . or , (default: .)")
     add("--encoding", default="utf-8", help="such as cp1252 or utf-16 (default: utf-8)")
     add("--skip-rows", type=int, default=0, metavar="N", help="the number of lines above the header")

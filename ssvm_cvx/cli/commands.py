@@ -1,6 +1,8 @@
 """Each command: options and files in, library calls, and a report out."""
 
 import dataclasses
+import shlex
+import warnings
 from argparse import Namespace
 from typing import Any
 
@@ -13,6 +15,7 @@ from .arguments import QUANTITIES
 from .figures import saving
 from .report import CHANGED, SUCCEEDED, UNCERTIFIED, Report, comparison_rows, comparison_text, solution_fields
 from .table import Table, listed
+from .values import read_columns
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,19 +27,21 @@ class Task:
     classes: list[str]
     sizes: list[int]
     columns: list[str]
+    dropped: int
 
     @property
     def text(self) -> str:
         (h0, h1), (n0, n1) = self.classes, self.sizes
         return (
             f"H1 is {self.label} = {h1} ({n1:,} rows)\nH0 is {self.label} = {h0} ({n0:,} rows)\n"
-            f"columns: {listed(self.columns)}\n"
+            f"{_dropped(self.dropped)}columns: {listed(self.columns)}\n"
         )
 
     @property
     def fields(self) -> dict[str, Any]:
         (h0, h1), (n0, n1) = self.classes, self.sizes
-        return {"label": self.label, "h0": h0, "h1": h1, "n0": n0, "n1": n1, "columns": self.columns}
+        rows = {"n0": n0, "n1": n1, "dropped_rows": self.dropped}
+        return {"label": self.label, "h0": h0, "h1": h1, **rows, "columns": self.columns}
 
 
 def solve(options: Namespace) -> Report:
@@ -68,24 +73,21 @@ def test(options: Namespace) -> Report:
     if options.reference == options.batch == "-":
         raise sv.InputError("standard input can be read only once: give REFERENCE as a file.")
     with saving(options.figure) as figure:
-        reference, batch = Table(options.reference, options), Table(options.batch, options)
-        names = reference.chosen(other=batch)
-        batch.grid = batch.grid.rename(columns={batch.column(name): name for name in names})
-        for name in batch.chosen(other=reference):
-            reference.column(name)
-        symbolic = reference.symbolic(names, may_mix=True)
-        before, after = (table.points(names, symbolic) for table in (reference, batch))
-        features = _features(options, "indicators" if symbolic == names else None)
-        result = sv.UniversalTest(sv.samples(before), features, options.alpha, options.seed).test(after)
+        tables = [Table(options.reference, options), Table(options.batch, options)]
+        before, after = _samples(*tables)
+        result = sv.UniversalTest(before, _features(options, None), options.alpha, options.seed).test(after)
         if figure is not None:
             result.plot(figure.add_subplot())
+    names, dropped = list(before.points.columns), sum(table.dropped for table in tables)
     verdict = "changed" if result.reject else "no change found"
-    heading = f"{verdict}: {len(after):,} rows against a reference of {len(before):,}\ncolumns: {listed(names)}\n"
+    heading = f"{verdict}: {len(after):,} rows against a reference of {len(before):,}\n"
+    heading += f"{_dropped(dropped)}columns: {listed(names)}\n"
     fields = {
         "status": "changed" if result.reject else "unchanged",
         **{name: getattr(result, name) for name in ("reject", "statistic", "pvalue", "alpha", "calibration")},
         "n_reference": len(before),
         "n_batch": len(after),
+        "dropped_rows": dropped,
         "columns": names,
         "shifts": result.shifts.head(20).reset_index().to_dict("records"),
         "top_rows": result.top_rows().index.tolist(),
@@ -93,33 +95,88 @@ def test(options: Namespace) -> Report:
     return Report(f"{heading}\n{result.summary()}", fields, CHANGED if result.reject else SUCCEEDED)
 
 
+def _dropped(count: int) -> str:
+    return f"incomplete rows left out: {count:,}\n" * bool(count)
+
+
+def _samples(reference: Table, batch: Table) -> list[sv.Distribution]:
+    tables, options = [reference, batch], reference.options
+    keep = any(table.has_empty_observations for table in tables)
+    for table in tables:
+        table.settle_empty_rows(keep)
+    names = reference.chosen(other=batch)
+    batch.grid = batch.grid.rename(columns={batch.column(name): name for name in names})
+    for name in batch.chosen(other=reference):
+        reference.column(name)
+    laws = []
+    for table, points in zip(tables, read_columns(tables, names), strict=True):
+        points = table.complete(points) if options.drop_incomplete else points
+        groups = table.role("groups") if options.groups else None
+        table.note_dropped()
+        laws.append(sv.samples(points.loc[table.grid.index], groups=groups))
+    before, after = (law.points for law in laws)
+    if options.features == "indicators" and _is_mostly_unique(pd.concat([before, after]), 0.9):
+        raise sv.InputError(
+            "--features indicators takes each whole row as a symbol, and nearly all rows differ, so it could find no "
+            "change: leave it out, and every column is tested."
+        )
+    for name in before.select_dtypes(["datetime", "datetimetz"]):
+        if len(names) > 1 and before[name].dtype == after[name].dtype and before[name].max() <= after[name].min():
+            warnings.warn(
+                f"the batch's dates in column {name!r} all follow the reference's, which alone is a change. "
+                f"If they only say when rows were recorded, give --drop {shlex.quote(name)}.",
+                stacklevel=1,
+            )
+    return laws
+
+
+def _is_mostly_unique(points: pd.DataFrame, share: float) -> bool:
+    return points.shape[1] > 1 and len(points.drop_duplicates()) > max(share * len(points), 10)
+
+
 def _task(options: Namespace) -> Task:
     parameters = _own_options(options, ("eta", "C", "ridge"), QUANTITIES[options.quantity][0], options.quantity)
     if "eta" in QUANTITIES[options.quantity][0] and options.eta is None:
         raise sv.InputError(f"{options.quantity} needs --eta, the false-alarm exponent: for example, --eta 0.1.")
     table = Table(options.file, options)
-    names = table.chosen(label := table.column(options.label, "--label"))
-    classes, is_h1 = table.two_classes(label)
-    symbolic = table.symbolic(names, may_mix=False)
-    X, features = table.points(names, symbolic), _features(options, "indicators" if symbolic else "linear")
-    program = _program(options.quantity, X, is_h1, classes, features, parameters)
-    return Task(program, label, classes, [int((~is_h1).sum()), int(is_h1.sum())], names)
+    table.settle_empty_rows(keep=False)
+    names, classes = table.chosen(), table.keep_two_classes()
+    X = table.complete(read_columns([table], names)[0])
+    groups = table.role("groups") if options.groups else None
+    table.note_dropped()
+    X, is_h1 = X.loc[table.grid.index], (table.role("label") == classes[1]).to_numpy()
+    if is_h1.all() or not is_h1.any():
+        raise sv.InputError(
+            f"{table.path}: every row of class {classes[int(not is_h1.any())]!r} is incomplete: fill the missing "
+            "values in, or leave their columns out with --drop."
+        )
+    words = all(X.dtypes == "category") and not _is_mostly_unique(X, 0.5)
+    features = _features(options, "indicators" if words else "linear")
+    program = _program(options.quantity, X, is_h1, groups, classes, features, parameters)
+    sizes = [int((~is_h1).sum()), int(is_h1.sum())]
+    return Task(program, table.roles["label"], classes, sizes, list(X.columns), table.dropped)
 
 
 def _program(
-    quantity: str, X: pd.DataFrame, is_h1: np.ndarray, classes: list[str], features: Any, parameters: dict[str, float]
+    quantity: str,
+    X: pd.DataFrame,
+    is_h1: np.ndarray,
+    groups: pd.Series | None,
+    classes: list[str],
+    features: Any,
+    parameters: dict[str, float],
 ) -> sv.Program:
     factory = getattr(sv, quantity.replace("-", "_"))
     if quantity.endswith("margin"):
         # The library takes the larger label for H₁, and the prefix makes that the user's choice.
         y = np.array([f"H{k}: {name}" for k, name in enumerate(classes)], dtype=object)[is_h1.astype(int)]
         return factory(X, y, features=features, **parameters)
+    laws = [sv.samples(X[rows], groups=None if groups is None else groups[rows]) for rows in (~is_h1, is_h1)]
     if quantity.startswith("robust"):
         class0 = sv.MomentClass.of(sv.samples(X, ~is_h1), features)
         if quantity == "robust-divergence":
-            return factory(sv.samples(X[is_h1]), class0)
+            return factory(laws[1], class0)
         return factory(class0, sv.MomentClass.of(sv.samples(X, is_h1), features), **parameters)
-    laws = sv.samples(X[~is_h1]), sv.samples(X[is_h1])
     return factory(*(laws[::-1] if quantity.startswith("mismatched") else laws), features, **parameters)
 
 

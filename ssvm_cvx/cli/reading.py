@@ -1,24 +1,24 @@
-"""From a file to a grid of named cells. Anything that could be read two ways is refused, with the mend."""
+"""From a file's content to a grid of named cells. Anything that could be read two ways is refused, with the mend."""
 
 import csv
 import io
 import re
-import sys
 import unicodedata
 import warnings
 from argparse import Namespace
 from collections import Counter
 from itertools import islice, zip_longest
-from pathlib import Path
 
+import clevercsv
 import pandas as pd
 
 from ..errors import InputError
+from ..model.columns import standard
 from ..results.markup import counted
+from .cells import NUMBER
+from .files import Text
 
-SEPARATORS = ("\t", ";", "|", ",")  # a comma is last, because it may also be a decimal mark
 NAMED_SEPARATORS = {"tab": "\t", r"\t": "\t", "space": " "}
-NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 # Before version 3.1, pandas's default parser loses digits: it reads 0.000000000000000001 as 0.
 EXACT = {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
 TITLE = "If a title stands above the header, give --skip-rows with the number of lines to skip"
@@ -29,12 +29,19 @@ def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text).strip()
 
 
-def read_grid(path: str, options: Namespace, as_text: bool) -> pd.DataFrame:
-    """The rows under the header, indexed by row number in the file. An empty cell is NaN, and nothing else is.
+def read_grid(path: str, content: Text | pd.DataFrame, options: Namespace, as_text: bool = False) -> pd.DataFrame:
+    """The rows under the header, indexed by row number in the file. A cell that is empty, or --missing, is NaN."""
+    if isinstance(content, Text):
+        return _tidied(path, *_parsed(path, content, options, as_text), options)
+    table = content.reset_index(drop=not any(content.index.names), allow_duplicates=True)
+    names = _distinct(path, [tidy(str(name)) for name in table.columns])
+    columns = [standard(c.astype(object) if c.dtype == "category" else c, repr(name)) for name, c in table.items()]
+    return _tidied(path, pd.DataFrame(dict(enumerate(columns))).set_axis(table.index + 1), names, options)
 
-    The label's cells stay text, as do all cells if `as_text` is set.
-    """
-    text, skipped = _text(path, options.encoding), options.skip_rows
+
+def _parsed(path: str, content: Text, options: Namespace, as_text: bool) -> tuple[pd.DataFrame, list[str]]:
+    """The label's cells stay text, as do all cells if `as_text` is set."""
+    text, skipped = content.content, options.skip_rows
     if skipped < 0:
         raise InputError(f"--skip-rows must be 0 or more, not {skipped}.")
     text = text.split("\n", skipped)[-1] if skipped <= text.count("\n") else ""
@@ -44,15 +51,17 @@ def read_grid(path: str, options: Namespace, as_text: bool) -> pd.DataFrame:
     if not text or text.isspace():
         raise InputError(f"{path} is empty{' below --skip-rows' * bool(options.skip_rows)}: give a header and rows.")
     top = io.StringIO(text[:2_000_000]).readlines()[:50]
-    separator = NAMED_SEPARATORS.get(options.separator, options.separator) or _separator(top, options.decimal)
+    separator = NAMED_SEPARATORS.get(content.separator or "", content.separator) or _separator(top, options.decimal)
     if len(separator) != 1 or not separator.isascii():
         raise InputError(f"--separator must be one ASCII character, 'tab' or 'space', not {separator!r}.")
     try:
         names = _names(path, rows := _split(top, separator), options.header, skipped)
-        if separator != "," and options.decimal is None and not as_text:
+        if content.separator is None:
+            _check_split(path, rows)
+        if separator != "," and options.decimal is None and options.features != "indicators" and not content.is_sheet:
             _check_points(path, names, rows[1:])
         above = skipped + (options.header is not False)
-        label = tidy(getattr(options, "label", "")).casefold()
+        labels = [tidy(name).casefold() for name in (getattr(options, "label", None), options.groups) if name]
         with warnings.catch_warnings():
             warnings.simplefilter("error", pd.errors.ParserWarning)  # it warns, and drops cells, if row 1 is too long
             grid = pd.read_csv(
@@ -62,9 +71,9 @@ def read_grid(path: str, options: Namespace, as_text: bool) -> pd.DataFrame:
                 header=None if options.header is False else 0,
                 names=range(len(names)),
                 index_col=False,
-                dtype={at: object for at, name in enumerate(names) if as_text or name.casefold() == label},
+                dtype={at: object for at, name in enumerate(names) if as_text or name.casefold() in labels},
                 keep_default_na=False,
-                na_values=[""],
+                na_values=["", *options.missing],
                 skipinitialspace=True,
                 skip_blank_lines=False,
                 low_memory=False,
@@ -72,26 +81,8 @@ def read_grid(path: str, options: Namespace, as_text: bool) -> pd.DataFrame:
             )
     except (pd.errors.ParserError, pd.errors.ParserWarning, csv.Error) as error:
         raise InputError(_misshapen(path, str(error), skipped)) from None
-    if len(names) == 1 and (gap := re.search(r'^""$', text, re.MULTILINE)):  # a blank line is an empty row instead
-        row = skipped + 1 + text.count("\n", 0, gap.start())
-        raise InputError(f"{path}, row {row} has an empty cell: fill the missing value in, or remove the row.")
     grid.index += above + 1
-    return _without_blanks(path, grid, names)
-
-
-def _text(path: str, encoding: str) -> str:
-    mend = "give its encoding, such as --encoding cp1252 or --encoding utf-16, or save it as CSV in UTF-8"
-    try:
-        text = (sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()).decode(encoding)
-    except OSError as error:
-        raise InputError(f"{path} cannot be read ({error.strerror}): check the path.") from None
-    except LookupError:
-        raise InputError(f"--encoding {encoding} is unknown: use a name such as cp1252 or utf-16.") from None
-    except UnicodeError:
-        raise InputError(f"{path} is not {encoding} text: {mend}.") from None
-    if "\0" in text:
-        raise InputError(f"{path} is not {encoding} text, for it has zero bytes: {mend}.")
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return grid, names
 
 
 def _split(lines: list[str], separator: str) -> list[list[str]]:
@@ -102,20 +93,17 @@ def _split(lines: list[str], separator: str) -> list[list[str]]:
 
 
 def _separator(lines: list[str], decimal: str | None) -> str:
-    """The one that gives the first rows the same number of cells, or else the one that most of them have."""
+    """A table of one column has none, and any will do."""
+    lines = [line for line in lines if line.strip()][: max(30_000 // max(map(len, lines)), 3)]
+    sample, offered = "".join(lines), ["\t", ";", "|"]
+    offered += [","] * (decimal != "," or '"' in sample) + [" "] * all(" " in line.strip() for line in lines)
+    return getattr(clevercsv.Detector().detect(sample, delimiters=offered), "delimiter", None) or ";"
 
-    def fit(separator: str) -> tuple[bool, bool, int]:
-        try:
-            widths = [len(row) for row in _split(lines, separator)] or [1]
-        except csv.Error:
-            widths = [1]
-        return min(widths) == max(widths) > 1, widths[0] > 1 and min(widths) > 1, sum(width > 1 for width in widths)
 
-    best = max(SEPARATORS, key=fit)
-    if fit(best)[2] and (best != decimal or "," in lines[0]):
-        return best
-    # One column of phrases also splits at its spaces, but not into numbers.
-    return " " if fit(" ")[0] and any(map(NUMBER.fullmatch, _split(lines, " ")[-1])) else ";"
+def _check_split(path: str, rows: list[list[str]]) -> None:
+    for other, option in (("\t", "tab"), (";", "';'")):
+        if len(rows[0]) > 1 and all(any(other in cell.strip() for cell in row) for row in rows):
+            raise InputError(f"{path} could be split in two ways: give --separator {option}, or the other separator.")
 
 
 def _names(path: str, rows: list[list[str]], header: bool | None, skipped: int) -> list[str]:
@@ -136,9 +124,15 @@ def _names(path: str, rows: list[list[str]], header: bool | None, skipped: int) 
             f"{path}, row {skipped + 1} has only numbers, so there seems to be no header: "
             "give --no-header if that row is data, or --header if it names the columns."
         )
+    return _distinct(path, names)
+
+
+def _distinct(path: str, names: list[str]) -> list[str]:
     for name, times in Counter(filter(None, names)).items():
         if times > 1:
-            raise InputError(f"{path} has {times} columns named {name!r}: rename them, or give --no-header.")
+            raise InputError(
+                f"{path} has {times} columns named {name!r}: rename them, or give --no-header if that row is data."
+            )
     return names
 
 
@@ -164,16 +158,15 @@ def _misshapen(path: str, complaint: str, skipped: int) -> str:
     return f"{cause}: remove the extra cells, and quote any cell that holds the separator or a decimal comma."
 
 
-def _without_blanks(path: str, grid: pd.DataFrame, names: list[str]) -> pd.DataFrame:
-    """Empty rows hold no data, and nor do empty columns with no name."""
-    for at in grid.select_dtypes(exclude=["number", "bool"]):
-        cells = grid[at].astype(object)
-        grid[at] = cells.map({c: (tidy(c) or None) if isinstance(c, str) else c for c in cells.dropna().unique()})
+def _tidied(path: str, grid: pd.DataFrame, names: list[str], options: Namespace) -> pd.DataFrame:
+    """Empty columns with no name hold no data."""
+    blank = {"", *map(tidy, options.missing)}
+    for at in [at for at, dtype in grid.dtypes.items() if dtype.kind == "O"]:
+        cells = grid[at].astype(object).map(str, na_action="ignore")
+        tidied = {cell: tidy(cell) for cell in cells.dropna().unique()}
+        grid[at] = cells.map({cell: word for cell, word in tidied.items() if word not in blank}).astype(object)
     empty = grid.isna()
-    rows = empty.all(axis=1)
-    if rows.all():
+    if empty.all(axis=None):
         raise InputError(f"{path} has a header but no rows: add some.")
-    if inside := int(rows.loc[: rows.index[~rows][-1]].sum()):
-        warnings.warn(f"{path}: skipped {counted(inside, 'empty row')}, from row {rows.idxmax()}.", stacklevel=1)
     kept = [at for at, name in enumerate(names) if name or not empty[at].all()]
-    return grid.loc[~rows, kept].infer_objects().set_axis([names[at] or f"#{at + 1}" for at in kept], axis=1)
+    return grid[kept].set_axis([names[at] or f"#{at + 1}" for at in kept], axis=1)

@@ -2,7 +2,8 @@
 
 import json
 import math
-from typing import Any, NamedTuple
+import unicodedata
+from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 
@@ -12,12 +13,27 @@ from ..results.solution import Solution
 SUCCEEDED, CHANGED, FAILED, UNCERTIFIED = range(4)
 SOLUTION_FIELDS = ("value", "lower", "upper", "status", "gap", "rho", "message", "solver", "form", "seconds")
 HYPERPLANE_FIELDS = ("names", "coef", "intercept", "offset", "power")
+SPELLINGS = {"−": "-", "≤": "<=", "≥": ">=", "∞": "inf", "‖": "||", "→": "->", "≈": "~", "·": "*"}
 
 
 class Report(NamedTuple):
     text: str
     fields: dict[str, Any]
     status: int = SUCCEEDED
+
+
+def say(text: str, stream: TextIO) -> None:
+    """Print it, and spell out what the console has no character for: ψ is psi."""
+    encoding = getattr(stream, "encoding", "ascii") or "utf-8"
+    lacking = {sign for sign in set(text) if not sign.encode(encoding, "ignore").decode(encoding)}
+    print(text.translate({ord(sign): _spelled(sign) for sign in lacking}), file=stream, flush=True)
+
+
+def _spelled(sign: str) -> str:
+    if (name := unicodedata.name(sign, "")).startswith("GREEK SMALL LETTER "):
+        return name.split()[3].lower()
+    simple = SPELLINGS.get(sign) or unicodedata.normalize("NFKC", sign)
+    return simple.encode("ascii", "backslashreplace").decode()
 
 
 def strict_json(fields: dict[str, Any]) -> str:

@@ -105,7 +105,7 @@ def refuse_first(bad: Array, name: str, what: str, columns: Any = None, first_ro
 
 def fault(bad: Array, what: str, columns: Any, first_row: int) -> str:
     row, *column = np.unravel_index(bad.argmax(), bad.shape)
-    return f"has {what} at {place((first_row + row, *column), columns)}: drop that row or fill the value in."
+    return f"has {what} at {place((first_row + row, *column), columns)}: fill it in, or drop its row or column."
 
 
 def floats(values: Any, name: str, mend: str = "give numbers only") -> Array:

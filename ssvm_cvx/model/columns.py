@@ -98,9 +98,10 @@ class Column:
 
     @property
     def numeral_share(self) -> float:
-        """The share of the cells that are numbers, or text that reads as one."""
+        """The share of the cells that are numbers, or text that reads as one. Among many NA, of the distinct values."""
         distinct, times = self.tally
-        return float(times @ [reads_as_number(cell) for cell in distinct] / max(times.sum(), 1))
+        numerals = np.array([reads_as_number(cell) for cell in distinct], float)
+        return float(max(times @ numerals / times.sum(), numerals.mean())) if len(times) else 0.0
 
     def check_no_stray(self, name: str) -> None:
         """Refuse a column of numbers or dates that a few words have turned into text."""
