@@ -131,7 +131,8 @@ class Column:
         else:
             row = rows[0]
         where = place(row) if self.label is None else place((row, 0), [self.label])
-        return f"{plain(self.values[row])!r:.60} at {where}"
+        cell = plain(self.values[row])
+        return f"{cell if self.kind in MEASURED else repr(cell)!s:.60} at {where}"
 
     def _stray(self, name: str, mend: str) -> str:
         return f"{name} has text where a number is needed, {self.example()}: {mend}."
