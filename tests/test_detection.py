@@ -183,7 +183,7 @@ def test_results_repeat_and_pickle(null, features):
     test.test([0, 1, 1])
     result = test.test(sample)
     copy = pickle.loads(pickle.dumps(result))
-    assert copy.pvalue == copy.test.test(sample).pvalue == fresh.test(sample).pvalue
+    assert copy.pvalue == pickle.loads(pickle.dumps(test)).test(sample).pvalue == fresh.test(sample).pvalue
     assert copy.summary() == result.summary()
 
 

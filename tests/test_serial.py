@@ -42,6 +42,8 @@ def test_a_step_or_a_trend_is_not_memory():
 
 
 def test_sort_keys():
-    ranks = np.array([[2, 0, 5, 1], [2, 3, 5, 0], [2, -1, 5, 2], [0, 1, 5, 1], [0, 2, 5, 3], [1, 0, 5, 0]])
-    assert serial.sort_keys(ranks, np.array([True, False, False, False])) == [0, 1]
+    ranks, words = np.random.default_rng(4).integers(-1, 30, (200, 4)), np.array([True, False, False, False])
+    ranks[:, 0] = np.repeat([2, 0, 3, 1], 50)
+    ranks = ranks[np.lexsort((-ranks[:, 2], np.arange(200) // 50))]
+    assert serial.sort_keys(ranks, words) == [0, 2]
     assert serial.sort_keys(ranks, np.zeros(4, bool)) == []

@@ -8,6 +8,7 @@ sample and tested on the other, and a bound on the tail of U itself.
 
 import itertools
 import math
+import zlib
 
 import numpy as np
 
@@ -101,26 +102,29 @@ class Betting:
                 bets.append(direction / (rounding - least))
         return bets
 
-    def pvalue(self, sample: Distribution, value: float) -> float:
-        """`value` is the sample's U."""
+    def pvalue(self, sample: Distribution, value: float, effect: float = 1.0) -> float:
+        """`value` is the sample's U. If `effect` rows are worth one observation, the p-value is approximate."""
         seen, excess = repeats(sample, "sample"), self.statistic.directions(sample.support)
-        n = int(seen.sum())
+        seen = seen if effect == 1 else seen / effect
+        n = float(seen.sum())
         trials = [(excess @ bet, seen, share) for bet, share in self.bets]
         bound = 1.0
         if not self.is_complete:
             bound = math.exp(min(1 + excess.shape[1] * math.log1p(n) - n * value - math.log(BOUND_SHARE), 0.0))
-            if n * value > 4 and 4 <= n < 10**9:  # skipping a trial can only raise the p-value
+            if n * value > 4 and 4 <= n < 10**9 and effect == 1:  # skipping a trial can only raise the p-value
                 trials += self._learnt(sample, seen, excess)
         if not trials:
             return bound
         gains, seen, share = min(trials, key=lambda trial: _saddlepoint(trial[0], trial[1]) / trial[2])
-        return max(min(gaffke(gains, seen) / share, bound), math.ulp(0.0))
+        return max(min((gaffke if effect == 1 else _saddlepoint)(gains, seen) / share, bound), math.ulp(0.0))
 
     def _learnt(self, sample: Distribution, seen: Array, excess: Array) -> list[tuple[Array, Array, float]]:
         # Equal rows are merged and sorted, so that the halves do not depend on the order of the observations.
         _, first, codes = np.unique(excess, axis=0, return_index=True, return_inverse=True)
         points, seen = take(sample.support, first), np.bincount(codes.ravel(), seen).astype(np.int64)
-        half = generator(self.seed, "halves", int(seen.sum())).multivariate_hypergeometric(seen, int(seen.sum()) // 2)
+        # The halves must be random for each seed too, so the draws depend on the data.
+        rng = generator(self.seed, "halves", zlib.crc32(seen.tobytes() + np.frexp(excess[first])[0].round(3).tobytes()))
+        half = rng.multivariate_hypergeometric(seen, int(seen.sum()) // 2)
         halves, trials = np.array([half, seen - half]), []
         for side in (0, 1):
             direction = self.statistic.program(sample_of(points, halves, side)).solve().certificate.primal["lambda"]

@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
 from ..model.distributions import Distribution
 from ..model.features import indicators
-from ..model.points import Alphabet, join, take
+from ..model.points import take
 from ..numerics.floats import Array
 from ..numerics.progress import progress
-from .default_features import DefaultFeatures
+from .pool import Pool
 from .statistic import ChiSquare, LawStatistic, kl_divergences
-from .tallies import BLOCK_CELLS, draw, generator, repeats
+from .tallies import BLOCK_CELLS, draw, generator
+from .units import Units
 
-MAX_POOLED = 10**9 - 1  # NumPy's limit on hypergeometric draws
+CHI_SQUARE = "chi2 limit (approximate)"
 CACHED_SIZES = 64
 ENOUGH = 50  # permutations at least as extreme as the sample: then p is known to about 14%
 
@@ -46,22 +46,34 @@ class MonteCarlo:
 
     def __init__(self, statistic: LawStatistic, resamples: int, seed: int) -> None:
         self.statistic, self.resamples, self.seed = statistic, resamples, seed
-        self._cache: dict[int, Array] = {}
+        self._cache: dict[tuple[int, int], Array] = {}
 
-    def draws(self, n: int) -> Array:
+    def draws(self, n: int, count: int | None = None) -> Array:
         """In increasing order."""
-        if (found := self._cache.get(n)) is None:
+        count = count or self.resamples
+        if (found := self._cache.get((n, count))) is None:
             statistic, parts = self.statistic, []
-            with progress("simulating the null", self.resamples) as job:
-                for tallies in draw(statistic.weights, n, self.resamples, generator(self.seed, "null", n)):
+            with progress("simulating the null", count) as job:
+                for tallies in draw(statistic.weights, n, count, generator(self.seed, "null", n)):
                     parts.append(statistic(statistic.points, tallies))
                     job.advance(len(parts[-1]))
             found = np.sort(np.concatenate(parts))
-            self._cache = dict([*self._cache.items(), (n, found)][-CACHED_SIZES:])
+            self._cache = dict([*self._cache.items(), ((n, count), found)][-CACHED_SIZES:])
         return found
 
-    def pvalues(self, values: Any, n: int) -> Any:
-        return (1 + self.resamples - np.searchsorted(self.draws(n), tied_with(values))) / (1 + self.resamples)
+    @property
+    def first_look(self) -> int:
+        """The simulations that settle most samples. For a large null these are fewer than all."""
+        cells = len(self.statistic.points) if self.statistic.is_kl else self.statistic.rows.size
+        return max(self.resamples // (10 if cells > 50_000 else 5 if cells > 5_000 else 1), min(self.resamples, 999))
+
+    def pvalue(self, value: float, n: int, alpha: float) -> tuple[float, int]:
+        """With the number of simulations behind it. Too few near alpha would give each seed a level of its own."""
+        for count in (self.first_look, self.resamples):
+            pvalue = float(1 + count - np.searchsorted(self.draws(n, count), tied_with(value))) / (1 + count)
+            if abs(pvalue - alpha) > 4 * math.sqrt(alpha / count):
+                break
+        return pvalue, count
 
 
 def deals(pooled: Array, n: int, count: int, rng: np.random.Generator) -> Iterator[Array]:
@@ -97,47 +109,41 @@ class Permutation:
     G statistic of the two-row table. The features see only the pooled rows, in a random order.
     """
 
-    def __init__(self, null: Distribution, sample: Distribution, features: Any, ridge: float, seed: int) -> None:
-        own, other = repeats(sample, "sample"), repeats(null, "null")
-        self.n, self.total, self.seed = int(own.sum()), int(own.sum() + other.sum()), seed
-        if self.total > MAX_POOLED:
-            raise InputError(
-                f"null and sample hold {self.total:,} observations, and permutation is limited to {MAX_POOLED:,}: "
-                "state so large a reference as a pmf(), or use calibration='chi2'."
-            )
-        rng = generator(seed, "features", self.n)
-        points = join([null.support, sample.support])
-        pooled, own = np.concatenate([other, own]), np.concatenate([0 * other, own])
-        listed = null.on_alphabet or sample.on_alphabet
-        # Rows that stand for several observations would otherwise show which side they came from.
-        if listed or pooled.max() > 1 or isinstance(features, indicators):
-            alphabet = Alphabet(points)
-            points = alphabet.symbols
-            pooled, own = (np.bincount(alphabet.codes, seen).astype(np.int64) for seen in (pooled, own))
-        order = rng.permutation(len(pooled))
-        self.pooled, self.own = pooled[order], own[order]
-        law = Distribution(take(points, order), self.pooled / self.total, self.total, on_alphabet=False)
-        features = DefaultFeatures(law, rng) if features is None else features
+    def __init__(self, pool: Pool, units: Units | None, features: Any, ridge: float) -> None:
+        """Without `units`, single observations are dealt."""
+        self.pool, self.units = pool, units
+        pooled = pool.totals if units is None else units.members.sum(axis=0).astype(np.int64)
+        self.order = pool.generator("features").permutation(np.flatnonzero(pooled))
+        self.pooled, self.total = pooled[self.order], int(pooled.sum())
+        own = pool.counts[-1:, self.order] if units is None else self._tallies(units.observed)
+        self.n, complete = int(own.sum()), all(law.complete for law in pool.laws)
+        law = Distribution(take(pool.points(), self.order), self.pooled / self.total, self.total, False, None, complete)
         self.statistic = LawStatistic(law, features, ridge, "sample")
         if 2 * len(law) > self.total and not isinstance(features, indicators) and _tells_all_apart(self.statistic):
             self.statistic = LawStatistic(law, features, 1.0, "sample")  # bound in a basis that a ridge can measure
             self.statistic.ridge = float(self.statistic.rows.var(axis=0).sum()) / 10
-        self.observed = float(self.values(self.own[None])[0])
+        self.observed = float(self.values(own)[0])
+
+    def _tallies(self, marks: Array) -> Array:
+        assert self.units is not None
+        return (marks @ self.units.members)[:, self.order]
 
     def values(self, tallies: Array) -> Array:
         """On the scale of χ²."""
-        statistic, rest = self.statistic, self.total - self.n
+        statistic, n = self.statistic, tallies.sum(axis=1)
         if statistic.is_kl:
-            masses = statistic.masses(statistic.points)
-            return 2 * (self.n * kl_divergences(tallies, masses) + rest * kl_divergences(self.pooled - tallies, masses))
-        return self._scale * statistic(statistic.points, tallies)
+            masses, rest = statistic.masses(statistic.points), self.pooled - tallies
+            return 2 * (n * kl_divergences(tallies, masses) + (self.total - n) * kl_divergences(rest, masses))
+        return self._scale(n) * statistic(statistic.points, tallies)
 
-    @property
-    def _scale(self) -> float:
-        return 2 * self.n * self.total / (self.total - self.n)
+    def _scale(self, n: Any) -> Any:
+        return 2.0 * n * self.total / (self.total - n)
 
     def shuffles(self, count: int) -> Iterator[Array]:
-        return deals(self.pooled, self.n, count, generator(self.seed, "permutations", self.n))
+        rng = self.pool.generator("permutations")
+        if self.units is None:
+            return deals(self.pooled, self.n, count, rng)
+        return map(self._tallies, self.units.marks(count, rng, len(self.pool.ranks)))
 
     def pvalue(self, resamples: int, alpha: float) -> tuple[float, int]:
         """Besag and Clifford's sequential p-value, and the number of permutations that it took."""
@@ -146,11 +152,11 @@ class Permutation:
         done = extreme = 0
         with progress("permuting", resamples) as job:
             for tallies in self.shuffles(resamples):
-                if statistic.is_kl:
+                if statistic.is_kl or self.units is not None:
                     reached = self.values(tallies) >= bar
                 else:
                     means = statistic.means(statistic.points, tallies)
-                    reached = statistic.solver.reaches(means, bar / self._scale - 1e-14, centred=True)
+                    reached = statistic.solver.reaches(means, bar / self._scale(self.n) - 1e-14, centred=True)
                 if extreme + reached.sum() >= enough:
                     done += int(np.flatnonzero(reached)[enough - extreme - 1]) + 1
                     return enough / done, done

@@ -1,10 +1,11 @@
-"""Features for a sampled null when the user gives none: location, shape and spread, in any units."""
+"""The features of U for a reference, when the user gives none: location, shape and spread, in any units."""
 
 from typing import Any
 
 import numpy as np
 
-from ..model.checks import floats, is_number, is_pandas, plain
+from ..model.checks import plain
+from ..model.columns import MEASURED, NUMBERS, Column, columns_of, is_numeric
 from ..model.distributions import Distribution
 from ..model.maps import FeatureMap
 from ..model.points import Alphabet, Layout, Points, take
@@ -15,73 +16,89 @@ LANDMARKS = 50
 MAX_CATEGORIES = 50  # for each column; rarer values share one feature
 MAX_DIRECTIONS = 150
 MAX_FITTED_ROWS = 4_000
+CHUNK_ROWS = 8_192
 # The Frobenius norm of each block's covariance. It sets the block's share of the noise, whatever its width.
 COLUMNS_WEIGHT, KERNEL_WEIGHT, SPREAD_WEIGHT = 0.55, 0.75, 0.7
 
 
 class Encoder(FeatureMap):
-    """Numeric columns as they are, and one indicator for each common value of any other column."""
+    """Measured columns as they are, and one indicator for each common value of any other column.
+
+    A missing word is one more word. A missing number stands at its column's mean, and is marked.
+    """
+
+    fills: Array | None = None  # the mean of each measured column
+    gaps: tuple[int, ...] = ()  # the measured columns in which the law has missing values
 
     def __init__(self, points: Points, weights: Array) -> None:
         super().__init__(Layout.of(points))
         self.categories: dict[int, Alphabet] = {}
-        for index, column in self._symbolic(points):
-            alphabet = Alphabet(column)
-            common = np.argsort(-np.bincount(alphabet.codes, weights), kind="stable")[:MAX_CATEGORIES]
-            self.categories[index] = Alphabet(alphabet.symbols[common])
-        self.numeric = [index for index in range(self.layout.width or 1) if index not in self.categories]
-
-    @staticmethod
-    def _symbolic(points: Points) -> list[tuple[int, Array]]:
-        if is_pandas(points, "DataFrame"):
-            others = [index for index, dtype in enumerate(points.dtypes) if dtype.kind not in "biufmM"]
-            declared = [index for index in others if points.dtypes.iloc[index].name == "category"]
-        else:
-            others, declared = [] if points.dtype.kind in "biufmM" else list(range(points[:1].size)), []
-        found = [(index, _column(points, index).astype(object)) for index in others]
-        return [(index, cells) for index, cells in found if index in declared or not all(map(is_number, cells))]
+        self.numeric, fills = [], []
+        for index, column in enumerate(columns_of(points)):
+            if _is_measured(column):
+                self.numeric.append(index)
+                self.gaps += (index,) * bool(column.missing.any())
+                fills.append(np.average(_numbers(column, "null")[~column.missing], weights=weights[~column.missing]))
+            else:
+                alphabet = Alphabet(column.values)
+                common = np.argsort(-np.bincount(alphabet.codes, weights), kind="stable")[:MAX_CATEGORIES]
+                self.categories[index] = Alphabet(alphabet.symbols[common])
+        self.fills = np.array(fills)
 
     def evaluate(self, points: Points, name: str) -> Array:
-        if not self.categories and not is_pandas(points, "DataFrame") and points.dtype.kind in "biuf":
-            return points.reshape(len(points), -1).astype(float, copy=False)
-        blocks = []
-        for index in self.numeric:
-            cells = _column(points, index)
-            if cells.dtype.kind in "mM":
-                cells = (cells - np.zeros((), cells.dtype)) / np.timedelta64(1, "s")
-            blocks.append(floats(cells, f"column {self.layout.names[index]!r} of {name}", "the null has numbers there"))
+        return self.encode(points, name)[0]
+
+    def encode(self, points: Points, name: str) -> tuple[Array, Array]:
+        """The rows, and whether each lacks a number that the law never lacked."""
+        columns = [] if is_numeric(points) and not self.categories else columns_of(points)
+        if columns:
+            numbers = np.array([_numbers(columns[index], name) for index in self.numeric]).reshape(-1, len(points)).T
+        else:
+            numbers = np.asarray(points, dtype=float).reshape(len(points), -1)
+        missing, expected = np.isnan(numbers), np.isin(self.numeric, self.gaps)
+        if self.fills is not None and missing.any():
+            numbers = np.where(missing, self.fills, numbers)
+        blocks = [numbers, missing[:, expected]]
         for index, alphabet in self.categories.items():
-            codes = alphabet.locate(_column(points, index).astype(object))
-            blocks.append(codes[:, None] == np.append(np.arange(len(alphabet)), -1))
-        return np.column_stack(blocks).astype(float, copy=False)
+            blocks.append(alphabet.locate(columns[index].values)[:, None] == np.append(np.arange(len(alphabet)), -1))
+        return np.column_stack(blocks), missing[:, ~expected].any(axis=1)
 
     def names(self, width: int) -> list[str]:
         columns = self.layout.names
-        names = [columns[index] for index in self.numeric]
+        names = [columns[index] for index in self.numeric] + [f"{columns[index]} is missing" for index in self.gaps]
         for index, alphabet in self.categories.items():
-            names += [f"{columns[index]} = {plain(symbol)!r}" for symbol in alphabet.symbols]
+            for symbol in map(plain, alphabet.symbols):
+                names.append(
+                    f"{columns[index]} {'is missing' if symbol is None or symbol != symbol else f'= {symbol!r}'}"
+                )
             names.append(f"{columns[index]}: any other value")
         return names
 
 
-def _column(points: Points, index: int) -> Array:
-    if not is_pandas(points, "DataFrame"):
-        return points.reshape(len(points), -1)[:, index]
-    column = points.iloc[:, index]
-    return np.asarray(column.dt.tz_convert(None) if getattr(column.dtype, "tz", None) else column)
+def is_symbolic(null: Distribution) -> bool:
+    """An alphabet, or one column of labels."""
+    if null.on_alphabet or null.n is None:
+        return True
+    return null.points.size == len(null) and not any(map(_is_measured, columns_of(null.points)))
+
+
+def _is_measured(column: Column) -> bool:
+    return column.kind in MEASURED and not column.declared
+
+
+def _numbers(column: Column, name: str) -> Array:
+    """Dates and durations in seconds."""
+    return column.numbers(name) if column.kind == NUMBERS else column.numbers(name) * 86_400
 
 
 class DefaultFeatures(FeatureMap):
-    """Whitened columns, whitened RBF functions at random landmarks, and the rank of the distance from the centre.
-
-    Nothing but the law and the generator decides them, so features fitted to pooled rows keep those exchangeable.
-    """
+    """Whitened columns, whitened RBF functions at random landmarks, and the rank of the distance from the centre."""
 
     description = "the default features"
 
-    def __init__(self, law: Distribution, rng: np.random.Generator) -> None:
+    def __init__(self, law: Distribution, rng: np.random.Generator, encoder: Encoder | None = None) -> None:
         points, weights = law.support, np.array(law.weights[law.weights > 0])
-        self.encoder = Encoder(points, weights)
+        self.encoder = encoder or Encoder(points, weights)
         super().__init__(self.encoder.layout)
         if len(weights) > MAX_FITTED_ROWS:
             points = take(points, rng.choice(len(weights), MAX_FITTED_ROWS, p=weights))
@@ -114,23 +131,28 @@ class DefaultFeatures(FeatureMap):
         return np.maximum(squares - 2 * standard @ self.landmarks.T, 0.0)
 
     def evaluate(self, points: Points, name: str) -> Any:
-        standard = np.clip((self.encoder.evaluate(points, name) - self.centre) / self.scale, -1e50, 1e50)
-        bumps = np.exp(-self.gamma * self._squared_distances(standard)) - self.mean_bumps
-        spread = np.interp(_radii(standard), self.radii, self.ranks)
-        return np.column_stack([standard @ self.to_columns, bumps @ self.to_kernel, spread])
+        rows = np.empty((len(points), len(self.names(0))))
+        for start in range(0, len(points), CHUNK_ROWS):
+            table, new_gaps = self.encoder.encode(take(points, chunk := slice(start, start + CHUNK_ROWS)), name)
+            standard = np.clip((table - self.centre) / self.scale, -1e50, 1e50)
+            bumps = np.exp(-self.gamma * self._squared_distances(standard)) - self.mean_bumps
+            spread = np.interp(_radii(standard), self.radii, self.ranks)
+            gaps = [] if self.encoder.fills is None else [2.0 * new_gaps]
+            rows[chunk] = np.column_stack([standard @ self.to_columns, bumps @ self.to_kernel, *gaps, spread])
+        return rows
 
     def names(self, width: int) -> list[str]:
         return [
             *(f"direction {index + 1}" for index in range(self.to_columns.shape[1])),
             *(f"shape {index + 1}" for index in range(self.to_kernel.shape[1])),
+            *([] if self.encoder.fills is None else ["a new gap"]),
             "spread",
         ]
 
-    def readable(self, points: Points) -> tuple[list[str], Array]:
-        """The features that a person can name: the columns and categories, and the spread."""
-        spread = self.rows(points)[:, -1] / np.sqrt(12 * SPREAD_WEIGHT) + 0.5
-        names = [*self.encoder.names(0), "spread (rank of the distance from the centre)"]
-        return names, np.column_stack([self.encoder.rows(points), spread])
+    def spread(self, table: Array) -> Array:
+        """The rank of each encoded row's distance from the centre, from 0 to 1."""
+        standard = np.clip((table - self.centre) / self.scale, -1e50, 1e50)
+        return np.interp(_radii(standard), self.radii, self.ranks) / np.sqrt(12 * SPREAD_WEIGHT) + 0.5
 
 
 def _radii(standard: Array) -> Array:

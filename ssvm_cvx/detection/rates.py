@@ -14,9 +14,9 @@ from ..model.distributions import Distribution
 from ..numerics.floats import Array
 from ..numerics.progress import progress, tick
 from .proposals import Weighted, count_types, every_type, from_law
-from .tallies import as_seed, generator
+from .tallies import MAX_RESAMPLES, as_seed, generator
 from .trials import Trial, trial
-from .universal import MAX_RESAMPLES, UniversalTest, probability
+from .universal import UniversalTest, probability
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

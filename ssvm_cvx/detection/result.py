@@ -5,19 +5,19 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from ..errors import InputError
 from ..model.checks import is_pandas, whole_number
 from ..model.distributions import Distribution
-from ..model.maps import FeatureMap, Indicators
-from ..model.points import Alphabet, Layout, Points, join, show, take
+from ..model.points import Layout, show
 from ..numerics.floats import Array
 from ..results.solution import Solution
-from .default_features import DefaultFeatures
-from .statistic import ClassStatistic, LawStatistic
+from .evidence import Findings
+from .order import Order
+from .shifts import shifts
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,16 +25,41 @@ if TYPE_CHECKING:
 
     from .universal import UniversalTest
 
+KEPT_SHIFTS, KEPT_ROWS = 100, 10  # in a pickle
+
+
+class NotKeptError(InputError, AttributeError):
+    """Asked of a result that was pickled without its samples."""
+
+
+class Outcome(NamedTuple):
+    """One way to a p-value."""
+
+    pvalue: float
+    calibration: str
+    resamples: int = 0
+    order: Order | None = None  # the dependence that it allows for
+    findings: Findings | None = None  # of the default test against a reference
+
+
+class Verdicts(NamedTuple):
+    """One entry for each column."""
+
+    pvalues: Array
+    changed: Array
+    what: list[str]
+
 
 @dataclass(frozen=True, eq=False)
 class NullDistribution:
-    """Draws of a test's statistic with no change, and the observed value. Their limit is `scale` times χ²."""
+    """Draws of a test's statistic with no change, and the observed value. Any limit is `scale` times χ²."""
 
     draws: Array
     observed: float
     degrees_of_freedom: float
     scale: float
     source: str
+    name: str = "2nU"  # of the statistic
 
     def plot(self, ax: Axes | None = None) -> Axes:
         from ..plots import plot_null_distribution
@@ -53,8 +78,12 @@ class UniversalResult:
     resamples: int  # the simulations or permutations behind the p-value
     test: UniversalTest
     sample: Distribution
+    outcome: Outcome = Outcome(1.0, "")
+    # Both are set where the order of the rows decides the verdict.
+    pvalue_if_independent: float | None = None
+    pvalue_if_dependent: float | None = None
 
-    @property
+    @cached_property
     def n(self) -> int:
         return self.sample.n or 0
 
@@ -63,16 +92,16 @@ class UniversalResult:
         """Whether the p-value rests on a limit, and so may be too small at this n."""
         return "approximate" in self.calibration
 
-    @property
+    @cached_property
     def degrees_of_freedom(self) -> float:
         """Of the χ² limit: the rank of the features' covariance. A ridge lowers it."""
-        return self.test.statistic.limit(self.sample).degrees_of_freedom
+        return self.test.statistic_for(self.sample).limit(self.sample).degrees_of_freedom
 
     @cached_property
     def solution(self) -> Solution | None:
         """The certified program behind U. None if a forbidden symbol has no features."""
         try:
-            return self.test.statistic.program(self.sample).solve()
+            return self.test.statistic_for(self.sample).program(self.sample).solve()
         except InputError:
             if not self.forbidden:
                 raise
@@ -88,8 +117,9 @@ class UniversalResult:
         """For each point of the sample, how strongly it speaks against the null. Forbidden points score ∞."""
         has_mass, points = self.sample.weights > 0, self.sample.support
         found = np.zeros(len(points))
-        if self.solution is not None and self.solution.hyperplane is not None:
-            found = self.solution.hyperplane(points) + (self.statistic if math.isfinite(self.statistic) else 0.0)
+        if self.solution is not None and (plane := self.solution.hyperplane) is not None:
+            found = plane(points) if self.sample.complete else plane._finite(points)[0]
+            found = found + (self.statistic if math.isfinite(self.statistic) else 0.0)
         scores = np.full(len(has_mass), -np.inf)
         scores[has_mass] = np.where(self.test.impossible(points), np.inf, found)
         return scores
@@ -113,94 +143,100 @@ class UniversalResult:
 
         `z` is the move in standard errors. It describes the sample, and is not a test of that feature.
         """
+        statistic = self.test.statistic_for(self.sample)
+        return shifts(statistic, self.sample, None if self.solution is None else self.solution.quantity.features)
+
+    @cached_property
+    def columns(self) -> pd.DataFrame:
+        """For each column: `pvalue`, adjusted for all of them; whether it `changed`; and `what` did.
+
+        The chance that any unchanged column is marked is at most alpha. None is marked unless the test rejects.
+        """
         import pandas as pd
 
-        statistic = self.test.statistic
-        if isinstance(statistic, LawStatistic):
-            names, before, after, error = _law_shifts(statistic, self.sample, self.solution)
-        else:
-            names, before, after, error = _class_shifts(statistic, self.sample)
-        moved = np.where(abs(after - before) <= 1e-13 * (abs(after) + abs(before)), 0.0, after - before)
-        with np.errstate(all="ignore"):
-            z = np.where(moved == 0, 0.0, moved / error)
-        table = pd.DataFrame({"null": before, "sample": after, "z": z}, index=pd.Index(names, name="feature"))
-        return table.iloc[np.argsort(-abs(z), kind="stable")]
+        pvalues, changed, what = self.test.verdicts(self)
+        layout = Layout.of(self.sample.points)
+        index = pd.Index(layout.columns or layout.names, name="column", tupleize_cols=False)
+        return pd.DataFrame({"pvalue": pvalues, "changed": changed, "what": what}, index=index)
+
+    @cached_property
+    def _highest(self) -> tuple[str, list[str]]:
+        """The symbols, or the labels of the rows, in the order of their scores."""
+        top = self.top_rows(len(self.sample))
+        if not self.sample.on_alphabet:
+            return "Rows", list(map(str, top.index))
+        return "Symbols", [show(self.sample.points, at) for at in np.argsort(-self.scores, kind="stable")[: len(top)]]
 
     def summary(self, count: int = 5) -> str:
-        """The decision, the features that moved most, and the rows that score highest."""
-        lines = [repr(self)]
+        """The decision and, after an alarm, the columns that changed and the rows that score highest."""
+        lines, count = [repr(self)], whole_number(count, "count")
         if math.isinf(self.statistic) and not self.forbidden:
             lines.append("U is infinite: no reweighting of the null matches the sample. That can happen by chance.")
-        if len(shifts := self.shifts.head(whole_number(count, "count"))):
-            lines.append("Features that moved most:")
-            lines += [f"  {name[:60]}: {a:.4g} -> {b:.4g} (z = {z:+.1f})" for name, a, b, z in shifts.itertuples()]
-        top = self.top_rows(count)
-        if self.sample.on_alphabet:
-            at = np.argsort(-self.scores, kind="stable")[: len(top)]
-            lines.append(f"Symbols that score highest: {', '.join(show(self.sample.points, row) for row in at)}")
+        if not self.reject:
+            return "\n".join(lines)
+        changed = self.columns[self.columns["changed"]].sort_values("pvalue", kind="stable")
+        if len(changed):
+            lines.append("Columns that changed:")
+            lines += [f"  {str(name)[:60]}: {what} (p = {p:.2g})" for name, p, _, what in changed[:count].itertuples()]
+            lines += [f"  and {len(changed) - count:,} more, in result.columns"] * (len(changed) > count)
         else:
-            lines.append(f"Rows that score highest: {', '.join(map(str, top.index))}")
-        return "\n".join(lines)
+            lines.append("No single column stands out: the change is joint, or spread thinly over several.")
+        kind, labels = self._highest
+        return "\n".join([*lines, f"{kind} that score highest: {', '.join(labels[:count])}"])
 
     @cached_property
     def null_distribution(self) -> NullDistribution:
-        return self.test.null_distribution(self.sample)
+        return self.test.draws_behind(self.sample, self.outcome)
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """The sample against the null distribution and its χ² limit."""
+        """The sample against the null distribution, and any χ² limit."""
         return self.null_distribution.plot(ax)
+
+    @cached_property
+    def _is_threshold(self) -> bool:
+        return self.test.eta is not None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The findings, and no rows of either sample."""
+        if "sample" not in vars(self):
+            return vars(self)
+        names = ["statistic", "pvalue", "reject", "calibration", "alpha", "resamples", "n", "degrees_of_freedom"]
+        names += ["pvalue_if_independent", "pvalue_if_dependent", "forbidden", "columns", "_is_threshold"]
+        if self.outcome.findings is not None or "null_distribution" in vars(self):
+            names.append("null_distribution")
+        state = {name: getattr(self, name) for name in names}
+        if self.sample.on_alphabet or not self.test.lists_rows:
+            state["shifts"] = self.shifts[:KEPT_SHIFTS].copy()
+        if self.reject:
+            state["_highest"] = self._highest[0], self._highest[1][:KEPT_ROWS]
+        return state
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("test", "sample"):
+            raise NotKeptError(
+                "a result that was pickled keeps only its findings, and this needs the samples: "
+                "take it from the result before pickling, or run the test again."
+            )
+        return object.__getattribute__(self, name)
+
+    def __copy__(self) -> UniversalResult:
+        return self
+
+    def __deepcopy__(self, memo: Any) -> UniversalResult:
+        return self
 
     def __repr__(self) -> str:
         verdict = "Reject the null" if self.reject else "Do not reject the null"
-        level = f" at alpha = {self.alpha:g}" if self.test.eta is None else ""
+        level = f" at alpha = {self.alpha:g}" if not self._is_threshold else ""
         text = f"{verdict}{level}: U = {self.statistic:.6g}, n = {self.n:,}, p = {self.pvalue:.3g} [{self.calibration}]"
+        if self.pvalue_if_independent is not None:
+            text += (
+                f"\nThe order of the rows decides the verdict: p = {self.pvalue_if_independent:.3g} if they are "
+                f"independent, and p = {self.pvalue_if_dependent:.3g} if they are not. Pass independent=True if they "
+                "were only sorted or stacked, or independent=False if they are a series."
+            )
         if self.forbidden:
             more = f", and {len(self.forbidden) - 5:,} more" if len(self.forbidden) > 5 else ""
             text += f"\nThe null forbids the observed symbol{'s' * (len(self.forbidden) > 1)} "
             text += f"{', '.join(map(repr, self.forbidden[:5]))}{more}."
         return text
-
-
-Shifts = tuple[list[str], Array, Array, Array]  # names, null means, sample means, standard errors
-NO_SHIFTS: Shifts = ([], np.zeros(0), np.zeros(0), np.zeros(0))
-
-
-def _law_shifts(statistic: LawStatistic, sample: Distribution, solution: Solution | None) -> Shifts:
-    if solution is None:
-        return NO_SHIFTS
-    n, m = sample.n or 1, statistic.law.n
-    points, size = join([statistic.points, sample.support]), len(statistic.points)
-    weights = np.zeros((2, len(points)))
-    weights[0, :size], weights[1, size:] = statistic.weights, sample.weights[sample.weights > 0]
-    names, rows = _readable(solution.quantity.features, points)
-    spread = weights[0] if m is None else (m * weights[0] + n * weights[1]) / (m + n)
-    if isinstance(rows, np.ndarray):
-        variance = spread @ (rows - spread @ rows) ** 2
-    else:
-        variance = np.maximum((spread @ rows) * (1 - spread @ rows), 0.0)
-    return names, weights[0] @ rows, weights[1] @ rows, np.sqrt(variance * (1 / n + (1 / m if m else 0.0)))
-
-
-def _readable(features: FeatureMap, points: Points) -> tuple[list[str], Any]:
-    if isinstance(features, DefaultFeatures):
-        return features.readable(points)
-    if isinstance(features, Indicators):
-        features = Indicators(features.layout, Alphabet(points))
-    rows = features.stated.rows(points, "sample", sparse=True)
-    return features.stated.names(rows.shape[1]), rows
-
-
-def _class_shifts(statistic: ClassStatistic, sample: Distribution) -> Shifts:
-    """The null's mean of a bounded moment is the allowed value nearest to the sample's."""
-    possible = ~statistic.impossible(sample.support)
-    if not possible.any():
-        return NO_SHIFTS
-    points, weights = take(sample.support, possible), sample.weights[sample.weights > 0][possible]
-    members = statistic.members or statistic.moment_class.on(points, "sample", whole=sample)
-    limits = statistic.moment_class.stated_limits(members.limits)
-    rows, weights = limits.features.rows(points, "sample"), weights / weights.sum()
-    after = weights @ rows
-    before, stated = after.copy(), limits.centre + limits.shift
-    broken = ~limits.one_sided | (limits.sign * (after[limits.column] - stated) > 0)
-    before[limits.column[broken]] = stated[broken]
-    return limits.features.names(limits.width), before, after, np.sqrt(weights @ (rows - before) ** 2 / sample.n)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from copy import deepcopy
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -11,11 +12,13 @@ import numpy as np
 
 from ..errors import InputError
 from ..model.checks import check_dimension, check_width
+from ..model.columns import is_numeric
 from ..model.distributions import Distribution
-from ..model.features import bind, indicators, kernel
-from ..model.maps import Indicators, Table, columns, needs_fitting
+from ..model.features import Features, bind, indicators, kernel
+from ..model.maps import Indicators, Table, columns
 from ..model.moment_class import MomentClass
 from ..model.points import Alphabet, Layout, Points, take
+from ..model.transformers import needs_fitting
 from ..numerics.cloud import Cloud
 from ..numerics.floats import ROUNDING, Array
 from ..numerics.newton import Local, minimise
@@ -23,6 +26,7 @@ from ..programs.divergence import mismatched_divergence
 from ..programs.program import Program
 from ..programs.robust_divergence import robust_divergence
 from ..solvers.batches import BatchSolver
+from .default_features import DefaultFeatures
 from .tallies import Tallies, sample_of
 
 
@@ -59,9 +63,13 @@ class LawStatistic:
         self.weights = np.array(law.weights[law.weights > 0])
         self.is_kl = isinstance(self.features, Indicators) and not ridge
         self.merges = self.is_kl or law.on_alphabet
-        if not self.is_kl:
+        if not self.is_kl and not isinstance(self.features, DefaultFeatures):  # the user's may be faulty: fail now
             self.rows = self.features.rows(self.points, name)
             check_dimension(len(self.rows), self.rows.shape[1], self.features.description)
+
+    @cached_property
+    def rows(self) -> Array:
+        return self.features.rows(self.points, "null")
 
     @cached_property
     def solver(self) -> BatchSolver:
@@ -108,7 +116,12 @@ class LawStatistic:
         return tallies @ (rows - self.solver.centre) / tallies.sum(axis=1)[:, None]
 
     def program(self, sample: Distribution) -> Program:
-        return mismatched_divergence(sample, self.law, self.stated, self.ridge)
+        if sample.complete and self.law.complete:
+            return mismatched_divergence(sample, self.law, self.stated, self.ridge)
+        # The factory refuses missing values, but features that were bound to them have a place for them.
+        features = bind(self.stated, {"mu": sample, "pi": self.law}, span_only=not self.ridge)
+        mu, pi = (replace(law, complete=True) for law in (sample, self.law))
+        return mismatched_divergence(mu, pi, features, self.ridge)
 
     @property
     def stated(self) -> Any:
@@ -133,12 +146,14 @@ class PooledStatistic(LawStatistic):
         self.unfitted = deepcopy(features)
 
     @staticmethod
-    def is_needed(features: Any, ridge: float) -> bool:
+    def is_needed(law: Distribution, features: Any, ridge: float) -> bool:
+        if isinstance(features, indicators):
+            return ridge > 0
+        if isinstance(features, Features) and not (law.complete and is_numeric(law.points)):
+            return True  # a sample may bring new words, or gaps
         if isinstance(features, kernel):
             named = not callable(features.kind) and features.gamma is None
             return named or features.landmarks is None or np.isscalar(features.landmarks)
-        if isinstance(features, indicators):
-            return ridge > 0
         return needs_fitting(features)
 
     def __call__(self, points: Points, tallies: Tallies) -> Array:

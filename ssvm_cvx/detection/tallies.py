@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,11 @@ from ..numerics.floats import Array
 
 Tallies = Any
 BLOCK_CELLS = 1 << 20
+MAX_RESAMPLES = 10_000_000
+THIN_BY_WEIGHT = (
+    "Survey or importance weights w are no such numbers, rounded or not: keep each row with a chance in proportion to "
+    "its weight, as in X[np.random.default_rng(0).random(len(X)) < w / w.max()], and give those rows with no weights."
+)
 
 
 def as_seed(random_state: Any) -> int:
@@ -26,17 +32,16 @@ def generator(seed: int, purpose: str, n: int = 0) -> np.random.Generator:
     return np.random.default_rng([seed, zlib.crc32(purpose.encode()), n])
 
 
-def as_sample(sample: Any, layout: Layout | None, name: str = "sample") -> Distribution:
+def as_sample(sample: Any, layout: Layout | None, name: str = "sample", *, missing: bool = False) -> Distribution:
     """Raw observations or an empirical law, as an empirical law in the null's layout."""
     if not isinstance(sample, Distribution):
-        law = samples(as_points(sample, name) if layout is None else layout.read(sample, name))
+        law = samples((as_points if layout is None else layout.read)(sample, name, missing=missing))
     elif sample.n is None:
-        raise InputError(f"{name} is an exact law, which has no n: pass the observations, counts() or samples().")
+        raise InputError(f"{name} is an exact law, which has no n: pass the observations, or their counts().")
     else:
         law = sample
-    law = check_distribution(law, name)
-    points = law.points if layout is None else layout.conform(law.points, name)
-    return Distribution(points, law.weights, law.n, law.on_alphabet)
+    law = check_distribution(law, name, missing=missing)
+    return law if layout is None else replace(law, points=layout.conform(law.points, name))
 
 
 def repeats(law: Distribution, name: str) -> Array:
@@ -44,8 +49,8 @@ def repeats(law: Distribution, name: str) -> Array:
     seen = law.weights[law.weights > 0] * law.n
     if (abs(seen - np.round(seen)) > 1e-12 * seen + 1e-9).any():
         raise InputError(
-            f"{name} has weights that are not whole numbers, so its rows are not independent draws and no p-value "
-            "holds: use unweighted rows or whole-number weights. For a law that is known exactly, use pmf()."
+            f"{name} has weights that are not whole numbers, and a p-value holds only for weights that count repeats "
+            f"of a row. {THIN_BY_WEIGHT}"
         )
     return np.round(seen).astype(np.int64)
 
@@ -83,7 +88,7 @@ def draw(weights: Array, n: int, count: int, rng: np.random.Generator) -> Iterat
             yield tally(rng.choice(len(weights), (size, n), p=weights), len(weights))
 
 
-def stack(batches: Any, layout: Layout | None) -> Array | None:
+def stack(batches: Any, layout: Layout | None, missing: bool) -> Array | None:
     """The batches as one array, B × n or B × n × columns. None if they must be read one by one."""
     if is_pandas(batches, "DataFrame") and (layout is None or (layout.width or 1) == 1):
         batches = batches.to_numpy()
@@ -101,10 +106,11 @@ def stack(batches: Any, layout: Layout | None) -> Array | None:
             "samples. For one sample, use test(sample)."
         )
     try:
-        check_complete(array.reshape(len(array), -1) if len(array) else array, "batches")
+        if not check_complete(array.reshape(len(array), -1) if len(array) else array, "batches", missing=missing):
+            return None
     except InputError:
         for index, batch in enumerate(array):
-            check_complete(batch, f"batches[{index}]")
+            check_complete(batch, f"batches[{index}]", missing=missing)
     return array
 
 

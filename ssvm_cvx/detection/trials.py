@@ -107,7 +107,9 @@ class UniversalTrial(Trial):
         if self.test.has_critical_value:
             values = self.test.statistic(self.points, tallies)
             return np.where(uses(tallies, self.impossible), np.inf, tied_with(values))
-        results = (self.test.test(sample_of(self.points, tallies, row)) for row in range(tallies.shape[0]))
+        results = (
+            self.test.run(sample_of(self.points, tallies, row), independent=True) for row in range(tallies.shape[0])
+        )
         return -np.array([result.pvalue for result in results])
 
     def threshold(self, n: int) -> float:

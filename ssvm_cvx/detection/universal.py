@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,26 +12,30 @@ import numpy as np
 from ..errors import InputError
 from ..model.checks import is_number, plain, scalar, whole_number
 from ..model.distributions import Distribution, check_distribution
-from ..model.features import indicators
+from ..model.features import Features, indicators
 from ..model.moment_class import MomentClass
 from ..model.pickling import HoldsFunctions
 from ..model.points import Alphabet, take
-from ..numerics.cloud import uniform
 from ..numerics.floats import Array
 from ..numerics.progress import progress
+from .admission import check_categories, check_not_tally, check_repeats
 from .betting import Betting
-from .calibration import MonteCarlo, Permutation, chi_square_tail, hull_misses_centre, tied_with
-from .default_features import RIDGE, DefaultFeatures, Encoder
-from .result import NullDistribution, UniversalResult
+from .calibration import MonteCarlo, tied_with
+from .default_features import RIDGE, DefaultFeatures, is_symbolic
+from .exact import ExactNull, simulation
+from .order import judge
+from .pool import Pool
+from .reference import ReferenceNull
+from .result import NullDistribution, Outcome, UniversalResult, Verdicts
 from .statistic import ClassStatistic, LawStatistic, PooledStatistic
-from .tallies import as_sample, as_seed, draw, generator, repeats, split, stack
+from .tallies import MAX_RESAMPLES, as_sample, as_seed, generator, split, stack
 
 CALIBRATIONS = ("auto", "chi2", "threshold")
-MAX_RESAMPLES = 10_000_000
+MANY_ROWS = 20_000  # in a reference: the factory then needs less memory than the solver for batches
 
 
 class UniversalTest(HoldsFunctions):
-    """Did a sample of independent observations come from the null? It sees only what its features capture.
+    """Did a sample come from the null? It sees only what its features capture.
 
     The statistic U is `mismatched_divergence(sample, null, features, ridge)`, or `robust_divergence(sample, null)`.
 
@@ -41,7 +45,12 @@ class UniversalTest(HoldsFunctions):
         bound over all members for a class. Only on the "observed" support is it approximate.
         "chi2" is the limit of Prop. 3.2. "threshold" rejects when U > `eta`, and is implied by giving `eta`.
     resamples: the number of simulations or, at most, of permutations.
+    independent: whether the rows are. By default their order decides, and dependence or a cycle is allowed for.
+        Samples with `groups` are permuted a whole group at a time.
     """
+
+    independent: bool | None = None
+    _given: Any = None  # the features as the user gave them
 
     def __init__(
         self,
@@ -54,7 +63,11 @@ class UniversalTest(HoldsFunctions):
         calibration: str = "auto",
         eta: float | None = None,
         resamples: int | None = None,
+        independent: bool | None = None,
     ) -> None:
+        if independent is not None and not isinstance(independent, bool | np.bool_):
+            raise InputError(f"independent must be True, False or None, not {independent!r}.")
+        self.independent = None if independent is None else bool(independent)
         self.null, self.alpha, self._seed = null, probability(alpha, "alpha"), as_seed(random_state)
         self.eta = None if eta is None else scalar(eta, "eta")
         self.calibration = "threshold" if calibration == "auto" and eta is not None else calibration
@@ -69,14 +82,17 @@ class UniversalTest(HoldsFunctions):
                 raise InputError("a MomentClass has its own features and takes no ridge: leave out features and ridge.")
             self.statistic, self._pooled_features = ClassStatistic(null), None
         elif isinstance(null, Distribution):
-            self.null = null = check_distribution(null, "null")
-            if features is None and _is_symbolic(null):
+            self.null = null = check_distribution(null, "null", missing=True)
+            if features is None and null.n is not None:
+                check_categories(null)
+            self._given = features
+            if features is None and is_symbolic(null):
                 features = indicators()
             self._pooled_features = features
             if features is None:
                 features = DefaultFeatures(null, generator(self._seed, "features"))
                 self.ridge = RIDGE if ridge is None else self.ridge
-            refitted = null.n is not None and PooledStatistic.is_needed(features, self.ridge)
+            refitted = null.n is not None and PooledStatistic.is_needed(null, features, self.ridge)
             self.statistic = (PooledStatistic if refitted else LawStatistic)(null, features, self.ridge)
             if self._pooled_features is not None and not refitted and not self.statistic.is_kl:
                 self._pooled_features = self.statistic.features
@@ -95,24 +111,62 @@ class UniversalTest(HoldsFunctions):
 
     def test(self, sample: Any) -> UniversalResult:
         """Test raw observations, or an empirical law from `counts` or `samples`."""
-        sample = as_sample(sample, self.statistic.layout)
-        value, forbidden = self._value(sample), self._forbidden(sample)
-        pvalue, calibration, resamples = self._pvalue(sample, value, bool(forbidden))
+        if not isinstance(sample, Distribution):
+            check_not_tally(sample, self.null)
+        return self.run(self._read(sample), self.independent)
+
+    def run(self, sample: Distribution, independent: bool | None) -> UniversalResult:
+        """The test of a sample that has been read."""
+        value, forbidden = self.value(sample), self._forbidden(sample)
+        both: tuple[float, ...] = ()
+        if forbidden:
+            outcome = Outcome(0.0, "exact: the null forbids an observation")
+        else:
+            outcome, both = self._outcome(sample, value, independent)
+        pvalue, calibration, resamples = float(outcome.pvalue), outcome.calibration, outcome.resamples
         reject = pvalue <= self.alpha
         if self.eta is not None:
-            reject = bool(forbidden) or tied_with(value) > self.eta
+            reject, both = bool(forbidden or tied_with(value) > self.eta), ()
             calibration = f"threshold (U > {self.eta:g}); p-value by {calibration}"
-        return UniversalResult(value, pvalue, reject, calibration, self.alpha, forbidden, resamples, self, sample)
+        return UniversalResult(
+            value, pvalue, reject, calibration, self.alpha, forbidden, resamples, self, sample, outcome, *both
+        )
+
+    def _outcome(
+        self, sample: Distribution, value: float, independent: bool | None
+    ) -> tuple[Outcome, tuple[float, ...]]:
+        """With the p-values for independent and for dependent rows, if the choice between them decides."""
+        pool = self.pool(sample)
+        if not independent:
+            check_repeats(pool)
+        order = None if pool.has_groups else judge(pool, independent)
+        find = partial(self._calibrator.outcome, pool, value)
+        if order is None or order.certainty == "stated":
+            return find(order), ()
+        if order.certainty == "doubtful":
+            # It may well be chance, so it matters only if it takes an alarm away, and has the rows to give one.
+            free = find(None)
+            if free.pvalue > self.alpha or not self._calibrator.can_reject(pool, order):
+                return free, ()
+            bound = find(order)
+            return (free, ()) if bound.pvalue <= self.alpha else (bound, (free.pvalue, bound.pvalue))
+        bound = find(order)
+        if bound.pvalue <= self.alpha and order.certainty == "clear":
+            return bound, ()
+        free = find(None)
+        if (free.pvalue <= self.alpha) == (bound.pvalue <= self.alpha):
+            return bound, ()
+        return max(free, bound, key=lambda outcome: outcome.pvalue), (free.pvalue, bound.pvalue)
 
     def statistics(self, batches: Any) -> Array:
         """U for each of many samples: an array of shape (B, n) or (B, n, columns), or a list of samples."""
         statistic, values = self.statistic, [np.zeros(0)]
         batches = list(batches) if isinstance(batches, Iterator) else batches
-        array = stack(batches, statistic.layout)
+        array = stack(batches, statistic.layout, self._takes_gaps)
         with progress("statistics", len(batches if array is None else array)) as job:
             if array is None:
                 for index, batch in enumerate(batches):
-                    values.append(np.array([self._value(as_sample(batch, statistic.layout, f"batches[{index}]"))]))
+                    values.append(np.array([self.value(self._read(batch, f"batches[{index}]"))]))
                     job.advance()
             elif len(array):
                 for points, tallies in split(array, statistic.layout, statistic.merges):
@@ -122,7 +176,7 @@ class UniversalTest(HoldsFunctions):
 
     @property
     def has_critical_value(self) -> bool:
-        if self.eta is not None or self._monte_carlo is not None:
+        if self.eta is not None or self.monte_carlo is not None:
             return True
         return self.calibration == "chi2" and self.statistic.layout is not None and not self._is_sampled
 
@@ -133,31 +187,67 @@ class UniversalTest(HoldsFunctions):
         n = whole_number(n, "n")
         if self.eta is not None or not self.has_critical_value:
             return self.eta
-        if self.calibration == "chi2" or self._monte_carlo is None:
+        if self.calibration == "chi2" or self.monte_carlo is None:
             freedom, scale = self.statistic.limit()
             return float(chdtri(freedom, self.alpha)) * scale / (2 * n) if freedom else 0.0
-        draws = self._monte_carlo.draws(n)
+        draws = self.monte_carlo.draws(n)
         return float(draws[-int((np.arange(1, len(draws) + 1) / (len(draws) + 1) <= self.alpha).sum())])
 
     def null_distribution(self, sample: Any) -> NullDistribution:
-        """What the sample is compared with, on the scale of χ². For a class, the law under its worst-case member."""
-        sample = as_sample(sample, self.statistic.layout)
-        n = sample.n or 1
-        if self._is_sampled:
-            permutation = self._permutation(sample)
-            draws = [permutation.values(tallies) for tallies in permutation.shuffles(min(self.resamples, 499))]
-            limit = permutation.statistic.limit()
-            return NullDistribution(np.concatenate(draws), permutation.observed, *limit, "permutations")
-        value, limit = self._value(sample), self.statistic.limit(sample)
-        if self._monte_carlo is not None:
-            return NullDistribution(2 * n * self._monte_carlo.draws(n), 2 * n * value, *limit, "simulated null")
-        draws = [np.zeros(0)]
-        if math.isfinite(value):
-            worst = self.statistic.program(sample).solve().witnesses[0]
-            alphabet = Alphabet(worst.points)
-            blocks = draw(np.bincount(alphabet.codes, worst.weights), n, 299, generator(self._seed, "worst case", n))
-            draws = [self.statistic(alphabet.symbols, tallies) for tallies in blocks]
-        return NullDistribution(2 * n * np.concatenate(draws), 2 * n * value, *limit, "worst-case member")
+        """What the sample is compared with. For a class, the law under its worst-case member."""
+        return self.test(sample).null_distribution
+
+    def draws_behind(self, sample: Distribution, outcome: Outcome) -> NullDistribution:
+        return self._calibrator.null_distribution(sample, outcome)
+
+    def verdicts(self, result: UniversalResult) -> Verdicts:
+        return self._calibrator.verdicts(result)
+
+    def pool(self, sample: Distribution) -> Pool:
+        return Pool(
+            [self.null, sample] if isinstance(self.null, Distribution) and self._is_sampled else [sample], self._seed
+        )
+
+    def statistic_for(self, sample: Distribution) -> LawStatistic | ClassStatistic:
+        """Features that were bound to a complete reference have no place for a missing value, and are bound anew."""
+        statistic = self.statistic
+        if sample.complete or type(statistic) is not LawStatistic or statistic.is_kl:
+            return statistic
+        return (
+            PooledStatistic(statistic.law, self._given, self.ridge) if isinstance(self._given, Features) else statistic
+        )
+
+    def pooled_features(self, sample: Distribution) -> Any:
+        """What ranks the permutations. None stands for the default test."""
+        return self._pooled_features if sample.complete or not isinstance(self._given, Features) else self._given
+
+    @property
+    def lists_rows(self) -> bool:
+        """Whether the names of the features are whole rows or measurements."""
+        return (
+            isinstance(self._given, indicators) and isinstance(self.null, Distribution) and not is_symbolic(self.null)
+        )
+
+    @property
+    def _calibrator(self) -> ExactNull | ReferenceNull:
+        return ReferenceNull(self) if self._is_sampled else ExactNull(self)
+
+    @cached_property
+    def betting(self) -> Betting:
+        assert isinstance(self.statistic, ClassStatistic)
+        return Betting(self.statistic, self._seed)
+
+    @cached_property
+    def monte_carlo(self) -> MonteCarlo | None:
+        return None if self._is_sampled else simulation(self.statistic, self.resamples, self.alpha, self._seed)
+
+    def _read(self, sample: Any, name: str = "sample") -> Distribution:
+        return as_sample(sample, self.statistic.layout, name, missing=self._takes_gaps)
+
+    @property
+    def _takes_gaps(self) -> bool:
+        """An exact null must say how often values are missing."""
+        return isinstance(self.null, Distribution) and (self._is_sampled or not self.null.complete)
 
     @property
     def _is_sampled(self) -> bool:
@@ -173,71 +263,23 @@ class UniversalTest(HoldsFunctions):
         symbols = np.asarray(Alphabet(take(sample.support, mask)).symbols)
         return tuple(tuple(plain(symbol)) if symbols.ndim == 2 else plain(symbol) for symbol in symbols)
 
-    def _value(self, sample: Distribution) -> float:
-        statistic, points, weights = self.statistic, sample.support, sample.weights[sample.weights > 0]
+    def value(self, sample: Distribution) -> float:
+        """U."""
+        statistic, points, weights = self.statistic_for(sample), sample.support, sample.weights[sample.weights > 0]
         refitted = isinstance(statistic, PooledStatistic | ClassStatistic)
         if isinstance(statistic, ClassStatistic) and statistic.impossible(points).any():
             return math.inf
-        if refitted:
+        if refitted or (self._pooled_features is None and len(self.null) > MANY_ROWS):  # type: ignore[arg-type]
             return statistic.program(sample).solve().value
         if statistic.merges or points.ndim == 1:
             alphabet = Alphabet(points)
             points, weights = alphabet.symbols, np.bincount(alphabet.codes, weights * sample.n)
         return float(statistic(points, weights[None])[0])
 
-    def _pvalue(self, sample: Distribution, value: float, forbidden: bool) -> tuple[float, str, int]:
-        """The p-value, how it was found, and the number of resamples behind it."""
-        n = int(repeats(sample, "sample").sum())
-        if forbidden:
-            return 0.0, "exact: the null forbids an observation", 0
-        observed_support = isinstance(self.null, MomentClass) and self.null.members is None
-        if observed_support:
-            limit = self.statistic.limit(sample)
-            pvalue = max(chi_square_tail(limit, 2 * n * value), hull_misses_centre(n, int(limit.degrees_of_freedom)))
-            return pvalue, "empirical likelihood, chi2 limit (approximate)", 0
-        if self.calibration == "chi2" and math.isfinite(value):
-            m = getattr(self.null, "n", None)
-            pvalue = chi_square_tail(self.statistic.limit(), 2 * n * value * (1.0 if m is None else m / (n + m)))
-            return pvalue, "chi2 limit (approximate)", 0
-        if self._is_sampled:
-            pvalue, resamples = self._permutation(sample).pvalue(self.resamples, self.alpha)
-            return pvalue, "permutation", resamples
-        if self._monte_carlo is not None:
-            return float(self._monte_carlo.pvalues(value, n)), "Monte Carlo", self.resamples
-        return self._betting.pvalue(sample, value), "bound over the whole class", 0
-
-    def _permutation(self, sample: Distribution) -> Permutation:
-        assert isinstance(self.null, Distribution)
-        return Permutation(self.null, sample, self._pooled_features, self.ridge, self._seed)
-
-    @cached_property
-    def _betting(self) -> Betting:
-        assert isinstance(self.statistic, ClassStatistic)
-        return Betting(self.statistic, self._seed)
-
-    @cached_property
-    def _monte_carlo(self) -> MonteCarlo | None:
-        """For an exact null, or a class whose moments leave it one member."""
-        statistic = self.statistic
-        if isinstance(statistic, LawStatistic):
-            return None if self._is_sampled else MonteCarlo(statistic, self.resamples, self._seed)
-        working = statistic.working
-        if working is None or working.loose.any() or working.part.frame.rank != working.size - 1:
-            return None
-        if working.members.interval is not None and working.face is None:
-            return None
-        spread = Distribution(take(working.members.points, working.inside), uniform(working.size))
-        member = statistic.program(spread).solve().witnesses[0]
-        return MonteCarlo(LawStatistic(member, indicators(), 0.0), self.resamples, self._seed)
-
     def _resamples(self, given: int | None) -> int:
-        statistic, decides = self.statistic, self.calibration == "auto"
-        if isinstance(statistic, ClassStatistic) and self.alpha < 10 / MAX_RESAMPLES:
-            vars(self)["_monte_carlo"], decides = None, False  # the bound needs no resamples
-        cells = 0  # what one simulation costs
-        if isinstance(statistic, LawStatistic):
-            cells = len(statistic.points) if statistic.is_kl else statistic.rows.size
-        count = 999 if self._is_sampled or cells > 50_000 else 1_999 if cells > 5_000 else 9_999
+        # The bound over a class needs no resamples, so it serves for any alpha.
+        is_bound = isinstance(self.statistic, ClassStatistic) and self.alpha < 10 / MAX_RESAMPLES
+        decides, count = self.calibration == "auto" and not is_bound, 999 if self._is_sampled else 9_999
         if given is not None:
             count = whole_number(given, "resamples")
         elif decides:
@@ -247,7 +289,7 @@ class UniversalTest(HoldsFunctions):
         if decides and 1 / (count + 1) > self.alpha:
             raise InputError(
                 f"alpha is {self.alpha:g}, but {count:,} resamples give no p-value below {1 / (count + 1):.2g}: raise "
-                f"alpha or resamples (at most {MAX_RESAMPLES:,}), or use calibration='chi2' or a threshold eta."
+                f"alpha, or resamples (to at most {MAX_RESAMPLES:,})."
             )
         return count
 
@@ -260,10 +302,3 @@ def probability(value: Any, name: str) -> float:
     if not is_number(value) or not 0 < value < 1:
         raise InputError(f"{name} must be a number strictly between 0 and 1, such as 0.05, not {plain(value)!r}.")
     return float(value)
-
-
-def _is_symbolic(null: Distribution) -> bool:
-    """An alphabet, or one column of labels."""
-    if null.on_alphabet or null.n is None:
-        return True
-    return null.points.shape[1:] in ((), (1,)) and bool(Encoder(null.points, null.weights).categories)

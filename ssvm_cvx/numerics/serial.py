@@ -88,20 +88,21 @@ def sort_keys(ranks: Array, unordered: Array) -> list[int]:
     An `unordered` column, of words, is sorted if equal values lie together. A later key orders the earlier ones' ties.
     """
     keys: list[int] = []
-    tied = np.ones(len(ranks) - 1, bool)
+    runs = np.zeros(len(ranks), int)  # of rows that tie on the keys so far
 
     def is_key(column: int) -> bool:
-        values = ranks[:, column]
-        steps = np.diff(values)[tied & (values[1:] >= 0) & (values[:-1] >= 0)]
-        if not steps.any():
-            return False
+        present = ranks[:, column] >= 0
+        values = ranks[present, column]
+        steps = np.diff(values)[np.diff(runs[present]) == 0]
+        if np.count_nonzero(steps) < (1 if not keys and 2 * len(values) > len(ranks) else FEWEST_STEPS):
+            return False  # a few values fall into order by chance
         if not unordered[column] or keys:
             return bool(steps.min() >= 0 or steps.max() <= 0)
-        return bool(np.count_nonzero(steps) < np.count_nonzero(np.bincount(values[values >= 0])))
+        return bool(np.count_nonzero(steps) < np.count_nonzero(np.bincount(values)))
 
     while (key := next(filter(is_key, range(ranks.shape[1])), None)) is not None:
         keys.append(key)
-        tied &= np.diff(ranks[:, key]) == 0
+        runs[1:] += np.cumsum(np.diff(ranks[:, key]) != 0)
     return keys
 
 

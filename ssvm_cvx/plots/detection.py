@@ -17,7 +17,7 @@ def plot_null_distribution(null: NullDistribution | UniversalResult, ax: Axes | 
     null = null.null_distribution if isinstance(null, UniversalResult) else null
     freedom, finite = null.degrees_of_freedom, null.draws[np.isfinite(null.draws)]
     limit = chi2(freedom or 1, scale=null.scale)
-    right = max(limit.isf(0.002), np.quantile(finite, 0.998) if len(finite) else 0.0)
+    right = max(limit.isf(0.002) if freedom else 1.0, np.quantile(finite, 0.998) if len(finite) else 0.0)
     in_view = null.observed <= 3 * right
     right = 1.08 * max(right, null.observed if in_view else 0.0)
     top = 0.0
@@ -39,8 +39,7 @@ def plot_null_distribution(null: NullDistribution | UniversalResult, ax: Axes | 
     else:
         label = f"observed: {value}, off the scale"
         ax.plot([0.98], [0.05], ">", color=ALTERNATIVE, markersize=11, transform=ax.transAxes, label=label)
-    name = "divergence from the pooled rows, on the χ² scale" if null.source == "permutations" else "2nU"
-    ax.set(xlim=(0, right), ylim=(0, 1.1 * top or 1.0), xlabel=name, ylabel="density")
+    ax.set(xlim=(0, right), ylim=(0, 1.1 * top or 1.0), xlabel=null.name, ylabel="density")
     legend(ax)
     return ax
 

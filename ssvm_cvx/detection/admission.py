@@ -1,0 +1,86 @@
+"""Input that a test could read, but would give a misleading answer on."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..model.checks import as_array, is_pandas
+from ..model.columns import DISTINCT_SHARE, MEASURED, columns_of, is_numeric
+from ..model.distributions import Distribution
+from ..model.interval import Interval
+from ..model.moment_class import MomentClass
+from ..model.points import Alphabet
+from .default_features import is_symbolic
+from .pool import Pool
+from .tallies import THIN_BY_WEIGHT
+
+MANY_ROWS, MANY_REPEATS = 20, 10
+
+
+def check_categories(null: Distribution) -> None:
+    """Refuse names, notes and IDs, and numbers with a stray word. A tally lists each word once, however common."""
+    if null.on_alphabet or is_numeric(null.points):
+        return
+    for column in columns_of(null.support):
+        if column.kind not in MEASURED:
+            column.check_no_stray("null")
+            if (null.n or 0) <= len(null) or len(null) < null.points.size:
+                column.check_not_names("null")
+
+
+def check_not_tally(sample: Any, null: Distribution | MomentClass) -> None:
+    """Refuse the number of times that each of the null's symbols was seen, given in place of the observations."""
+    symbols = null.points if isinstance(null, Distribution) else getattr(null.members, "points", None)
+    if isinstance(sample, Mapping) and not is_pandas(symbols, "DataFrame"):
+        raise InputError(
+            "sample is a mapping: for the number of times that each symbol was seen, use sv.counts(sample)."
+        )
+    is_series = is_pandas(sample, "Series")
+    if symbols is None or not (is_series or isinstance(sample, list | tuple) or np.ndim(sample) == 1):
+        return
+    if symbols.size != len(symbols) or not 0 < len(sample) <= 2 * len(symbols):
+        return
+    values = as_array(sample, "sample")
+    if values.ndim != 1 or values.dtype.kind not in "iuf" or not (values >= 0).all():
+        return
+    listed = is_symbolic(null) if isinstance(null, Distribution) else not isinstance(null.support, Interval)
+    named = is_series and sample.name in ("count", "proportion") and not is_pandas(sample.index, "RangeIndex")
+    if not (listed or named):
+        return
+    alphabet = Alphabet(symbols)
+    labelled = is_series and sample.index.is_unique and alphabet.contains(sample.index.to_numpy()).mean() > 0.5
+    foreign = listed and alphabet.contains(values).mean() < 0.5
+    if (labelled and named) or (foreign and (labelled or 1 < len(values) == len(alphabet))):
+        raise InputError(
+            "sample looks like a tally, with one number for each symbol of the null. If it is, pass sv.counts() of "
+            "how many times each was seen. If these are the observations themselves, pass sv.samples(sample)."
+        )
+
+
+def check_repeats(pool: Pool) -> None:
+    """Refuse whole-number weights that do not behave like numbers of repeats.
+
+    A tally lists a row once. And if its rows were each seen many times, most of another sample's are among them.
+    """
+    for at, (law, rows, seen) in enumerate(zip(pool.laws, pool.rows, pool.repeats, strict=True)):
+        if law.on_alphabet or law.groups is not None or len(rows) < MANY_ROWS or seen.mean() < MANY_REPEATS:
+            continue
+        listed, other = pool.counts[at] > 0, pool.counts[len(pool.laws) - 1 - at]
+        if listed.sum() < DISTINCT_SHARE * len(rows) or other[listed].sum() < other.sum() / 2:
+            raise InputError(
+                f"{'sample' if law is pool.laws[-1] else 'null'} has weights that make {len(rows):,} rows into "
+                f"{seen.sum():,} observations, but they do not look like numbers of repeats. {THIN_BY_WEIGHT} "
+                "Only if each row really was observed that many times, separately, pass independent=True."
+            )
+
+
+def check_rows_recur(pool: Pool) -> None:
+    """With indicators, a row that occurs once says nothing, whatever it holds."""
+    total = int(pool.totals.sum())
+    if len(pool.levels) > 1 and total >= MANY_ROWS and len(pool.ranks) >= DISTINCT_SHARE * total:
+        raise InputError(
+            f"indicators() takes each whole row for one symbol, and {len(pool.ranks):,} of these {total:,} rows are "
+            "different, so it could find no change: leave out the features, and every column is tested."
+        )
