@@ -20,6 +20,8 @@ class Alarm:
     recent: Array  # up to `time`: the feature if there is only one, and otherwise the hyperplane's values
     level: float  # the mean of `recent` before the change
     cause: str = ""
+    allowance: str = ""  # the dependence between observations that the threshold allows for
+    decycled: bool = False  # whether `recent` has had its cycles taken out
 
     @property
     def names(self) -> list[str]:
@@ -35,4 +37,5 @@ class Alarm:
     def __repr__(self) -> str:
         moves = [f"{name} {move:+.4g}" for name, move in zip(self.names[:6], self.direction, strict=False)]
         what = self.cause or "the means moved by " + ", ".join(moves) + ", ..." * (len(self.direction) > 6)
-        return f"<Alarm at {self.time}: a change at {self.change_point}; {what}>"
+        allowing = f", allowing for {self.allowance}" * bool(self.allowance)
+        return f"<Alarm at {self.time}: a change at {self.change_point}{allowing}; {what}>"

@@ -12,6 +12,7 @@ from .threshold import FEWEST_STREAMS, calibrate, longest_window
 from .windows import Null
 
 FIRST_STREAMS = 1000
+KNOWN = 20  # a sample of this many run lengths is as good as the law itself
 REACH = 4  # new rows are clipped at this many times the pool's largest deviation
 RECALIBRATE = 3  # the factor by which the pool grows between calibrations
 
@@ -31,6 +32,12 @@ class Baseline:
     rank: int
     threshold: float = math.inf
     calibrated: tuple[float, int] = (0.0, 0)  # the count and the rank at the last calibration
+
+    @staticmethod
+    def calibrated_on(reference: Sketch, run_length: float, seed: int, exact: bool = False) -> "Baseline":
+        whole = reference.sorted().merged()
+        known = exact or round(whole.counts.sum()) >= KNOWN * max(run_length, 10 * whole.rows.shape[1])
+        return Baseline.of(whole, known, run_length, seed).with_threshold(whole)
 
     @staticmethod
     def of(whole: Sketch, known: bool, run_length: float, seed: int) -> "Baseline":
@@ -74,7 +81,8 @@ class Baseline:
         if not self.known and self.count < 2 * self.rank + 2:
             return self  # too few rows to show how the features vary: no alarm until there are more
         # The data join the seed, so that different streams do not share one simulation's error.
-        rng = np.random.default_rng([self.seed, self.count, *np.argsort(source.rows[-16:, 0], kind="stable").tolist()])
+        pattern = np.argsort(np.diff(source.rows[-17:, 0]), kind="stable")
+        rng = np.random.default_rng([self.seed, self.count, *pattern.tolist()])
         standard = Sketch(self.standardise(source.rows), source.counts)
         threshold = math.log(self.run_length)  # features that have not yet varied leave nothing to simulate
         if self.rank:
@@ -84,9 +92,11 @@ class Baseline:
 
     def pooled(self, rows: Array) -> "Baseline":
         """After learning from rows that raised no alarm."""
-        if self.known:
-            return self
-        whole = self.sketch.joined(rows).merged()
+        return self if self.known else self.revised(self.sketch.joined(rows))
+
+    def revised(self, pool: Sketch) -> "Baseline":
+        """For a larger pool, with the threshold simulated again only if that is due."""
+        whole = pool.merged()
         new = Baseline.of(whole, False, self.run_length, self.seed)
         count, rank = self.calibrated
         if new.count >= RECALIBRATE * count or new.rank > 1.25 * rank:

@@ -1,6 +1,5 @@
 """Sequential change detection when the law after the change is unknown."""
 
-import math
 from collections.abc import Iterator
 from operator import length_hint
 from typing import Any
@@ -11,6 +10,7 @@ from ..errors import InputError
 from ..model.checks import check_width, random_generator, scalar
 from ..model.distributions import Distribution, check_distribution
 from ..model.features import bind, kernel
+from ..model.frames import from_any_library
 from ..model.maps import FeatureMap
 from ..model.points import Alphabet, Points, show, take
 from ..numerics.floats import Array
@@ -18,11 +18,12 @@ from ..numerics.progress import progress
 from ..results.hyperplane import Hyperplane
 from .alarm import Alarm
 from .baseline import Baseline
-from .sketch import Sketch
-from .watch import Watch
+from .order import Order
+from .reference import Reference
+from .series import Series, SeriesWatch
+from .watch import Finding, Watch
 
 MAX_FEATURES = 100
-KNOWN = 20  # a sample of this many run lengths is as good as the law itself
 BLOCK = 8192
 
 
@@ -32,13 +33,29 @@ class ChangeDetector:
     The threshold is calibrated so that, with no change, an alarm comes every `run_length` observations
     on average, or a little less often. A sampled null is pooled with the stream as it goes, and each
     window is compared with all that came before it, so a small reference does not cause false alarms.
+
+    If a sample's rows, in the order given, show serial dependence or cycles, the threshold allows for them
+    and `message` says so. `independent` settles the matter either way.
     """
 
-    def __init__(self, null: Distribution, features: Any, run_length: float = 1000, random_state: Any = None) -> None:
+    _series: Series | None = None  # set if the rows depend on one another
+    _order: Order = "independent"
+
+    def __init__(
+        self,
+        null: Distribution,
+        features: Any,
+        run_length: float = 1000,
+        random_state: Any = None,
+        independent: bool | None = None,
+    ) -> None:
         null = check_distribution(null, "null")
         self.run_length = scalar(run_length, "run_length")
         if self.run_length < 2:
-            raise InputError(f"run_length is {run_length!r}: give the mean gap between false alarms, 2 or more.")
+            raise InputError(
+                f"run_length is {run_length!r}: give the mean number of observations between false alarms, 2 or more. "
+                "For a chance p of a false alarm at each observation, that is 1/p."
+            )
         seed = int(random_generator(random_state).integers(2**62))
         # With no norm, an exact kernel would give every reference point a feature of its own.
         self._features = bind(features, {"null": null}, span_only=not isinstance(features, kernel))
@@ -46,14 +63,32 @@ class ChangeDetector:
         if self._width > MAX_FEATURES:
             raise InputError(
                 f"features has {self._width:,} columns, and a detector allows {MAX_FEATURES}: "
-                "use fewer features, group the rare symbols, or give a kernel fewer landmarks."
+                f"use fewer features, give a kernel at most {MAX_FEATURES} landmarks, or group the rare symbols "
+                "by one rule that is applied to the stream too."
             )
         self._possible = Alphabet(null.support) if null.n is None else None
-        size = _effective_size(null)
-        whole = Sketch(self._rows(null.support, "null"), size * null.weights[null.weights > 0]).merged()
-        known = null.n is None or size >= KNOWN * max(self.run_length, 10 * self._width)
-        self._baseline = Baseline.of(whole, known, self.run_length, seed).with_threshold(whole)
+        reference = Reference(null, self._rows(null.support, "null"))
+        self._order = reference.order(independent)
+        if self._order == "dependent":
+            self._series = Series.of(*reference.as_series(seed), self.run_length, seed)
+            self._baseline = self._series.baseline
+        else:
+            self._baseline = Baseline.calibrated_on(reference.as_sketch(), self.run_length, seed, null.n is None)
         self.reset()
+
+    @property
+    def independent(self) -> bool:
+        """Whether the observations are taken to be independent."""
+        return self._series is None
+
+    @property
+    def message(self) -> str:
+        """What the threshold is calibrated for."""
+        if (series := self._series) is not None:
+            blocks = f", and watches means of {series.block} observations" * (series.block > 1)
+            return f"It is calibrated for {series}{blocks}."
+        why = ": the reference is sorted, so its order was ignored" * (self._order == "sorted")
+        return f"It is calibrated for independent observations{why}."
 
     @property
     def threshold(self) -> float:
@@ -64,7 +99,7 @@ class ChangeDetector:
         """Forget every observation given to `update`. The calibration is kept."""
         self.alarm: Alarm | None = None  # the latest one from `update`
         self.seen = 0
-        self._watch = Watch(self._baseline)
+        self._watch = self._fresh()
 
     def update(self, z: Any) -> bool:
         """Take one observation, and say whether it raises an alarm, which is then in `alarm`.
@@ -74,7 +109,7 @@ class ChangeDetector:
         alarm = self._feed(self._watch, self._one(z, "z"), "z", self.seen)
         self.seen += 1
         if alarm is not None:
-            self.alarm, self._watch = alarm, Watch(self._baseline)
+            self.alarm, self._watch = alarm, self._fresh()
         return alarm is not None
 
     def run(self, stream: Any) -> Alarm | None:
@@ -82,7 +117,7 @@ class ChangeDetector:
 
         An iterator is read one observation at a time, and no further than the alarm.
         """
-        watch = Watch(self._baseline)
+        watch, stream = self._fresh(), from_any_library(stream)
         with progress("watching", length_hint(stream) or None) as job:
             for points in self._blocks(stream):
                 if alarm := self._feed(watch, points, "stream", watch.seen):
@@ -91,12 +126,19 @@ class ChangeDetector:
         return None
 
     def __repr__(self) -> str:
-        return f"<ChangeDetector on {self._features.description}: run length {self.run_length:g}, {self.seen:,} seen>"
+        state = f"run length {self.run_length:g}, {self.seen:,} seen"
+        return f"<ChangeDetector on {self._features.description}: {state}. {self.message}>"
+
+    def _fresh(self) -> Watch | SeriesWatch:
+        return Watch(self._baseline) if self._series is None else SeriesWatch(self._series)
 
     def _one(self, z: Any, name: str) -> Points:
         points = self._features.layout.read(z, name)
         if len(points) != 1:
-            raise InputError(f"{name} holds {len(points)} observations, not one: give a whole stream to run().")
+            raise InputError(
+                f"{name} holds {len(points)} observations, not one: pass them to update() one at a time. "
+                "Do not pass each batch to run(), which starts afresh at every call and would miss a small change."
+            )
         return points
 
     def _blocks(self, stream: Any) -> Iterator[Points]:
@@ -111,32 +153,28 @@ class ChangeDetector:
         check_width(rows.shape[1], self._width, name)
         return rows
 
-    def _feed(self, watch: Watch, points: Points, name: str, start: int) -> Alarm | None:
+    def _feed(self, watch: Watch | SeriesWatch, points: Points, name: str, start: int) -> Alarm | None:
         possible = len(points)
         if self._possible is not None and not (allowed := self._possible.contains(points)).all():
             possible = int(allowed.argmin())
         if possible:
             at = watch.feed(self._rows(points if possible == len(points) else take(points, slice(possible)), name))
             if at is not None:
-                length, statistic, coef = watch.best_window()
-                return self._alarm(watch, watch.observed[: watch.held], start + at, length, statistic, coef)
+                return self._alarm(watch.baseline, watch.finding(), start + at)
         if possible == len(points):
             return None
         try:
             row = self._rows(take(points, slice(possible, possible + 1)), name)
         except InputError:  # the features need not be defined where the null has no mass
             row = watch.baseline.centre[None]
-        coef = watch.baseline.whiten @ watch.baseline.standardise(row)[0] / watch.baseline.unit
+        assert isinstance(watch, Watch)  # an exact null has no order
         cause = f"the null rules out {show(points, possible)}"
-        return self._alarm(
-            watch, np.vstack([watch.observed[: watch.held], row]), start + possible, 1, math.inf, coef, cause
-        )
+        return self._alarm(watch.baseline, watch.ruled_out(row), start + possible, cause)
 
-    def _alarm(
-        self, watch: Watch, rows: Array, time: int, length: int, statistic: float, coef: Array, cause: str = ""
-    ) -> Alarm:
-        centre, before = watch.baseline.centre, watch.mean_before(length)
-        centred = rows[-min(max(4 * length, 100), length + watch.baseline.longest) :] - centre
+    def _alarm(self, baseline: Baseline, found: Finding, time: int, cause: str = "") -> Alarm:
+        (rows, length, statistic, coef, before), centre, series = found, baseline.centre, self._series
+        history = baseline.longest * (series.block if series else 1)
+        centred = rows[-min(max(4 * length, 100), length + history) :] - centre
         after = centred[-length:].mean(axis=0)
         coef = coef / (abs(coef).max() or 1.0)
         coef /= abs(coef @ (after - before)) / 2 or 1.0
@@ -145,16 +183,19 @@ class ChangeDetector:
             recent, level = centred[:, 0] + centre[0], before[0] + centre[0]
         else:
             recent, level = centred @ coef - hyperplane.level, before @ coef - hyperplane.level
-        direction, threshold = _stated(self._features, after - before), watch.baseline.threshold
-        return Alarm(time, time + 1 - length, direction, hyperplane, statistic, threshold, recent, float(level), cause)
-
-
-def _effective_size(null: Distribution) -> float:
-    """Weights that count repeats give n. Other weights give fewer, by Kish's formula."""
-    if null.n is None or null.is_uniform:
-        return null.n or 1
-    counts = null.n * null.weights
-    return null.n if np.allclose(counts, counts.round(), rtol=1e-9) else round(1 / (null.weights**2).sum())
+        return Alarm(
+            time=time,
+            change_point=time + 1 - length,
+            direction=_stated(self._features, after - before),
+            hyperplane=hyperplane,
+            statistic=statistic,
+            threshold=baseline.threshold,
+            recent=recent,
+            level=float(level),
+            cause=cause,
+            allowance=str(series or ""),
+            decycled=bool(series and series.cycles),
+        )
 
 
 def _stated(features: FeatureMap, shift: Array) -> Array:

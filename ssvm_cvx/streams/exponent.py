@@ -6,6 +6,7 @@ Both live in one sketch of weighted rows, so a step is a small instance of the b
 running quadratic model, that stays sound when one heavy row dominates the tilt, or the tilt jumps.
 """
 
+import datetime as dt
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +16,7 @@ from ..errors import InputError
 from ..model import features as classes
 from ..model.checks import MAX_DIMENSION, check_width, scalar
 from ..model.distributions import Distribution, samples
+from ..model.frames import from_any_library
 from ..model.maps import FeatureMap, Indicators, Linear
 from ..model.pickling import HoldsFunctions
 from ..model.points import Alphabet, Layout, Points, as_points, join, take
@@ -48,7 +50,7 @@ class StreamingExponent(HoldsFunctions):
 
     def update(self, z0: Any, z1: Any) -> "StreamingExponent":
         """Take a batch of points from each hypothesis. The lengths may differ, and one batch may be empty."""
-        given = {name: z for name, z in zip(NAMES, (z0, z1), strict=True) if not _is_empty(z)}
+        given = {name: z for name, z in zip(NAMES, map(from_any_library, (z0, z1)), strict=True) if not _is_empty(z)}
         if not given:
             return self
         layout = self._layout or Layout.of(*(as_points(_as_batch(z), name, copy=False) for name, z in given.items()))
@@ -79,7 +81,7 @@ class StreamingExponent(HoldsFunctions):
             return f"<StreamingExponent, eta = {self.eta:g}: no estimate yet>"
         return (
             f"<StreamingExponent, eta = {self.eta:g}: beta is about {self.value:.4g}, "
-            f"an estimate from {self.seen[0]:,} + {self.seen[1]:,} observations, not certified>"
+            f"an in-sample estimate from {self.seen[0]:,} + {self.seen[1]:,} observations, not certified>"
         )
 
 
@@ -90,7 +92,7 @@ class _Iteration:
         if isinstance(features, Indicators) or width > MAX_FEATURES:
             raise InputError(
                 f"features has {width:,} columns, or one for every point, and a stream allows {MAX_FEATURES}: "
-                "use fewer features, or give a kernel landmarks."
+                f"use fewer features, or give a kernel at most {MAX_FEATURES} landmarks and a ridge."
             )
         self.features, self.size = features, 256 + 16 * width
         self.rows, self.counts = np.zeros((2, 2 * self.size, width)), np.zeros((2, 2 * self.size))
@@ -119,7 +121,7 @@ class _Iteration:
         for side, rows in parts.items():
             self.seen[side] += len(rows)
             if self.held[side] + len(rows) <= 2 * self.size:
-                self._store(side, self.held[side], Sketch(rows, np.ones(len(rows))))
+                self._store(side, self.held[side], Sketch.of(rows))
             else:
                 overflow[side] = self._sketch(side).joined(rows)
         if overflow and self.seen.all() and (self.seen >= self.due).any():
@@ -186,7 +188,7 @@ class _Tallies:
         if len(alphabet) > MAX_DIMENSION:
             raise InputError(
                 f"indicators() has met {len(alphabet):,} symbols, and a stream allows {MAX_DIMENSION:,}: "
-                "group the rare symbols, or use other features."
+                "start again with other features, or with the rare symbols grouped by one rule for every batch."
             )
         start = self.counts.shape[1]
         counts = np.pad(self.counts, [(0, 0), (0, len(alphabet) - start)])
@@ -214,4 +216,4 @@ def _is_empty(batch: Any) -> bool:
 
 
 def _as_batch(batch: Any) -> Any:
-    return [batch] if np.isscalar(batch) else batch
+    return [batch] if np.isscalar(batch) or isinstance(batch, dt.date | dt.timedelta) else batch

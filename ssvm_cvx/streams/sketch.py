@@ -13,6 +13,10 @@ class Sketch(NamedTuple):
     rows: Array
     counts: Array  # how many observations each row stands for
 
+    @staticmethod
+    def of(rows: Array) -> "Sketch":
+        return Sketch(rows, np.ones(len(rows)))
+
     @property
     def weights(self) -> Array:
         return self.counts / self.counts.sum()
@@ -34,6 +38,12 @@ class Sketch(NamedTuple):
         centre, unit = self.location()
         centred = (self.rows - centre) / unit
         return centred @ whitening(self.covariance(centred))
+
+    def sorted(self) -> "Sketch":
+        """In an order that depends neither on the order given nor on the units."""
+        centre, unit = self.location()
+        order = np.argsort((self.rows - centre) / unit @ np.log(np.arange(len(unit)) + np.pi))
+        return Sketch(self.rows[order], self.counts[order])
 
     def merged(self) -> "Sketch":
         """Equal rows as one, if they are common. A small alphabet then needs no thinning, and stays exact."""

@@ -21,6 +21,16 @@ class Windows(NamedTuple):
     exponents: Array  # in the baseline's standard coordinates
 
 
+class Finding(NamedTuple):
+    """What raised an alarm."""
+
+    rows: Array  # the latest feature rows, up to the alarm
+    length: int  # how many of them came after the change
+    statistic: float
+    coef: Array  # of the function that shows the change
+    before: Array  # the features' mean before it, measured from the baseline's centre
+
+
 class Watch:
     """The recent rows and their running sums, in arrays of fixed size. Positions are counts of rows held."""
 
@@ -46,13 +56,16 @@ class Watch:
         width, done = rows.shape[1], 0
         while done < len(rows):
             if self.held == self.room:
-                self._adopt(self.baseline.pooled(self.rows[self.first_new : self.held]))
+                self._adopt(self._renewed())
             # Chunks start small, since the work beyond an alarm is wasted.
             step = min(self.room - self.held, 128 + self.seen // 2, CHUNK_CELLS // (width * (width + 24)) + 1)
             if (at := self._advance(rows[done : done + step])) is not None:
                 return done + at
             done += step
         return None
+
+    def _renewed(self) -> Baseline:
+        return self.baseline.pooled(self.rows[self.first_new : self.held])
 
     def _advance(self, rows: Array) -> int | None:
         start, stop, baseline = self.held, self.held + len(rows), self.baseline
@@ -70,18 +83,23 @@ class Watch:
             self.second = seconds[self.held - start - 1]
         return self.held - start - 1 if len(hits) else None
 
-    def best_window(self) -> tuple[int, float, Array]:
-        """The length, statistic and exponent of the best window of any length that ends now."""
+    def finding(self) -> Finding:
+        """The best window of any length that ends now."""
         lengths = np.arange(1, min(self.seen, self.baseline.longest) + 1)
         seconds = None if self.baseline.known else self.second[None]
         found = self._scan(self.held - 1, 0 * lengths, lengths, seconds, self.baseline.threshold / 1.01)
         assert found is not None
         best = found.values.argmax()
         coef = self.baseline.whiten @ found.exponents[best] / self.baseline.unit
-        return int(found.lengths[best]), float(found.values[best]), coef
+        length = int(found.lengths[best])
+        return Finding(self.observed[: self.held], length, float(found.values[best]), coef, self._mean_before(length))
 
-    def mean_before(self, length: int) -> Array:
-        """The features' mean without the last `length` rows, measured from the baseline's centre."""
+    def ruled_out(self, row: Array) -> Finding:
+        """For one more row, which an exact null does not allow."""
+        coef = self.baseline.whiten @ self.baseline.standardise(row)[0] / self.baseline.unit
+        return Finding(np.vstack([self.observed[: self.held], row]), 1, np.inf, coef, self._mean_before(1))
+
+    def _mean_before(self, length: int) -> Array:
         if self.baseline.known:
             return 0 * self.baseline.centre
         new, window = (
