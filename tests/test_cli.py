@@ -7,9 +7,11 @@ import sys
 from math import inf, log
 
 import numpy as np
+import pandas as pd
 import pytest
 from known import bernoulli_kl, kl
 
+import ssvm_cvx as sv
 from ssvm_cvx.cli import commands, main
 
 LINE = "x,y\n0,no\n1,no\n3,yes\n5,yes\n"
@@ -117,6 +119,69 @@ def test_test_takes_symbols(run):
     status, answer = run("test ref batch", ref=column("ht" * 40), batch=column("hhhhhhhhht" * 4))
     assert status == 1 and answer["statistic"] == pytest.approx(bernoulli_kl(0.9, 0.5))
     assert run("test ref batch --features indicators", ref=column([1, 2] * 20), batch=column([1.0, 2.0] * 20))[0] == 0
+
+
+def test_every_column_of_words_is_tested(run, capsys):
+    rng = np.random.default_rng(0)
+    ref, batch = (pd.DataFrame(rng.choice(["9E", "AA", "UA", "DL"], (200, 8))).add_prefix("c") for _ in range(2))
+    batch.loc[::2, "c5"] = "9E"
+    status, answer = run("test ref batch", ref=ref.to_csv(index=False), batch=batch.to_csv(index=False))
+    assert status == 1 and [row["column"] for row in answer["verdicts"] if row["changed"]] == ["c5"]
+    main(["test", "ref", "batch"])
+    assert "c5: " in capsys.readouterr().out
+    assert "leave it out" in run("test ref batch --features indicators")[1]["error"]
+
+
+@pytest.mark.parametrize("width", [1, 2])
+def test_a_change_in_the_missing_share_is_found(run, width):
+    rng = np.random.default_rng(0)
+    ref, batch = (
+        pd.DataFrame(rng.normal(size=(200, width)) * np.where(rng.uniform(size=(200, 1)) < share, np.nan, 1))
+        .add_prefix("x")
+        .to_csv(index=False)
+        for share in (0.02, 0.4)
+    )
+    status, answer = run("test ref batch", ref=ref, batch=batch)
+    assert status == 1 and "missing" in answer["verdicts"][0]["what"]
+    status, answer = run("test ref batch --drop-incomplete")
+    assert status == 0 and answer["dropped_rows"] + answer["n_batch"] + answer["n_reference"] >= 398
+
+
+def test_codes_keep_their_zeros_where_one_file_has_only_digits(run):
+    files = {"ref": column(["AA", "UA", "9E", "007"] * 20), "batch": column(["007"] * 8)}
+    assert run("test ref batch", **files)[1]["statistic"] == pytest.approx(log(4))
+
+
+def test_groups_are_permuted_whole(run):
+    rng = np.random.default_rng(1)
+    table = pd.DataFrame({"subject_id": np.repeat(range(18), 10), "level": np.repeat(rng.normal(size=18), 10)})
+    table["level"] += rng.normal(0, 0.1, 180)
+    ref, batch = (half.sample(frac=1, random_state=0).to_csv(index=False) for half in (table[:90], table[90:]))
+    assert "--groups subject_id" in run("test ref batch", ref=ref, batch=batch)[1]["error"]
+    assert run("test ref batch --drop subject_id")[0] == 1
+    status, answer = run("test ref batch --groups subject_id")
+    assert (status, answer["columns"]) == (0, ["level"]) and "18 groups" in answer["calibration"]
+
+
+def test_the_order_of_the_rows_is_allowed_for_or_settled(run, capsys):
+    series = np.convolve(np.random.default_rng(1).normal(size=940), 0.9 ** np.arange(41), "valid")
+    status, answer = run("test ref batch", ref=column(series[:600]), batch=column(series[600:]))
+    assert status == 0 and "dependent" in answer["calibration"]
+    assert run("test ref batch --independent")[0] == 1 and run("test ref batch --no-independent")[0] == 0
+    main(["test", "ref", "batch"])
+    assert "independent=" not in capsys.readouterr().out
+
+
+def test_solve_gives_the_populations_interval_and_promises_no_error_rate(run, capsys):
+    x, y = np.random.default_rng(0).normal(size=400) + np.arange(400) % 2, np.arange(400) % 2
+    command = "solve mismatched-divergence data --label y"
+    low, high = run(command, data=pd.DataFrame({"x": x, "y": y}).to_csv(index=False))[1]["interval"]
+    solution = sv.mismatched_divergence(sv.samples(x[1::2]), sv.samples(x[::2]), sv.features.linear()).solve()
+    assert low < 0.5 < high and (low, high) == pytest.approx(solution.interval())
+    main(command.split())
+    text = capsys.readouterr().out
+    assert f"[{low:.4g}, {high:.4g}]" in text and "in-sample" in text and "interval()" not in text
+    assert run(f"{command} --no-interval")[1]["interval"] is None
 
 
 def test_one_column_of_decimal_commas(run):

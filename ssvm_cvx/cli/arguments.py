@@ -72,6 +72,8 @@ def parser() -> Parser:
     solve = command("solve", "solve one quantity for the two classes of a table", QUANTITY_HELP, statuses)
     _program_options(solve, "NEWTON or an installed CVXPY solver (default: the first that certifies)")
     solve.add_argument("--form", choices=("primal", "dual"), default="primal", help="what a CVXPY solver is given")
+    solve.add_argument("--no-interval", action="store_true", help="skip the interval for the populations' value")
+    solve.add_argument("--seed", type=int, default=0, help="for that interval's random draws (default: 0)")
 
     compare = command("compare", "run each solver on both forms of one quantity", QUANTITY_HELP, statuses)
     _program_options(compare, "solvers, separated by commas (default: NEWTON, CLARABEL, ECOS and SCS, if installed)")
@@ -83,6 +85,8 @@ def parser() -> Parser:
     test.add_argument("batch", metavar="BATCH", help="a table of new rows with the same columns; - is standard input")
     test.add_argument("--alpha", type=float, default=0.05, help="the false-alarm probability (default: 0.05)")
     test.add_argument("--seed", type=int, default=0, help="for the calibration's random draws (default: 0)")
+    test.add_argument("--independent", action=argparse.BooleanOptionalAction, help="whether the rows are independent, "
+                      "or a series (default: their order decides)")  # fmt: skip
     _feature_options(test, "chosen by UniversalTest")
     _table_options(test)
     return top

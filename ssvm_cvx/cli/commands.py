@@ -51,7 +51,22 @@ def solve(options: Namespace) -> Report:
         if figure is not None:
             solution.plot(figure.add_subplot())
     status = UNCERTIFIED if solution.status == "inaccurate" else SUCCEEDED
-    return Report(f"{task.text}\n{solution}", solution_fields(solution) | task.fields, status)
+    interval = _interval(solution, options)
+    text = f"{task.text}\n{solution}".replace(" For the populations' value, see interval().", "")
+    if interval is not None:
+        text += f"\n95% interval for the populations' value: [{interval[0]:.4g}, {interval[1]:.4g}]"
+    return Report(text, solution_fields(solution) | {"interval": interval} | task.fields, status)
+
+
+def _interval(solution: sv.Solution, options: Namespace) -> tuple[float, float] | None:
+    """The certified value stands even where the rows allow no interval."""
+    if options.no_interval or solution.quantity.population is None or solution.status == "inaccurate":
+        return None
+    try:
+        return solution.interval(0.95, options.seed)
+    except (sv.InputError, sv.SolveError) as error:
+        warnings.warn(f"no interval for the populations' value: {error}", stacklevel=1)
+        return None
 
 
 def compare(options: Namespace) -> Report:
@@ -75,7 +90,10 @@ def test(options: Namespace) -> Report:
     with saving(options.figure) as figure:
         tables = [Table(options.reference, options), Table(options.batch, options)]
         before, after = _samples(*tables)
-        result = sv.UniversalTest(before, _features(options, None), options.alpha, options.seed).test(after)
+        features = _features(options, None)
+        result = sv.UniversalTest(before, features, options.alpha, options.seed, independent=options.independent).test(
+            after
+        )
         if figure is not None:
             result.plot(figure.add_subplot())
     names, dropped = list(before.points.columns), sum(table.dropped for table in tables)
@@ -85,14 +103,18 @@ def test(options: Namespace) -> Report:
     fields = {
         "status": "changed" if result.reject else "unchanged",
         **{name: getattr(result, name) for name in ("reject", "statistic", "pvalue", "alpha", "calibration")},
+        **{name: getattr(result, name) for name in ("pvalue_if_independent", "pvalue_if_dependent")},
         "n_reference": len(before),
         "n_batch": len(after),
         "dropped_rows": dropped,
         "columns": names,
+        "verdicts": result.columns.reset_index().to_dict("records"),
         "shifts": result.shifts.head(20).reset_index().to_dict("records"),
         "top_rows": result.top_rows().index.tolist(),
     }
-    return Report(f"{heading}\n{result.summary()}", fields, CHANGED if result.reject else SUCCEEDED)
+    summary = result.summary(max(int(result.columns["changed"].sum()), 5))
+    summary = summary.replace("independent=True", "--independent").replace("independent=False", "--no-independent")
+    return Report(f"{heading}\n{summary}", fields, CHANGED if result.reject else SUCCEEDED)
 
 
 def _dropped(count: int) -> str:
@@ -138,6 +160,8 @@ def _task(options: Namespace) -> Task:
     parameters = _own_options(options, ("eta", "C", "ridge"), QUANTITIES[options.quantity][0], options.quantity)
     if "eta" in QUANTITIES[options.quantity][0] and options.eta is None:
         raise sv.InputError(f"{options.quantity} needs --eta, the false-alarm exponent: for example, --eta 0.1.")
+    if options.groups and (options.command == "compare" or options.quantity.endswith("margin")):
+        raise sv.InputError("--groups has no effect where there is no interval: leave that column out with --drop.")
     table = Table(options.file, options)
     table.settle_empty_rows(keep=False)
     names, classes = table.chosen(), table.keep_two_classes()
@@ -173,10 +197,10 @@ def _program(
         return factory(X, y, features=features, **parameters)
     laws = [sv.samples(X[rows], groups=None if groups is None else groups[rows]) for rows in (~is_h1, is_h1)]
     if quantity.startswith("robust"):
-        class0 = sv.MomentClass.of(sv.samples(X, ~is_h1), features)
+        class0 = sv.MomentClass.of(sv.samples(X, ~is_h1, groups), features)
         if quantity == "robust-divergence":
             return factory(laws[1], class0)
-        return factory(class0, sv.MomentClass.of(sv.samples(X, is_h1), features), **parameters)
+        return factory(class0, sv.MomentClass.of(sv.samples(X, is_h1, groups), features), **parameters)
     return factory(*(laws[::-1] if quantity.startswith("mismatched") else laws), features, **parameters)
 
 

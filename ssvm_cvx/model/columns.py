@@ -34,9 +34,13 @@ class Column:
     @staticmethod
     def of(cells: Any, label: Any = None) -> "Column":
         """From a 1-D array or a Series."""
-        if isinstance(cells, np.ndarray) and cells.dtype.kind in "biuf":
-            return Column(label, EMPTY if _is_blank(cells) else NUMBERS, cells)
-        declared = getattr(cells.dtype, "name", "") == "category"
+        if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biuf":
+            values = np.asarray(cells)
+            return Column(label, EMPTY if _is_blank(values) else NUMBERS, values)
+        declared = cells.dtype.name == "category"
+        if is_text(cells.dtype):
+            absent = cells.array.isna()
+            return Column(label, EMPTY if absent.all() else WORDS, np.where(absent, NONE, np.asarray(cells)), declared)
         series = standard(cells.astype(object) if declared else cells, f"column {label!r}")
         if series.dtype.kind == "M":
             zone = series.dt.tz
@@ -268,6 +272,11 @@ def _kind_of(kind: type) -> str:
     if issubclass(kind, NUMBER_TYPES):
         return NUMBERS
     return EMPTY if kind is type(None) else BYTES if issubclass(kind, bytes) else WORDS
+
+
+def is_text(dtype: Any) -> bool:
+    """Whether a pandas type can hold nothing but text, so that its cells need no look."""
+    return dtype.name in ("str", "string") or (dtype.name == "category" and dtype.categories.inferred_type == "string")
 
 
 def _is_blank(values: Array) -> bool:

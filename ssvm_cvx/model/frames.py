@@ -20,7 +20,7 @@ def from_any_library(values: Any) -> Any:
     if hasattr(values, "__dask_graph__"):  # narwhals takes no Dask Series, and is dropping Dask frames
         values = values.compute()
     library = type(values).__module__.partition(".")[0]
-    if isinstance(values, np.ndarray | np.generic) or library in ("builtins", "pandas", "scipy"):
+    if isinstance(values, np.ndarray | np.generic) or library in ("builtins", "pandas", "scipy", "ssvm_cvx"):
         return values
     import narwhals.stable.v2 as nw
 

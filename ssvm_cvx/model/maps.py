@@ -13,7 +13,6 @@ from .frames import from_any_library
 from .pickling import HoldsFunctions
 from .points import Alphabet, Layout, Points, show
 from .transformers import guarded
-from .transformers import needs_fitting as needs_fitting
 
 
 class FeatureMap(ABC):

@@ -12,7 +12,19 @@ from ..errors import InputError
 from ..numerics.blocks import is_finite
 from ..numerics.floats import Array
 from .checks import MISSING, as_array, check_complete, is_pandas, plain, refuse_first
-from .columns import EMPTY, NUMBERS, as_objects, as_typed, columns_of, comparable, is_numeric, merged, standard, widened
+from .columns import (
+    EMPTY,
+    NUMBERS,
+    as_objects,
+    as_typed,
+    columns_of,
+    comparable,
+    is_numeric,
+    is_text,
+    merged,
+    standard,
+    widened,
+)
 from .frames import from_any_library
 
 Points = Any
@@ -48,11 +60,11 @@ def _read_frame(frame: Any, name: str, copy: bool) -> tuple[Points, bool]:
     if frame.columns.has_duplicates:
         raise InputError(f"{name} has two columns named {frame.columns[frame.columns.duplicated()][0]!r}: rename one.")
     frame = _standard_frame(frame, name)
-    kinds = np.array([dtype.kind for dtype in frame.dtypes])
+    kinds = np.array(["T" if is_text(dtype) else dtype.kind for dtype in frame.dtypes])
     complete = True
     for kind in set(kinds) - set("biu"):
         part = frame if (kinds == kind).all() else frame.iloc[:, kinds == kind]
-        if kind in "mM":
+        if kind in "mMT":
             complete &= not part.isna().any(axis=None)
         else:
             cells = part.to_numpy(dtype=float if kind == "f" else object)
@@ -65,7 +77,7 @@ def _standard_frame(frame: Any, name: str) -> Any:
         return frame
     frame = frame.copy(deep=False)
     for at, dtype in enumerate(frame.dtypes):
-        if dtype not in PLAIN_TYPES:
+        if dtype not in PLAIN_TYPES and not is_text(dtype):
             frame.isetitem(at, standard(frame.iloc[:, at], f"column {plain(frame.columns[at])!r} of {name}"))
     return frame
 
