@@ -12,13 +12,13 @@ from ..model.distributions import Distribution, check_distribution
 from ..model.features import bind, kernel
 from ..model.frames import from_any_library
 from ..model.maps import FeatureMap
+from ..model.order import Order
 from ..model.points import Alphabet, Points, show, take
 from ..numerics.floats import Array
 from ..numerics.progress import progress
 from ..results.hyperplane import Hyperplane
 from .alarm import Alarm
 from .baseline import Baseline
-from .order import Order
 from .reference import Reference
 from .series import Series, SeriesWatch
 from .watch import Finding, Watch

@@ -9,8 +9,8 @@ import numpy as np
 from ..errors import InputError
 from ..model.checks import plain
 from ..model.distributions import Distribution
+from ..model.order import Order, order_of
 from ..numerics.floats import Array
-from .order import Order, order_of
 from .sketch import Sketch
 
 FEWEST_ROWS = 8  # to fit a forecast to

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..model.order import latest, normal_scores, sizes
 from ..numerics import serial
 from ..numerics.floats import Array
 from .baseline import REACH, Baseline
 from .cycles import Cycles, Decycler
 from .forecast import Forecast
-from .order import latest, normal_scores, sizes
 from .sketch import Sketch
 from .watch import Finding, Watch
 

@@ -1,14 +1,14 @@
-"""What the order of a reference's rows means: nothing, a sorted file, or a series that remembers."""
+"""What the order of a sample's rows means: nothing, a sorted file, or a series that remembers."""
 
 import math
 from typing import Literal
 
 import numpy as np
 
-from ..model.columns import MEASURED, NUMBERS, Column, columns_of
-from ..model.points import Points
 from ..numerics import serial
 from ..numerics.floats import Array
+from .columns import MEASURED, NUMBERS, Column, columns_of
+from .points import Points, take
 
 MOST_ROWS, MOST_CELLS = 50_000, 1_000_000  # of a long reference, the end is enough to show its order
 EVIDENT = 0.03  # a p-value. Dependence costs far more when it is missed than when it is imagined
@@ -40,6 +40,20 @@ def order_of(points: Points, rows: Array) -> Order:
         or serial.dependence([sizes(scores)]).pvalue < serial.CLEAR
     )
     return "dependent" if remembers else "independent"
+
+
+def stretches(points: Points) -> Array | None:
+    """For rows that clearly remember the ones before, codes of stretches that are nearly independent."""
+    recent = take(points, slice(-max(min(MOST_ROWS, MOST_CELLS * len(points) // points.size), 100), None))
+    if len(points) < serial.FEWEST_STEPS:
+        return None
+    levels = [_levels(c) for c in columns_of(recent) if not (_is_clock(c) and (c.values[1:] >= c.values[:-1]).all())]
+    rows = np.column_stack(levels or [np.zeros(len(recent))])
+    found = serial.dependence([normal_scores(rows)])
+    if found.pvalue >= serial.CLEAR or order_of(recent, rows) != "dependent":
+        return None
+    length = math.ceil(min(sum(serial.block_length(found.reach, len(points))), len(points) / 4) / found.period)
+    return np.arange(len(points)) // (length * found.period)
 
 
 def normal_scores(rows: Array) -> Array:
@@ -74,7 +88,7 @@ def _is_clock(column: Column) -> bool:
     """Dates, or numbers in even steps: rows that are sorted by these are in the order of time."""
     if column.kind != NUMBERS:
         return column.kind in MEASURED
-    steps = np.diff(column.numbers("null"))
+    steps = np.diff(column.numbers("the sample"))
     return bool(np.isclose(steps, np.median(steps), rtol=1e-3, atol=0).mean() > 0.75 and np.median(steps))
 
 
