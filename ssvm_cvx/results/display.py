@@ -39,8 +39,9 @@ def solution_html(solution: Any) -> str:
     heading = f"<b>{code(solution.name)} = {solution.value:.9g}</b> ({solution.status})"
     run = solution.solver if solution.solver == "NEWTON" else f"{solution.solver} on the {solution.form}"
     facts = [f"by {run}", f"with {solution.quantity.features.description}", *_extras(solution)]
+    proven = "The in-sample value is proven" if solution.quantity.in_sample else "Proven"
     lines = [
-        f"Proven to lie in {bracket(solution.lower, solution.upper)}; {prose(', '.join(facts))}.",
+        f"{proven} to lie in {bracket(solution.lower, solution.upper)}; {prose(', '.join(facts))}.",
         faint(prose(solution.message)),
     ]
     panels = {}

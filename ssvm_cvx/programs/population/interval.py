@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from statistics import NormalDist
 from typing import Any
 
@@ -23,9 +24,11 @@ from ...numerics.floats import Array
 from .objectives import Direction, Objective
 from .units import Units, is_sampled, law_behind
 
+MARGIN = 1.1  # on every standard error, since each is itself estimated, and along a fitted function
 FOLDS = 5
 PROBES = 10  # a fit to one part in ten strays by three standard errors
 BLEND = 0.05
+REDRAWS = 60
 
 
 def interval(solution: Any, level: Any, random_state: Any) -> tuple[float, float]:
@@ -41,15 +44,18 @@ def interval(solution: Any, level: Any, random_state: Any) -> tuple[float, float
         return solution.lower, solution.upper
     fits = Fits(quantity)
     if min(units.size for units in fits.units) < 1.5:  # one unit says nothing about the others
-        return 0.0, fits.objective.ceiling
+        return 0.0, quantity.population.ceiling
+    z = -MARGIN * NormalDist().inv_cdf((1 - float(level)) / 2)
+    if not any(isinstance(given, Distribution) for given in quantity.hypotheses):
+        return _between_classes(fits, solution.value, z, rng)
+    value = solution.value
     if solution.status == "inaccurate" or any(isinstance(law, StoredSamples) for law in quantity.hypotheses):
         solution = fits.program([units.weights for units in fits.units]).solve()
     if solution.value == math.inf and fits.objective.is_surely_infinite():
         return math.inf, math.inf
-    z = -NormalDist().inv_cdf((1 - float(level)) / 2)
     with np.errstate(all="ignore"):
         low, high = _low(fits, z, rng), _high(fits, solution, z, rng)
-    return float(min(max(low, 0.0), solution.value)), float(min(high, fits.objective.ceiling))
+    return float(min(max(low, 0.0), value)), float(min(max(high, value), fits.objective.ceiling))
 
 
 class Fits:
@@ -67,7 +73,7 @@ class Fits:
         self.objective: Objective = quantity.population(quantity, self.laws, self.units)
 
     def program(self, weights: Sequence[Array], eta: float | None = None) -> Any:
-        laws = (Distribution(law.points, w / w.sum(), None, law.on_alphabet) for law, w in self._with(weights))
+        laws = (replace(law, weights=w / w.sum(), n=None) for law, w in zip(self.laws, weights, strict=True))
         hypotheses = [
             given if not varied else next(laws) if isinstance(given, Distribution) else _class_of(next(laws), given)
             for given, varied in zip(self.hypotheses, self.varied, strict=True)
@@ -93,15 +99,15 @@ class Fits:
 
     def _blended(self, weights: Sequence[Array]) -> Any:
         """Each law with a little of the other, so that no point is decisive and the function is bounded."""
+        if not all(part.any() for part in weights):
+            return None
         points = join([self.quantity.features.layout.conform(law.points, "points") for law in self.laws])
         laws = [
             Distribution(points, np.concatenate([s * w / w.sum() for s, w in zip(shares, weights, strict=True)]))
             for shares in ((1 - BLEND, BLEND), (BLEND, 1 - BLEND))
-            if all(part.any() for part in weights)
         ]
-        if laws:
-            with suppress(SolveError):
-                return self.quantity.between(*laws).solve(tol=1e-4)
+        with suppress(SolveError):
+            return self.quantity.between(*laws).solve(tol=1e-4)
         return None
 
     def direction(self, solution: Any, weights: Sequence[Array], *, held_out: bool) -> Direction | None:
@@ -112,8 +118,9 @@ class Fits:
     def dealt(self, count: int, rng: np.random.Generator) -> list[tuple[Units, ...]]:
         return list(zip(*(units.dealt(count, rng) for units in self.units), strict=True))
 
-    def _with(self, weights: Sequence[Array]) -> Iterator[tuple[Distribution, Array]]:
-        return zip(self.laws, weights, strict=True)
+    def unmet(self, z: float) -> float:
+        """The most mass that no unit may have met, which is what samples that favour no function can hide."""
+        return -math.log(NormalDist().cdf(-z)) / min(units.size for units in self.units)
 
 
 def _class_of(law: Distribution, like: MomentClass) -> MomentClass:
@@ -154,18 +161,36 @@ def _high(fits: Fits, solution: Any, z: float, rng: np.random.Generator) -> floa
     """The value, plus what z standard errors could add along its function."""
     if solution.value == math.inf:
         return math.inf
-    whole = [units.weights for units in fits.units]
-    directions = [fits.direction(list(fits.candidates(solution, whole))[-1], whole, held_out=False)]
-    if directions[0] is None:  # the samples favour no function: try those that noise could have favoured
+    whole, units = [one.weights for one in fits.units], [Units.joined([one]) for one in fits.units]
+
+    def along(direction: Direction, errors: float) -> float:
+        sides = fits.objective.scores(units, [part[w > 0] for part, w in zip(direction.values, whole, strict=True)])
+        return max(fits.objective.best(sides, direction.square_norm, errors), 0.0)
+
+    bounds = []
+    if own := fits.direction(list(fits.candidates(solution, whole))[-1], whole, held_out=False):
+        bounds.append(solution.upper + along(own, z) - min(along(own, 0.0), solution.upper))
+    if not own or fits.objective.has_corners or solution.status != "optimal":
+        # A little noise could have favoured quite another function, so try those that smaller samples favour.
         for fold in fits.dealt(PROBES, rng):
             weights = [part.weights for part in fold]
             probe = fits.solve(weights, None if fits.quantity.eta is None else 0.0)
-            directions.append(fits.direction(probe, weights, held_out=False))
-    units, rises = [Units.joined([one]) for one in fits.units], []
-    for direction in filter(None, directions):
-        sides = fits.objective.scores(units, [part[w > 0] for part, w in zip(direction.values, whole, strict=True)])
-        bound, estimate = (fits.objective.best(sides, direction.square_norm, errors) for errors in (z, 0.0))
-        rises.append(math.inf if bound == math.inf else max(bound, 0.0) - max(estimate, 0.0))
-    # With no function at all, the most that samples can hide is mass that none of them has met.
-    unmet = -math.log(NormalDist().cdf(-z)) / min(one.size for one in units)
-    return float(solution.upper + max(max(rises, default=unmet), 0.0))
+            if other := fits.direction(probe, weights, held_out=False):
+                bounds.append(along(other, z))
+    return max(bounds, default=solution.upper + fits.unmet(z))
+
+
+def _between_classes(fits: Fits, value: float, z: float, rng: np.random.Generator) -> tuple[float, float]:
+    """Where only the classes' moments are estimates there is no sample to score, so they are redrawn.
+
+    The root of the value is nearly normal. Where the truth is 0, redrawing shows √2 − 1 of the root's bias.
+    """
+    redrawn = (fits.solve([units.redrawn(rng) for units in fits.units]) for _ in range(REDRAWS))
+    roots = np.sqrt([math.inf if found is None else found.value for found in redrawn])
+    if value == math.inf or np.isinf(roots).any():
+        return 0.0, math.inf
+    root, reach = math.sqrt(value), z * float(roots.std())
+    bias = max(float(roots.mean()) - root, 0.0) / (math.sqrt(2) - 1)
+    return max(root - bias - reach, 0.0) ** 2, max(
+        (root + bias + reach) ** 2, float(roots.max()) ** 2, value + fits.unmet(z)
+    )

@@ -33,6 +33,7 @@ class Objective(ABC):
     """What `interval` needs from a quantity. The laws are those behind its hypotheses, H₀'s first."""
 
     ceiling = math.inf
+    has_corners = False  # the best function can jump as the laws move
 
     def __init__(self, quantity: Any, laws: Sequence[Distribution], units: Sequence[Units]) -> None:
         self.quantity, self.laws, self.units = quantity, laws, units
@@ -154,6 +155,7 @@ class VariationObjective(TwoLawObjective):
     """The function's span must be 1 over the populations' support, which may reach far beyond the samples."""
 
     ceiling = 1.0
+    has_corners = True
 
     def direction(self, solution: Any, trained: Sequence[Array], held_out: bool) -> Direction | None:
         values = self._values(solution.hyperplane)

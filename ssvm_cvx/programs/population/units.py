@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...model.distributions import Distribution
+from ...model.order import stretches
 from ...numerics.floats import Array
 
 UNSEEN = 0.5  # of a unit: the weight of the one extreme observation that a bound allows for, as Jeffreys' prior does
@@ -42,6 +43,9 @@ class Units:
             return Units(weights, groups=law.groups)
         seen = np.round(weights * law.n)
         counted = np.allclose(seen, weights * law.n, rtol=1e-9, atol=0)
+        ordered = not law.on_alphabet and not (counted and seen.max() > 1)
+        if ordered and (groups := stretches(law.points)) is not None:
+            return Units(weights, groups=groups)
         return Units(weights, (seen if counted else weights > 0).astype(np.int64))
 
     @property
@@ -77,6 +81,14 @@ class Units:
         if self.groups is None:
             return [Units(share * hand, hand) for hand in hands]
         return [replace(self, weights=self.weights * hand[self.groups]) for hand in hands]
+
+    def redrawn(self, rng: np.random.Generator) -> Array:
+        """Weights from the Bayesian bootstrap."""
+        if self.is_exact:
+            return self.weights
+        share, number = self.shares
+        draws = rng.gamma(number)
+        return share * draws if self.groups is None else self.weights * draws[self.groups]
 
     @staticmethod
     def joined(folds: list[Units]) -> Units:
@@ -141,11 +153,11 @@ class Scores:
         """
         units, (share, number) = self.units, self.units.shares
         if units.groups is None:
-            pulls = share * deviations
-        else:
+            pulls, unseen = share * deviations, extreme / units.size
+        else:  # the rows of an unseen group would not all be extreme
             pulls = np.bincount(units.groups, units.weights * deviations)
-        # A unit draws the estimate towards itself, which hides that part of its pull.
-        pulls, unseen = pulls / np.sqrt(1 - share), extreme / units.size
+            unseen = max(float(pulls.max()), extreme / math.sqrt(units.size * len(deviations)))
+        pulls = pulls / np.sqrt(1 - share)  # a unit draws the estimate towards itself, which hides part of its pull
         squares = number * pulls * pulls
         spread = math.sqrt(squares.sum() + UNSEEN * unseen**2)
         if not spread > 0:
