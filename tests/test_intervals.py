@@ -38,6 +38,7 @@ def test_an_interval_narrows_with_the_counts_and_widens_with_the_level(build):
     few, many = (build(sv.counts(k * FIRST), sv.counts(k * SECOND)).solve() for k in (10, 100_000))
     (low, high), (inner_low, inner_high) = few.interval(), few.interval(0.5)
     assert 0 < low < inner_low < few.value < inner_high < high
+    assert few.interval(1 - 1e-16)[1] > high
     assert np.ptp(many.interval()) == pytest.approx((high - low) / 100, rel=0.2)
 
 
@@ -73,8 +74,29 @@ def test_copies_of_a_row_are_no_evidence_once_they_are_a_group():
     tables, order = [rng.normal(shift, size=200) for shift in (0, 0.7)], rng.permutation(4000) // 20
     plain = divergence(*map(sv.samples, tables)).solve().interval()
     grouped = divergence(*(sv.samples(rows[order], groups=order) for rows in tables)).solve().interval()
-    repeated = divergence(*(sv.samples(rows, np.full(200, 20)) for rows in tables)).solve().interval()
-    assert grouped == pytest.approx(plain, abs=0.03) and np.ptp(repeated) < np.ptp(plain) / 4
+    repeated = divergence(*(sv.samples(rows, np.full(200, 9)) for rows in tables)).solve().interval()
+    assert grouped == pytest.approx(plain, abs=0.03) and np.ptp(repeated) < np.ptp(plain) / 2.5
+
+
+@pytest.mark.parametrize("draw", ["normal", "poisson"])
+def test_survey_weights_are_not_taken_for_repeats(draw):
+    rng = np.random.default_rng(0)
+    tables = [(getattr(rng, draw)(3, size=300), rng.integers(500, 3000, 300)) for _ in range(2)]
+    whole, scaled = (divergence(*(sv.samples(z, w / unit) for z, w in tables)).solve() for unit in (1, 1234.5))
+    assert whole.interval()[0] == 0 and whole.interval() == pytest.approx(scaled.interval())
+
+
+def test_a_histogram_is_a_tally():
+    centres, heights = np.linspace(-2, 2, 25), [np.arange(100, 125), np.arange(300, 50, -10)]
+    binned = divergence(*(sv.samples(centres, height) for height in heights)).solve()
+    counted = divergence(*(sv.counts(height, centres) for height in heights)).solve()
+    assert binned.interval() == pytest.approx(counted.interval())
+
+
+def test_rows_written_out_in_turn_are_no_surer_than_their_counts():
+    tiled = divergence(sv.samples([0, 0, 0, 1, 2] * 40), sv.samples([0, 1, 2] * 60), SYMBOLS).solve()
+    counted = divergence(sv.counts([120, 40, 40]), sv.counts([60, 60, 60]), SYMBOLS).solve()
+    assert tiled.interval() == pytest.approx(counted.interval(), abs=0.03)
 
 
 def test_neither_units_nor_sorting_matter_and_the_seed_repeats():

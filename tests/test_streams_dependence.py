@@ -129,6 +129,16 @@ def test_groups_count_wherever_their_rows_lie():
     assert 0.7 < np.mean([alarm.time if alarm else 3000 for alarm in alarms]) / 300 < 3
 
 
+def test_survey_weights_are_not_taken_for_repeats():
+    rng, times = np.random.default_rng(0), []
+    for _ in range(4):
+        null = sv.samples(rng.normal(size=30), rng.integers(500, 3000, 30))
+        watcher = detector(null, run_length=200)
+        times += [alarm.time if (alarm := watcher.run(rng.normal(size=1000))) else 1000 for _ in range(5)]
+    assert 0.7 < np.mean(times) / 200 < 3
+    assert "counts once" in watcher.message and "counts once" not in detector(null, independent=True).message
+
+
 def test_independent_settles_it():
     rng = np.random.default_rng(0)
     assert detector(arma([0.9])(rng, 200), run_length=20, independent=True).independent

@@ -1,4 +1,4 @@
-"""What the order of a sample's rows means: nothing, a sorted file, or a series that remembers."""
+"""What a sample's rows are: independent observations, a tally of them, a sorted file, or a series that remembers."""
 
 import math
 from typing import Literal
@@ -7,18 +7,46 @@ import numpy as np
 
 from ..numerics import serial
 from ..numerics.floats import Array
-from .columns import MEASURED, NUMBERS, Column, columns_of
-from .points import Points, take
+from .columns import DISTINCT_SHARE, MEASURED, NUMBERS, Column, columns_of
+from .distributions import Distribution
+from .points import Alphabet, Points, take
 
 MOST_ROWS, MOST_CELLS = 50_000, 1_000_000  # of a long reference, the end is enough to show its order
 EVIDENT = 0.03  # a p-value. Dependence costs far more when it is missed than when it is imagined
 MANY_LEVELS = 10
+MANY_ROWS, MANY_REPEATS = 20, 10
 
 Order = Literal["independent", "sorted", "dependent"]
 
 
 def latest(rows: Array) -> Array:
     return rows[-min(MOST_ROWS, MOST_CELLS // rows.shape[1]) :]
+
+
+def is_surveyed(law: Distribution) -> bool:
+    """Whether large whole-number weights say how many others each row stands for, and not how often it was seen.
+
+    A tally lists each row once, and independent measurements recur only where they lie on a grid.
+    """
+    rows = int(np.count_nonzero(law.weights))
+    if law.on_alphabet or rows < MANY_ROWS or (law.n or 0) < MANY_REPEATS * rows:
+        return False
+    if len(Alphabet(law.support)) < DISTINCT_SHARE * rows:
+        return True
+    levels = (np.unique(column.numbers("the sample")) for column in columns_of(law.support) if column.kind == NUMBERS)
+    return any(len(values) >= DISTINCT_SHARE * rows and not evenly_spaced(values) for values in levels)
+
+
+def repeats_of(law: Distribution) -> Array | None:
+    """How often each row was observed, if the weights are whole numbers of observations."""
+    seen = law.weights * (law.n or 0)
+    return seen.round().astype(np.int64) if np.allclose(seen, seen.round(), rtol=1e-9, atol=0) else None
+
+
+def evenly_spaced(values: Array) -> bool:
+    """Whether numbers advance in equal steps, but for a few gaps."""
+    steps = np.diff(values)
+    return bool(np.isclose(steps, np.median(steps), rtol=1e-3, atol=0).mean() > 0.75 and np.median(steps))
 
 
 def order_of(points: Points, rows: Array) -> Order:
@@ -86,10 +114,7 @@ def _levels(column: Column) -> Array:
 
 def _is_clock(column: Column) -> bool:
     """Dates, or numbers in even steps: rows that are sorted by these are in the order of time."""
-    if column.kind != NUMBERS:
-        return column.kind in MEASURED
-    steps = np.diff(column.numbers("the sample"))
-    return bool(np.isclose(steps, np.median(steps), rtol=1e-3, atol=0).mean() > 0.75 and np.median(steps))
+    return evenly_spaced(column.numbers("the sample")) if column.kind == NUMBERS else column.kind in MEASURED
 
 
 def _any_lag_pvalue(scores: Array) -> float:

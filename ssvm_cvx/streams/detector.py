@@ -40,6 +40,7 @@ class ChangeDetector:
 
     _series: Series | None = None  # set if the rows depend on one another
     _order: Order = "independent"
+    _surveyed = False
 
     def __init__(
         self,
@@ -67,8 +68,8 @@ class ChangeDetector:
                 "by one rule that is applied to the stream too."
             )
         self._possible = Alphabet(null.support) if null.n is None else None
-        reference = Reference(null, self._rows(null.support, "null"))
-        self._order = reference.order(independent)
+        reference = Reference(null, self._rows(null.support, "null"), independent)
+        self._order, self._surveyed = reference.order(), reference.surveyed
         if self._order == "dependent":
             self._series = Series.of(*reference.as_series(seed), self.run_length, seed)
             self._baseline = self._series.baseline
@@ -84,11 +85,12 @@ class ChangeDetector:
     @property
     def message(self) -> str:
         """What the threshold is calibrated for."""
+        weights = " The reference's weights do not look like repeats, so each row counts once." * self._surveyed
         if (series := self._series) is not None:
             blocks = f", and watches means of {series.block} observations" * (series.block > 1)
-            return f"It is calibrated for {series}{blocks}."
+            return f"It is calibrated for {series}{blocks}.{weights}"
         why = ": the reference is sorted, so its order was ignored" * (self._order == "sorted")
-        return f"It is calibrated for independent observations{why}."
+        return f"It is calibrated for independent observations{why}.{weights}"
 
     @property
     def threshold(self) -> float:

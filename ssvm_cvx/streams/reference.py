@@ -9,7 +9,7 @@ import numpy as np
 from ..errors import InputError
 from ..model.checks import plain
 from ..model.distributions import Distribution
-from ..model.order import Order, order_of
+from ..model.order import Order, is_surveyed, order_of, repeats_of
 from ..numerics.floats import Array
 from .sketch import Sketch
 
@@ -20,6 +20,11 @@ FEWEST_ROWS = 8  # to fit a forecast to
 class Reference:
     law: Distribution
     rows: Array  # the features of its points that have mass
+    independent: Any  # as the user gave it
+
+    def __post_init__(self) -> None:
+        if self.independent is not None and not isinstance(self.independent, bool | np.bool_):
+            raise InputError(f"independent must be None, True or False, not {plain(self.independent)!r}.")
 
     @cached_property
     def weights(self) -> Array:
@@ -31,14 +36,16 @@ class Reference:
         groups = None if self.law.groups is None else self.law.groups[self.law.weights > 0]
         return None if groups is None or np.bincount(groups).max() == 1 else groups
 
+    @cached_property
+    def surveyed(self) -> bool:
+        return not self.independent and is_surveyed(self.law)
+
     @property
     def counts_repeats(self) -> bool:
-        counts = (self.law.n or 0) * self.weights
-        return bool(np.allclose(counts, counts.round(), rtol=1e-9))
+        return repeats_of(self.law) is not None and not self.surveyed
 
-    def order(self, independent: Any) -> Order:
-        if independent is not None and not isinstance(independent, bool | np.bool_):
-            raise InputError(f"independent must be None, True or False, not {plain(independent)!r}.")
+    def order(self) -> Order:
+        independent = self.independent
         if self.groups is not None:
             if self.groups.min() == self.groups.max():
                 raise InputError(

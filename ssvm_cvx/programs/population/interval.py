@@ -22,7 +22,7 @@ from ...model.moment_class import MomentClass
 from ...model.points import join
 from ...numerics.floats import Array
 from .objectives import Direction, Objective
-from .units import Units, is_sampled, law_behind
+from .units import Units, is_sampled, law_behind, tail
 
 MARGIN = 1.1  # on every standard error, since each is itself estimated, and along a fitted function
 FOLDS = 5
@@ -120,7 +120,7 @@ class Fits:
 
     def unmet(self, z: float) -> float:
         """The most mass that no unit may have met, which is what samples that favour no function can hide."""
-        return -math.log(NormalDist().cdf(-z)) / min(units.size for units in self.units)
+        return -math.log(tail(z)) / min(units.size for units in self.units)
 
 
 def _class_of(law: Distribution, like: MomentClass) -> MomentClass:

@@ -5,13 +5,12 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...model.distributions import Distribution
-from ...model.order import stretches
+from ...model.order import is_surveyed, repeats_of, stretches
 from ...numerics.floats import Array
 
 UNSEEN = 0.5  # of a unit: the weight of the one extreme observation that a bound allows for, as Jeffreys' prior does
@@ -41,12 +40,11 @@ class Units:
             return Units(weights)
         if law.groups is not None:
             return Units(weights, groups=law.groups)
-        seen = np.round(weights * law.n)
-        counted = np.allclose(seen, weights * law.n, rtol=1e-9, atol=0)
-        ordered = not law.on_alphabet and not (counted and seen.max() > 1)
-        if ordered and (groups := stretches(law.points)) is not None:
+        if (seen := repeats_of(law)) is None or is_surveyed(law):
+            seen = (weights > 0).astype(np.int64)
+        if not law.on_alphabet and seen.max() == 1 and (groups := stretches(law.points)) is not None:
             return Units(weights, groups=groups)
-        return Units(weights, (seen if counted else weights > 0).astype(np.int64))
+        return Units(weights, seen)
 
     @property
     def is_exact(self) -> bool:
@@ -65,6 +63,10 @@ class Units:
     def size(self) -> float:
         """The number of equal units that would be as informative (Kish)."""
         return math.inf if self.is_exact else 1 / float(self.shares[0] ** 2 @ self.shares[1])
+
+    @cached_property
+    def ungrouped(self) -> Units:
+        return Units(self.weights, (self.weights > 0).astype(np.int64))
 
     def dealt(self, count: int, rng: np.random.Generator) -> list[Units]:
         """The units dealt at random into folds, whose weights add up to these. An exact law is whole in each."""
@@ -123,7 +125,10 @@ class Scores:
             return Estimate(value, 0.0)
         sign = math.copysign(1.0, z)
         extreme = self.highest if z > 0 else self.lowest
-        return Estimate(value, self._excess(sign * (self.values - value), sign * (extreme - value), abs(z)))
+        # Groups that vary less than their rows would, as the turns of a cycle do, earn no narrower bound.
+        views = [self] if self.units.groups is None else [self, replace(self, units=self.units.ungrouped)]
+        deviations = sign * (self.values - value)
+        return Estimate(value, max(view._excess(deviations, sign * (extreme - value), abs(z)) for view in views))
 
     def log_mgf(self, tilt: float, z: float) -> Estimate:
         """log of the mean of exp(tilt · values)."""
@@ -167,10 +172,15 @@ class Scores:
         base = max(1 + skew * z / 6 - skew**2 / 36, 0.0)
         quantile = z if abs(skew) < 1e-6 else 2 / skew * (base**3 - 1)  # Wilson and Hilferty's, for a gamma law
         # By Markov's inequality the bound need never be nearer to the extreme than this.
-        return min(max(UNSEEN * unseen + spread * quantile, 0.0), max(extreme, 0.0) * NormalDist().cdf(z))
+        return min(max(UNSEEN * unseen + spread * quantile, 0.0), max(extreme, 0.0) * tail(-z))
+
+
+def tail(z: float) -> float:
+    """The chance that a normal variable is above z, with its digits however small it is."""
+    return math.erfc(z / math.sqrt(2)) / 2
 
 
 def _student(z: float, freedom: float) -> float:
     from scipy.special import stdtrit
 
-    return -float(stdtrit(freedom, NormalDist().cdf(-z)))
+    return -float(stdtrit(freedom, tail(z)))
