@@ -47,13 +47,13 @@ class MaxMarginClassifier(HyperplaneClassifier):
         classes = np.unique(y if weights is None else y[weights > 0])
         features, rows = fit_features(for_margins(self.features, points), points, y)
         features = bind(features, {"X": Distribution(points, uniform(len(y)), len(y), on_alphabet=False)})
-        pairs, solutions = list(combinations(plain(classes), 2)), []
+        pairs, solutions = list(combinations(classes, 2)), []
         for pair in pairs or [()]:  # soft_margin says what is wrong with one class
             chosen = weights if len(classes) <= 2 else np.isin(y, pair) * (1.0 if weights is None else weights)
             data, stated = (points, features) if rows is None else (rows, None)
             solution: Any = soft_margin(data, y, self.C, stated, chosen).solve()
             if solution.hyperplane is None:
-                raise InputError(f"C is {self.C}, but no hyperplane separates the classes {pair}: use a finite C.")
+                raise InputError(f"C is {self.C}, but no hyperplane separates {plain(np.array(pair))}: use a finite C.")
             solutions.append(solution)
 
         planes = [replace(solution.hyperplane, features=features) for solution in solutions]
@@ -66,7 +66,8 @@ class MaxMarginClassifier(HyperplaneClassifier):
         if len(pairs) == 1:
             (self.solution_,), (self.hyperplane_,) = solutions, planes
         else:
-            self.solutions_, self.hyperplanes_ = (dict(zip(pairs, each, strict=True)) for each in (solutions, planes))
+            keys = list(combinations(plain(classes), 2))
+            self.solutions_, self.hyperplanes_ = (dict(zip(keys, each, strict=True)) for each in (solutions, planes))
         self.support_, self.classes_ = np.flatnonzero(np.any(duals, axis=0)), classes
         return self
 

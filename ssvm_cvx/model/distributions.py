@@ -166,7 +166,9 @@ def _is_complete(alphabet: Points) -> bool:
 
 
 def _on_alphabet(values: Any, alphabet: Any, name: str) -> tuple[Points, Array]:
-    symbols = None
+    symbols, values = None, from_any_library(values)
+    if is_pandas(values, "DataFrame") and values.shape[1] > 1 and values.columns[-1] in ("count", "proportion"):
+        values = values.set_index(list(values.columns[:-1]))  # value_counts(), from a library with no index
     if isinstance(values, Mapping):
         symbols, values = list(values), list(values.values())
     elif is_pandas(values, "Series") or (is_pandas(values, "DataFrame") and values.shape[1] == 1):

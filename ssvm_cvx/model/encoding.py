@@ -14,11 +14,11 @@ from .points import Layout, Points, join
 from .polynomial import Polynomial
 
 
-def encoding(laws: Mapping[str, Distribution], layout: Layout) -> Linear:
+def encoding(laws: Mapping[str, Distribution], layout: Layout, centre_dates: bool) -> Linear:
     """The map from these laws' points to numbers."""
     if all(law.complete and is_numeric(law.points) for law in laws.values()):
         return Linear(layout)
-    return Encoding(laws, layout)
+    return Encoding(laws, layout, centre_dates)
 
 
 class Encoding(Linear):
@@ -26,7 +26,7 @@ class Encoding(Linear):
 
     is_finite = False
 
-    def __init__(self, laws: Mapping[str, Distribution], layout: Layout) -> None:
+    def __init__(self, laws: Mapping[str, Distribution], layout: Layout, centre_dates: bool) -> None:
         super().__init__(layout)
         tables = {name: layout.conform(law.points, name) for name, law in laws.items()}
         parts = {name: columns_of(table) for name, table in tables.items()}
@@ -35,11 +35,14 @@ class Encoding(Linear):
         listed = len(parts[largest]) == 1 and any(law.on_alphabet or (law.n or 0) > len(law) for law in laws.values())
         self.words: list[list[object] | None] = []
         self.gaps: list[bool] = []
+        self.origins = np.zeros(layout.width or 1)
         self.labels: list[str] = []
         for at, pooled in enumerate(columns_of(join(list(tables.values())))):
             title, words = layout.names[at], None
             if pooled.kind in (*MEASURED, EMPTY):
                 unit = {NUMBERS: "", EMPTY: "", DURATIONS: " (days)"}.get(pooled.kind, " (days since 1970)")
+                if centre_dates and pooled.values.dtype.kind == "M":
+                    self.origins[at], unit = np.nanmean(pooled.numbers(largest)), " (days from the mean)"
                 self.labels.append(title + unit)
             else:
                 _check_category({name: part[at] for name, part in parts.items()}, pooled)
@@ -56,9 +59,9 @@ class Encoding(Linear):
 
         check_size(len(points), len(self.labels), "the one-hot encoding", "group the rare words, or drop a column")
         blocks = []
-        for column, words, gaps in zip(columns_of(points), self.words, self.gaps, strict=True):
+        for column, words, gaps, origin in zip(columns_of(points), self.words, self.gaps, self.origins, strict=True):
             if words is None:
-                blocks.append(np.where(gaps & column.missing, 0.0, column.numbers(name)))
+                blocks.append(np.where(gaps & column.missing, 0.0, column.numbers(name) - origin))
             else:
                 column.check_hashable()
                 codes = pd.Index(words, dtype=object, tupleize_cols=False).get_indexer(column.values)

@@ -31,6 +31,7 @@ class Setting:
     layout: Layout
     span_only: bool  # the program has no norm on the coefficients, so any basis will do
     complete: bool = True  # False if the laws are previews of stored samples
+    centre_dates: bool = False
 
     def supports(self) -> list[Points]:
         return [self.layout.conform(law.support, name) for name, law in self.laws.items()]
@@ -38,7 +39,7 @@ class Setting:
     @cached_property
     def inputs(self) -> Linear:
         """The points' columns as numbers."""
-        return encoding(self.laws, self.layout)
+        return encoding(self.laws, self.layout, self.centre_dates)
 
     def tables(self) -> list[Array]:
         return [self.inputs.rows(law.support, name) for name, law in self.laws.items()]
@@ -117,6 +118,7 @@ class kernel(Features):
         scalar(self.coef0, "coef0")
 
     def bind(self, setting: Setting) -> FeatureMap:
+        setting = replace(setting, centre_dates=True)  # or the years since 1970 would set γ
         layout, pooled = setting.layout, join(setting.supports())
         alphabet = Alphabet(pooled)
         if callable(self.kind):
@@ -162,7 +164,9 @@ def for_margins(features: Any, X: Any) -> Any:
     """The features of a margin on X. As in SVC, the default γ counts each row once, whatever its weight."""
     if isinstance(features, kernel) and features.gamma is None and not callable(features.kind):
         law = samples(X)
-        return replace(features, gamma=features._gamma(Setting({"X": law}, Layout.of(law.points), False)))
+        return replace(
+            features, gamma=features._gamma(Setting({"X": law}, Layout.of(law.points), False, centre_dates=True))
+        )
     return linear() if features is None else features
 
 
@@ -179,7 +183,6 @@ def bind(features: Any, laws: Mapping[str, Distribution], *, span_only: bool = F
         raise InputError(f"features is the class {features.__name__}: call it, as in {features.__name__}().")
     if is_transformer(features):
         return _bind_transformer(features, setting)
-    features = features if callable(features) else from_any_library(features)
     if callable(features):
         return Function(setting.layout, features)
     if isinstance(features, str) or not (isinstance(features, Sequence | Mapping) or hasattr(features, "shape")):
@@ -208,6 +211,8 @@ def _bind_table(table: Any, setting: Setting) -> Table:
         symbols, table = list(table), list(table.values())
     elif is_pandas(table, "DataFrame") or is_pandas(table, "Series"):
         symbols, labels = table.index, getattr(table, "columns", None)
+    elif is_pandas(table := from_any_library(table), "DataFrame"):  # other libraries' frames have no index
+        labels = table.columns
     rows = floats(table, "the feature table")
     if rows.ndim not in (1, 2) or not rows.size:
         raise InputError(f"the feature table has shape {rows.shape}: give one row of features for each symbol.")
@@ -224,7 +229,7 @@ def _bind_table(table: Any, setting: Setting) -> Table:
                 f"the feature table has {len(rows)} rows but the alphabet has {max(map(len, laws))} symbols: "
                 "give one row for each symbol."
             )
-        return Table(setting.layout, numbered, rows, None)
+        return Table(setting.layout, numbered, rows, labels)
     listed = [
         np.asarray(setting.layout.conform(law.points, name)) for name, law in setting.laws.items() if law.on_alphabet
     ]
@@ -234,4 +239,4 @@ def _bind_table(table: Any, setting: Setting) -> Table:
             f"0..{len(rows) - 1} "
             "nor one alphabet of that length in one order: use a DataFrame indexed by symbol."
         )
-    return Table(setting.layout, Alphabet(listed[0]), rows, None)
+    return Table(setting.layout, Alphabet(listed[0]), rows, labels)

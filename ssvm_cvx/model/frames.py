@@ -24,6 +24,8 @@ def from_any_library(values: Any) -> Any:
         return values
     import narwhals.stable.v2 as nw
 
+    if library == "pyarrow" and hasattr(values, "__arrow_c_array__") and not hasattr(values, "schema"):
+        values = sys.modules[library].chunked_array([values])  # the only Arrow column that narwhals takes
     table = nw.from_native(values, pass_through=True, allow_series=True)
     if table is values and hasattr(values, "__arrow_c_stream__") and hasattr(values, "schema"):
         table = nw.from_arrow(values, backend="pyarrow")

@@ -226,7 +226,7 @@ class Alphabet:
     """The distinct values among some points, in the order in which they first appear. Missing is one of them."""
 
     def __init__(self, points: Points) -> None:
-        self.is_numbered = _is_numbered(array := as_array(points, "points"))
+        self.is_numbered = _is_numbered(array := _exact(points))
         self.is_numeric = self.is_numbered or _is_numeric(array)
         if self.is_numbered:
             self.first = self.codes = self._codes = array
@@ -254,7 +254,7 @@ class Alphabet:
 
     def locate(self, points: Points) -> Array:
         """The position of each point in the alphabet, or −1."""
-        array = as_array(points, "points")
+        array = _exact(points)
         if self.is_numbered and array.ndim == 1 and array.dtype == np.int64:
             return np.where(array.view(np.uint64) < len(self), array, -1)  # a negative number reads as a huge one
         if self.is_numeric and _is_numeric(array):
@@ -264,6 +264,15 @@ class Alphabet:
             at = np.minimum(np.searchsorted(self._sorted, keys), len(self) - 1)
             return np.where(self._sorted[at] == keys, self._codes[at], -1)
         return np.array([self._positions.get(key, -1) for key in _hashable(points)], dtype=int)
+
+
+def _exact(points: Points) -> Array:
+    """The points as one array. It is empty where floats would lose something, and the columns must be read apart."""
+    if is_pandas(points, "DataFrame"):
+        whole = (points.iloc[:, at].to_numpy() for at, dtype in enumerate(points.dtypes) if dtype.kind in "iu")
+        if not is_numeric(points) or not all(map(_is_numeric, whole)):
+            return np.empty(0, object)
+    return as_array(points, "points")
 
 
 def _is_numbered(array: Array) -> bool:

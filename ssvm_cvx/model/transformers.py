@@ -12,12 +12,12 @@ from .points import Points
 
 
 def is_transformer(features: Any) -> bool:
-    return hasattr(features, "transform") and hasattr(features, "fit") and not isinstance(features, type)
+    return hasattr(features, "transform") and hasattr(features, "fit")
 
 
 def needs_fitting(features: Any) -> bool:
     """Whether these are a scikit-learn transformer that is not fitted yet. A stateless step says nothing of that."""
-    if not hasattr(features, "__sklearn_tags__"):
+    if not hasattr(features, "__sklearn_tags__") or isinstance(features, type):
         return False
     from sklearn.exceptions import NotFittedError
     from sklearn.utils import get_tags
