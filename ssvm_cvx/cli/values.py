@@ -42,7 +42,7 @@ def read_columns(tables: list[Table], names: list[str]) -> list[pd.DataFrame]:
 def _why_no_category(parts: list[pd.Series]) -> str | None:
     if parts[0].dtype != "category":
         return None
-    for words in (pd.concat([part.astype(object) for part in parts]), max(parts, key=len)):
+    for words in (pd.concat([part.astype(object) for part in parts]), max(parts, key=len), parts[0]):
         if (column := Column.of(words)).is_nearly_distinct:
             return f"has {words.nunique():,} different values in {column.tally[1].sum():,} rows and is no category"
     return None

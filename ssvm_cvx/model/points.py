@@ -187,7 +187,8 @@ class Layout:
             if not comparable(kind, column.kind):
                 raise InputError(
                     f"{name} has {column.kind}, such as {column.example()}, where the other points have {kind}. "
-                    "These types cannot be compared: correct that cell, or convert one side to the other's type."
+                    "These types cannot be compared: correct that cell, or store the column in one way on both sides. "
+                    "Convert text to numbers or dates and not the reverse, and give dates the zone they were taken in."
                 )
         return points
 
