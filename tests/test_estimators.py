@@ -119,7 +119,7 @@ def test_nested_parameters(kind):
     shared = sv.features.kernel(landmarks=30)
     search = GridSearchCV(kind(features=shared), {"features__gamma": [1e-6, 2]}, cv=2, error_score="raise")
     assert search.fit(rows, y).best_estimator_.get_params()["features__gamma"] == 2 and search.best_score_ > 0.9
-    assert shared.gamma is None
+    assert shared.gamma is None is search.best_estimator_.set_params(features__gamma="scale").features.gamma
     assert kind().set_params(features=sv.features.polynomial(1), features__degree=2).fit(rows, y).score(rows, y) > 0.9
     with pytest.raises(sv.InputError, match="features__width"):
         kind(features=shared).set_params(features__width=1)
@@ -143,6 +143,54 @@ def test_sparse_rows(kind, vectoriser):
         assert abs(sparse.csr_array(model[-1].coef_) - theirs[-1].coef_).max() < 1e-4
     else:
         assert model[-1].decide(model[0].transform(new[1::2])) == 1
+
+
+def wide_rows(classes):
+    """Sparse rows with more used columns than rows, some of them repeated or empty."""
+    rng, y = np.random.default_rng(0), np.arange(150) % classes
+    cells = np.repeat(np.arange(150), 300), rng.integers(80_000, size=45_000)
+    rows = sparse.hstack([sparse.csr_matrix((rng.uniform(size=45_000) / 9, cells)), np.eye(classes)[y]]).tolil()
+    rows[6], rows[7] = rows[0], 0
+    return rows.tocsr(), y
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_wide_sparse_rows_are_svcs_and_are_not_made_dense(classes, monkeypatch):
+    rows, y = wide_rows(classes)
+    monkeypatch.setattr("ssvm_cvx.model.checks.MAX_CELLS", 1_000_000)
+    ours = MaxMarginClassifier(class_weight={0: 0.01, 1: 2}).fit(rows, y)
+    theirs = SVC(kernel="linear", class_weight={0: 0.01, 1: 2}, tol=1e-9).fit(rows, y)
+    assert ours.coef_ == pytest.approx(theirs.coef_.toarray(), abs=1e-5)
+    assert ours.decision_function(rows[:9].toarray()) == pytest.approx(theirs.decision_function(rows[:9]), abs=1e-4)
+
+
+def test_wide_sparse_rows_give_the_exponent_of_dense_ones(monkeypatch):
+    monkeypatch.setattr("ssvm_cvx.estimators.sparse.DENSE_CELLS", 0)
+    rows, y = wide_rows(2)
+    rows = rows[:, -400:]
+    ours, theirs = (SSVMClassifier().fit(table, y) for table in (rows, rows.toarray()))
+    assert ours.solution_.value == pytest.approx(theirs.solution_.value, rel=1e-6)
+    assert ours.decision_function(rows) == pytest.approx(theirs.decision_function(rows), abs=1e-4)
+
+
+def test_a_million_hashed_features():
+    (texts, y), (new, _) = reviews(300, 0), reviews(300, 1)
+    theirs = make_pipeline(HashingVectorizer(), SVC(kernel="linear", tol=1e-9)).fit(texts, y).decision_function(new)
+    ours = MaxMarginClassifier(features=HashingVectorizer()).fit(texts, y)
+    assert ours.decision_function(new) == pytest.approx(theirs, abs=1e-4)
+    assert sv.soft_margin(texts, y, features=HashingVectorizer()).solve().hyperplane(new) == pytest.approx(
+        theirs, abs=1e-4
+    )
+
+
+@pytest.mark.parametrize("odds, boundary", [(1, 1.0), (5, 1 + np.log(5) / 2), (0.001, 0.2533)])
+def test_class_weights_move_the_threshold_within_alpha(odds, boundary):
+    """Between N(0, 1) and N(2, 1): Bayes's boundary, or else the 60% point of the null."""
+    rng, y = np.random.default_rng(0), np.arange(40_000) % 2
+    model = SSVMClassifier(alpha=0.4, class_weight={0: odds, 1: 1}).fit((rng.normal(size=len(y)) + 2 * y)[:, None], y)
+    assert list(model.predict([[boundary - 0.2], [boundary + 0.2]])) == [0, 1]
+    assert [model.decide([[boundary + step]]) for step in (-0.2, 0.2)] == [0, 1]
+    assert len(pickle.dumps(model)) < 12_000
 
 
 @KINDS

@@ -2,26 +2,27 @@
 
 import dataclasses
 from collections.abc import Hashable, Sequence
+from copy import deepcopy
 from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags
+from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import column_or_1d, validate_data
 
 from ..errors import InputError
-from ..model.checks import MAX_DIMENSION, as_array, check_complete, floats, is_pandas
+from ..model.checks import MAX_DIMENSION, as_array, check_complete, check_rows_match, floats, is_pandas, masses
 from ..model.features import Features
 from ..model.frames import from_any_library
 from ..model.maps import FeatureMap, Linear, Transformer
 from ..model.points import Layout, Points, as_points
-from ..model.transformers import guarded, needs_fitting
+from ..model.transformers import guarded, is_transformer, needs_fitting
 from ..numerics.floats import Array
 from ..results.hyperplane import Hyperplane
-
-BLOCK_CELLS = 1 << 22  # of sparse rows, made dense at one time
+from .sparse import DENSE_CELLS, is_wide
 
 
 class InputTypeError(InputError, TypeError):
@@ -30,6 +31,7 @@ class InputTypeError(InputError, TypeError):
 
 class HyperplaneClassifier(ClassifierMixin, BaseEstimator):
     features: Any
+    class_weight: Any = None
     classes_: Array
     _used: Array | None = None  # of very wide sparse rows, the columns that are not empty
 
@@ -57,7 +59,9 @@ class HyperplaneClassifier(ClassifierMixin, BaseEstimator):
         if self.features is None and issparse(X) and X.shape[1] > MAX_DIMENSION and X.nnz:
             self._used = np.unique(X.indices)
             X = X[:, self._used]
-        return as_points(X, "X", copy=False), _labels(y)
+        X, y = X if self.features is None and is_wide(X) else as_points(X, "X", copy=False), _labels(y)
+        check_rows_match(y, range(X.shape[0]), "y")
+        return X, y
 
     def _rows(self, X: Any, *, reset: bool) -> Any:
         """Checked rows. A table keeps its names, words and dates, and raw text stays a list for the features."""
@@ -111,33 +115,52 @@ def _labels(y: Any) -> Array:
     return labels
 
 
-def fit_features(features: Any, points: Points, y: Array) -> tuple[Any, Array | None]:
-    """The features, fitted if they are a transformer, and the rows to train on if those are not its transform.
+def class_weights(class_weight: Any, y: Array) -> Array:
+    try:
+        by_class = compute_class_weight(class_weight, classes=np.unique(y), y=y)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"class_weight was refused: {error}") from error
+    return masses(by_class, "class_weight")
 
-    TargetEncoder's training rows are cross-fitted, as in a Pipeline. Its plain transform would show each row its label.
+
+def fit_features(features: Any, points: Points, y: Array) -> tuple[Any, Any]:
+    """The features, fitted if they are a transformer, and any rows to train on in place of the points.
+
+    Those are wide sparse rows, or cross-fitted ones: TargetEncoder's plain transform would show each row its label.
     """
-    if not needs_fitting(features):
+    if issparse(points):
+        return Linear(Layout(points.shape[1], None)), points
+    if not is_transformer(features) or isinstance(features, type):
         return features, None
-    fitted = clone(features)
-    if not hasattr(fitted, "fit_transform"):
+    rows, fitted = None, clone(features) if needs_fitting(features) else deepcopy(features)
+    if needs_fitting(features) and hasattr(fitted, "fit_transform"):
+        rows = guarded(fitted, "fit_transform")(points.copy(), y)
+    elif needs_fitting(features):
         guarded(fitted, "fit")(points.copy(), y)
-        return Transformer(Layout.of(points), fitted), None
-    rows = floats(guarded(fitted, "fit_transform")(points.copy(), y), "the output of features for X")
-    bound = Transformer(Layout.of(points), fitted)
+    bound = Transformer(Layout.of(points), fitted, points)
+    if bound.is_sparse:
+        rows = bound.output(points) if rows is None else bound.narrowed(rows)
+        if is_wide(rows) and np.isfinite(rows.data).all():
+            return bound, rows
+    if rows is None:
+        return bound, None
     plain = bound.rows(points, "X")
-    rows = rows.reshape(plain.shape)
+    rows = floats(rows, "the output of features for X").reshape(plain.shape)
     return bound, None if (abs(rows - plain) <= 1e-6 * abs(plain).max(axis=0)).all() else rows
 
 
 def scores(planes: Sequence[Hyperplane], X: Any) -> Array:
     """h at each row, with a column for each of some hyperplanes that share their features."""
     features: FeatureMap = planes[0].features
-    if issparse(X):
-        if type(features) is Linear:
-            return X @ np.column_stack([plane.coef for plane in planes]) + [plane.intercept for plane in planes]
-        step = max(min(BLOCK_CELLS // X.shape[1], MAX_DIMENSION), 1)
+    if issparse(X) and type(features) is not Linear:
+        step = max(min(DENSE_CELLS // X.shape[1], MAX_DIMENSION), 1)
         return np.vstack([scores(planes, X[at : at + step].toarray()) for at in range(0, X.shape[0], step)])
-    points = features.layout.read(X, "X")
+    points = X if issparse(X) else features.layout.read(X, "X")
+    if issparse(X) or (isinstance(features, Transformer) and features.is_sparse):
+        rows = features.output(points) if isinstance(features, Transformer) else X
+        h = rows @ np.column_stack([plane.coef for plane in planes]) + [plane.intercept for plane in planes]
+        check_complete(h, "the output of features for X")
+        return h
     if len(planes) == 1:
         return planes[0](points)[:, None]
     rows = features.rows(points, "X")

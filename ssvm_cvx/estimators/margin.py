@@ -1,11 +1,9 @@
 """The support vector classifier."""
 
-from dataclasses import replace
 from itertools import combinations
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_is_fitted
 
 from ..errors import InputError
@@ -16,8 +14,9 @@ from ..numerics.cloud import uniform
 from ..numerics.floats import Array
 from ..programs.soft_margin import soft_margin
 from ..results.hyperplane import Hyperplane
-from .base import HyperplaneClassifier, fit_features, scores
+from .base import HyperplaneClassifier, class_weights, fit_features, scores
 from .keeping import Findings, on_support_vectors, without_rows
+from .sparse import compressed
 
 
 class MaxMarginClassifier(HyperplaneClassifier):
@@ -29,7 +28,6 @@ class MaxMarginClassifier(HyperplaneClassifier):
     With more than two classes the last two are `solutions_` and `hyperplanes_`, dicts keyed by the pair of labels.
     """
 
-    class_weight: Any = None
     solution_: Any
     hyperplane_: Hyperplane
     solutions_: dict[tuple[Any, Any], Any]
@@ -42,21 +40,22 @@ class MaxMarginClassifier(HyperplaneClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         points, y = self._training_data(X, y)
-        check_rows_match(y, points, "y")
         weights = self._weights(y, sample_weight)
         classes = np.unique(y if weights is None else y[weights > 0])
         features, rows = fit_features(for_margins(self.features, points), points, y)
-        features = bind(features, {"X": Distribution(points, uniform(len(y)), len(y), on_alphabet=False)})
-        pairs, solutions = list(combinations(classes, 2)), []
+        if rows is None:
+            features = bind(features, {"X": Distribution(points, uniform(len(y)), len(y), on_alphabet=False)})
+        pairs, solutions, planes = list(combinations(classes, 2)), [], []
         for pair in pairs or [()]:  # soft_margin says what is wrong with one class
             chosen = weights if len(classes) <= 2 else np.isin(y, pair) * (1.0 if weights is None else weights)
-            data, stated = (points, features) if rows is None else (rows, None)
+            dense, restored = compressed(rows, features, chosen)
+            data, stated = (points, features) if rows is None else (dense, None)
             solution: Any = soft_margin(data, y, self.C, stated, chosen).solve()
             if solution.hyperplane is None:
                 raise InputError(f"C is {self.C}, but no hyperplane separates {plain(np.array(pair))}: use a finite C.")
             solutions.append(solution)
+            planes.append(restored(solution.hyperplane))
 
-        planes = [replace(solution.hyperplane, features=features) for solution in solutions]
         sign = 1.0 if len(pairs) == 1 else -1.0  # SVC's pairs are positive for the first class
         self.coef_ = np.zeros((len(pairs), len(planes[0].coef) if self._used is None else self.n_features_in_))
         self.coef_[:, slice(None) if self._used is None else self._used] = [sign * plane.coef for plane in planes]
@@ -79,12 +78,8 @@ class MaxMarginClassifier(HyperplaneClassifier):
             check_rows_match(weights, y, "sample_weight")
         if self.class_weight is None:
             return weights
-        classes, codes = np.unique(y, return_inverse=True)
-        try:
-            by_class = compute_class_weight(self.class_weight, classes=classes, y=y)
-        except (ValueError, TypeError) as error:
-            raise InputError(f"class_weight was refused: {error}") from error
-        return masses(by_class, "class_weight")[codes] * (1.0 if weights is None else weights)
+        by_row = class_weights(self.class_weight, y)[np.unique(y, return_inverse=True)[1]]
+        return by_row if weights is None else by_row * weights
 
     def decision_function(self, X: Any) -> Array:
         """h at each row, positive for `classes_[1]`. With more classes, each one's votes, as SVC gives them."""

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -20,15 +20,18 @@ from ..model.distributions import Distribution, samples
 from ..model.features import Features, Setting, linear
 from ..model.labelled import split_classes
 from ..model.maps import FeatureMap
-from ..model.points import Points, join, take
+from ..model.points import Points, take
 from ..numerics.floats import Array
 from ..programs.chernoff import chernoff_information
 from ..programs.divergence import mismatched_divergence
 from ..programs.exponent import error_exponent
 from ..results.hyperplane import Hyperplane
 from ..results.solution import Solution
-from .base import HyperplaneClassifier, fit_features, scores
+from .base import HyperplaneClassifier, class_weights, fit_features, scores
 from .keeping import Findings, without_rows
+from .sparse import compressed
+
+KEPT_SCORES = 1_000  # held-out scores that batches are ranked against: more would add little power
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,8 @@ class SSVMClassifier(HyperplaneClassifier):
 
     features: by default the columns, standardised.
     eta: the false-alarm exponent of `error_exponent`. By default the direction is `chernoff_information`'s.
+    class_weight: a dict or "balanced". Single rows then get, of the thresholds that keep `alpha`, the one with the
+        least weighted error. By default they get the one that misses least.
 
     Attributes: `solution_`, `hyperplane_` (with the calibrated threshold), `classes_`, and `false_alarm_`, the
     rate guaranteed for single rows. It is above `alpha` only if fewer than 1/alpha − 1 rows could be held out.
@@ -78,6 +83,7 @@ class SSVMClassifier(HyperplaneClassifier):
         ridge: float = 1.0,
         holdout: float = 0.3,
         random_state: Any = 0,
+        class_weight: Any = None,
     ) -> None:
         self.features = features
         self.alpha = alpha
@@ -85,6 +91,7 @@ class SSVMClassifier(HyperplaneClassifier):
         self.ridge = ridge
         self.holdout = holdout
         self.random_state = random_state
+        self.class_weight = class_weight
 
     def fit(self, X: Any, y: Any) -> Self:
         alpha, holdout = probability(self.alpha, "alpha"), probability(self.holdout, "holdout")
@@ -94,7 +101,8 @@ class SSVMClassifier(HyperplaneClassifier):
                 "Only binary classification is supported, since a false alarm is one class taken for the other: "
                 "keep two classes, or use MaxMarginClassifier."
             )
-        labels, (null, alternative), _, _ = split_classes(X, y)
+        labels, _, masks, _ = split_classes(np.arange(len(y)), y)
+        null, alternative = map(np.flatnonzero, masks)
         if len(null) < 2:
             raise InputError(f"y has 1 sample of class {plain(labels[0])!r}, which leaves none to hold out: add rows.")
         self._seed = as_seed(self.random_state)
@@ -102,9 +110,11 @@ class SSVMClassifier(HyperplaneClassifier):
         # Hold out more than was asked for, if that is what alpha takes and a quarter of the class remains.
         size = max(round(holdout * len(null)), needed if needed <= 0.75 * len(null) else len(null) // 2)
         held, kept = np.split(generator(self._seed, "holdout").permutation(len(null)), [min(size, len(null) - 1)])
-        self.solution_, plane = self._direction(take(null.points, kept), alternative.points)
-        self._plane = plane
-        self._held_out = np.sort(plane(take(null.points, held)))
+        training, is_h1 = np.r_[null[kept], alternative], np.repeat([0, 1], [len(kept), len(alternative)])
+        self.solution_, plane = self._direction(take(X, training), is_h1)
+        h0, h1 = (scores([plane], take(X, rows))[:, 0] for rows in (null[held], alternative))
+        self._plane, self._held_out = plane, np.sort(h0[: max(KEPT_SCORES, 20 * needed)])
+        h0, h1 = np.sort(h0), np.sort(h1)
 
         # A new row of the null class is as likely as each held-out one to rank among the highest.
         allowed = max(math.floor(alpha * (len(held) + 1) + 1e-9), 1)
@@ -115,22 +125,29 @@ class SSVMClassifier(HyperplaneClassifier):
                 f"{len(held)}: single rows have false alarms of {self.false_alarm_:.2g}. Add rows, or raise alpha.",
                 stacklevel=2,
             )
-        threshold, lowest = self._held_out[-allowed], plane(alternative.points).min()
+        threshold, lowest = h0[-allowed], h1[0]
         # Where the classes leave a gap, a threshold in the middle of it misses nothing and raises fewer false alarms.
-        self._floor = (self._held_out[self._held_out < lowest][-1] + lowest) / 2 if lowest > threshold else -math.inf
-        level = plane.level + float(max(threshold, self._floor))
+        self._floor = (h0[h0 < lowest][-1] + lowest) / 2 if lowest > threshold else -math.inf
+        threshold = max(threshold, self._floor)
+        if self.class_weight is not None:
+            costs = class_weights(self.class_weight, y) * [len(null) / len(held), 1]
+            cuts = np.r_[threshold, h0[h0 > threshold], max(h0[-1], h1[-1])]
+            errors = [len(h0) - np.searchsorted(h0, cuts, "right"), np.searchsorted(h1, cuts, "right")]
+            threshold = cuts[(costs @ errors).argmin()]
+        level = plane.level + float(threshold)
         self.classes_, self.hyperplane_ = labels, Hyperplane(plane.features, plane.normal, plane.centre, level, labels)
         return self
 
-    def _direction(self, null: Points, alternative: Points) -> tuple[Solution, Hyperplane]:
-        points, y = join([null, alternative]), np.repeat([0, 1], [len(null), len(alternative)])
+    def _direction(self, points: Points, y: Array) -> tuple[Solution, Hyperplane]:
         features, rows = fit_features(standardised() if self.features is None else self.features, points, y)
         if rows is None:
-            solution = self._solve(samples(null), samples(alternative), features)
+            solution: Any = self._solve(samples(take(points, y == 0)), samples(take(points, y == 1)), features)
+            plane = solution.hyperplane
         else:
-            solution = self._solve(samples(rows[y == 0]), samples(rows[y == 1]), linear())
-        assert solution.hyperplane is not None
-        plane = solution.hyperplane if rows is None else replace(solution.hyperplane, features=features)
+            scale = StandardScaler(with_mean=False).fit(rows).scale_ if self.features is None else 1.0
+            dense, restored = compressed(rows, features, scale=scale)
+            solution = self._solve(samples(dense[y == 0]), samples(dense[y == 1]), linear())
+            plane = restored(solution.hyperplane)
         return solution, without_rows([plane], points)[0]
 
     def _solve(self, null: Distribution, alternative: Distribution, features: Any) -> Solution:
@@ -154,9 +171,10 @@ class SSVMClassifier(HyperplaneClassifier):
     def decide(self, sample: Any) -> Any:
         """Eq. 3: the label of a whole batch of independent rows, with false alarms at most `alpha` at any size."""
         h, seen = self._scores(sample)
+        if seen.sum() == 1:
+            return plain(self.classes_[int(h[0] > self.hyperplane_.level - self._scorer.level)])
         above = seen @ h / seen.sum() > self._floor
-        level = self.false_alarm_ if seen.sum() == 1 and self.false_alarm_ > self.alpha else self.alpha
-        return plain(self.classes_[int(above and self._pvalue(h, seen) <= level * (1 + 1e-9))])
+        return plain(self.classes_[int(above and self._pvalue(h, seen) <= self.alpha * (1 + 1e-9))])
 
     def pvalue(self, sample: Any) -> float:
         """How often the held-out rows and the batch, dealt again at random, give a batch that scores as high."""
@@ -173,12 +191,16 @@ class SSVMClassifier(HyperplaneClassifier):
         else:
             law = as_sample(sample, None)
             rows, seen = law.support, repeats(law, "sample")
-        return scores([self._plane or self.solution_.hyperplane], self._rows(rows, reset=False))[:, 0], seen
+        return scores([self._scorer], self._rows(rows, reset=False))[:, 0], seen
+
+    @property
+    def _scorer(self) -> Hyperplane:
+        return self._plane or self.solution_.hyperplane
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
         if "solution_" in state:
-            state["solution_"] = Findings.of(self.solution_, self._plane or self.solution_.hyperplane)
+            state["solution_"] = Findings.of(self.solution_, self._scorer)
         return state
 
     def __sklearn_tags__(self) -> Tags:

@@ -110,6 +110,8 @@ class kernel(Features):
     def __post_init__(self) -> None:
         if not callable(self.kind) and self.kind not in ("rbf", "poly", "polynomial"):
             raise InputError(f"kernel must be 'rbf', 'poly' or a callable k(X, Y), not {self.kind!r}.")
+        if isinstance(self.gamma, str) and self.gamma == "scale":  # SVC's name for the default
+            object.__setattr__(self, "gamma", None)
         if self.gamma is not None:
             scalar(self.gamma, "gamma", positive=True)
         if np.isscalar(self.landmarks):
@@ -195,14 +197,15 @@ def bind(features: Any, laws: Mapping[str, Distribution], *, span_only: bool = F
 
 def _bind_transformer(transformer: Any, setting: Setting) -> Transformer:
     """One that is not fitted yet is cloned, and fitted to the pooled points, with the number of their law as y."""
-    if not needs_fitting(transformer):
-        return Transformer(setting.layout, deepcopy(transformer))
-    from sklearn.base import clone
+    pooled = join(parts := setting.supports())
+    if needs_fitting(transformer):
+        from sklearn.base import clone
 
-    parts = setting.supports()
-    y = np.repeat(np.arange(len(parts)), list(map(len, parts))) if len(parts) > 1 else None
-    guarded(fitted := clone(transformer), "fit")(join(parts), y)
-    return Transformer(setting.layout, fitted)
+        y = np.repeat(np.arange(len(parts)), list(map(len, parts))) if len(parts) > 1 else None
+        guarded(fitted := clone(transformer), "fit")(pooled, y)
+    else:
+        fitted = deepcopy(transformer)
+    return Transformer(setting.layout, fitted, pooled if setting.complete else None)
 
 
 def _bind_table(table: Any, setting: Setting) -> Table:

@@ -8,10 +8,10 @@ import numpy as np
 
 from ..errors import InputError
 from ..numerics.floats import Array
-from .checks import check_complete, check_size, floats, is_pandas
+from .checks import MAX_CELLS, MAX_DIMENSION, check_complete, check_size, floats, is_pandas
 from .frames import from_any_library
 from .pickling import HoldsFunctions
-from .points import Alphabet, Layout, Points, show
+from .points import Alphabet, Layout, Points, show, take
 from .transformers import guarded
 
 
@@ -128,9 +128,11 @@ class Function(FeatureMap, HoldsFunctions):
         self.function = function
         self.labels: list[Any] | None = None
 
+    def output(self, points: Points) -> Any:
+        return self.function(points.copy())  # the copy keeps the points safe from a function that works in place
+
     def evaluate(self, points: Points, name: str) -> Array:
-        # A copy keeps the points safe from a function that works in place.
-        output = from_any_library(self.function(points.copy()))
+        output = from_any_library(self.output(points))
         if is_pandas(output, "DataFrame"):
             self.labels = self.labels or list(output.columns)
             if set(output.columns) != set(self.labels):
@@ -152,12 +154,34 @@ class Function(FeatureMap, HoldsFunctions):
 
 
 class Transformer(Function):
-    """A scikit-learn transformer that is fitted."""
+    """A scikit-learn transformer that is fitted.
 
-    def __init__(self, layout: Layout, fitted: Any) -> None:
+    Of a vast sparse output, such as HashingVectorizer's, it keeps the columns that the given points use.
+    """
+
+    is_sparse = False
+    used: Array | None = None
+
+    def __init__(self, layout: Layout, fitted: Any, points: Points | None = None) -> None:
+        from scipy.sparse import issparse
+
         super().__init__(layout, guarded(fitted, "transform"))
         self.description = type(fitted).__name__
         try:
             self.labels = list(fitted.get_feature_names_out())
         except (AttributeError, ValueError):
             self.labels = None
+        if points is None or not issparse(first := self.output(take(points, slice(1)))):
+            return
+        self.is_sparse, width = True, first.shape[1]
+        if width > MAX_DIMENSION and (self.labels is None or len(points) * width > MAX_CELLS):
+            self.used = np.union1d(self.output(points).indices, [0])
+            self.labels = [self.labels[at] if self.labels else f"ψ{at + 1}" for at in self.used]
+
+    def output(self, points: Points) -> Any:
+        return self.narrowed(super().output(points))
+
+    def narrowed(self, rows: Any) -> Any:
+        if not self.is_sparse:
+            return rows
+        return rows.tocsr() if self.used is None else rows.tocsr()[:, self.used]
