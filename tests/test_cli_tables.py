@@ -9,6 +9,7 @@ import re
 import shlex
 import sys
 import unicodedata
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -94,6 +95,8 @@ REFUSED = {
     "a word among dates": (with_column("day", ["2024-01-02"] * 3 + ["soon"]), "row 5, column 'day'", "--drop day"),
     "some zones": (with_column("at", ["2024-01-02 03:04Z", "2024-01-02 03:04"] * 2), "time zone", "--drop at"),
     "codes that are mostly digits": (with_column("k", ["7", "7+"] * 2), "--categories k", "--drop k"),
+    "money": (with_column("k", ['"$1,200.50"', "€ 7"] * 2), "no unit", "--drop k"),
+    "units": (with_column("k", ["1.5 kg", "USD 2.25"] * 2), "no unit", "--drop k"),
     "percentages": (with_column("k", ["7%", "8%"] * 2), "no unit", "--drop k"),
     "numbers that are mostly NA": (with_column("k", ["NA", "NA", "NA", "1"]), "--missing=NA", "--drop k"),
     "a marked gap": (CLEAN + "NA,1,marche\n", "--missing=NA", "--missing=NA --drop-incomplete"),
@@ -147,7 +150,10 @@ def test_incomplete_rows_are_counted(solve):
     assert "class 'marche'" in solve(CLEAN.replace("4.5", "").replace("6.5", ""), "--drop-incomplete")["error"]
 
 
-@pytest.mark.parametrize("codes, options", [(["9E", "AA"], ""), (["007", "7"], "--categories k")])
+CODES = [["9E", "AA"], ["18-24", "65+"], ["<50", ">50"], ["E11.9", "J45.0"], ["1.2.3", "10.0.0.1"], ["V1.2", "V2.0"]]
+
+
+@pytest.mark.parametrize("codes, options", [*((codes, "") for codes in CODES), (["007", "7"], "--categories k")])
 def test_codes_beside_numbers_are_one_hot_encoded(solve, codes, options):
     answer = solve(with_column("k", np.repeat(codes, 2)), options)
     assert answer["value"] == pytest.approx((3**2 + 4**2 + 2) ** 0.5 / 2)
@@ -183,7 +189,17 @@ def saved(write, **options):
     return buffer.getvalue()
 
 
+def zipped(files):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
 FILES = {
+    "folder.zip": lambda: zipped({"data/": "", "data/t.xlsx": FILES["t.xlsx"](), "__MACOSX/data/._t.xlsx": "\0"}),
+    "t.parquet.gzip": lambda: saved(pd.DataFrame.to_parquet, compression="gzip"),
+    "t.parquet.gz": lambda: gzip.compress(FILES["t.parquet"]()),
     "t.csv.gz": lambda: gzip.compress(CLEAN.encode()),
     "t.tsv.bz2": lambda: bz2.compress(CLEAN.replace(",", "\t").encode()),
     "T.CSV.XZ": lambda: lzma.compress(CLEAN.encode()),
@@ -200,6 +216,12 @@ def test_the_suffix_gives_the_format(solve, name):
     content = FILES[name]()
     assert_clean(solve(content, name=name))
     assert "cannot be read as its suffix says" in solve(content[: len(content) // 2], name=name)["error"]
+
+
+def test_a_folder_of_parquet_files_is_one_table(tmp_path, capsys):
+    pd.read_csv(io.StringIO(CLEAN)).to_parquet(path := str(tmp_path / "t.parquet"), partition_cols=["état"])
+    main(["solve", "max-margin", path, "--label", "état", "--json"])
+    assert_clean(json.loads(capsys.readouterr().out))
 
 
 def test_a_missing_extra_is_named(solve, monkeypatch):

@@ -9,9 +9,12 @@ from pandas.tseries.api import guess_datetime_format
 
 NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 TRUTH = {"true": "1", "false": "0"}
-# With separators, a currency, a percent sign, or a decimal and a unit. Codes such as 9E and 18-24 are not.
-DRESSED_NUMBER = re.compile(r"[^\w\s]{0,3}\s?\d[\d.,'’\s]*([eE][+-]?\d+)?\s?[^\w\s]{0,2}|\D{0,4}\d+[.,]\d+\D*")
-DATE = re.compile(r"\d{1,4}([-/.])(\d\d?|[^\W\d]{3,9})\1\d{1,4}([ T].*)?")
+# With separators, a currency, a percent sign, or a decimal and a unit. Codes such as 9E, E11.9 and 65+ are not.
+DRESSED_NUMBER = re.compile(
+    r"[-+−(]?([A-Z]{0,2}[$¢-¥₠-⃀]\s?-?)?\d+(,\d\d(?=,)|[.,'’\s]\d{3})*([.,]\d+)?([eE][+-]?\d+)?\s?[%‰°$¢-¥₠-⃀]?\)?"
+    r"|(\D{1,3}\s)?-?\d+[.,]\d+\D*"
+)
+DATE = re.compile(r"\d{1,4}([-/.])(\d\d?|[^\W\d]{3,9})\1(\d{2,4}|(?<=\d{4}.\d.)\d|(?<=\d{4}.\d\d.)\d)([ T].*)?")
 ISO_DATE = re.compile(r"\d{4}-(0\d|1[0-2])(-\d\d([ T]\d\d:.*)?)?")
 ZONED = re.compile(r".*:\d\d(\.\d+)? ?(Z|UTC|[+-]\d\d(:?\d\d)?)")
 DURATION = re.compile(r"-?\d+ days?|(-?\d+ days?,? \+?)?\d+:[0-5]\d(:[0-5]\d(\.\d+)?)?")

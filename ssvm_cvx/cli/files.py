@@ -3,6 +3,7 @@
 import io
 import sys
 import warnings
+import zipfile
 from argparse import Namespace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,18 +24,19 @@ class Text(NamedTuple):
 
 
 def load(path: str, options: Namespace) -> Text | pd.DataFrame:
+    is_parquet = bool(set(PARQUET) & set(Path(path.lower()).suffixes[-2:]))
     try:
-        data = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
+        is_dataset = is_parquet and Path(path).is_dir()  # as Spark and Dask write one
+        data = sys.stdin.buffer.read() if path == "-" else b"" if is_dataset else Path(path).read_bytes()
     except OSError as error:
         raise InputError(f"{path} cannot be read ({error.strerror}): check the path.") from None
-    compression = infer_compression(path, "infer")
-    suffix = Path(Path(path).stem if compression else path).suffix.lower()
-    if options.sheet is not None and suffix not in SPREADSHEETS and options.command != "test":
-        raise InputError(f"--sheet has no effect on {path}, which is no spreadsheet: leave it out.")
     try:
-        data = _unpacked(data, compression)
+        # The compression in a name such as data.parquet.gzip is usually Parquet's own.
+        data, suffix = (data, ".parquet") if is_parquet and data[:4] in (b"", b"PAR1") else _unpacked(path, data)
+        if options.sheet is not None and suffix not in SPREADSHEETS and options.command != "test":
+            raise InputError(f"--sheet has no effect on {path}, which is no spreadsheet: leave it out.")
         if suffix in PARQUET:
-            return pd.read_parquet(io.BytesIO(data), engine="pyarrow")
+            return pd.read_parquet(path if is_dataset else io.BytesIO(data), engine="pyarrow")
         if suffix in SPREADSHEETS:
             return Text(_sheet(path, data, options), "\t", is_sheet=True)
     except ImportError:
@@ -46,13 +48,22 @@ def load(path: str, options: Namespace) -> Text | pd.DataFrame:
     return Text(_decoded(path, data, options.encoding), options.separator)
 
 
-def _unpacked(data: bytes, compression: str | None) -> bytes:
+def _unpacked(path: str, data: bytes) -> tuple[bytes, str]:
+    """The content, and the suffix of its format."""
+    compression = infer_compression(path, "infer")
+    suffix = Path(Path(path).stem if compression else path).suffix.lower()
+    if compression == "zip":  # pandas would count folders, and the hidden files of macOS
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            names = [name for name in archive.namelist() if name[-1] != "/" and Path(name).name[0] != "."]
+            if len(names) != 1:
+                raise InputError(f"{path} holds {len(names)} files, {names[:8]}: unpack it, and give one table.")
+            return archive.read(names[0]), Path(names[0]).suffix.lower() or suffix
     if compression == "zstd":  # pandas would take half of such a file for the whole
         import pyarrow
 
-        return pyarrow.input_stream(pyarrow.py_buffer(data), compression).read()
+        return pyarrow.input_stream(pyarrow.py_buffer(data), compression).read(), suffix
     with get_handle(io.BytesIO(data), "rb", compression=compression, is_text=False) as opened:
-        return opened.handle.read()
+        return opened.handle.read(), suffix
 
 
 def _sheet(path: str, data: bytes, options: Namespace) -> str:

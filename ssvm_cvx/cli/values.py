@@ -133,7 +133,8 @@ def _stray(table: Table, name: str, row: int, what: str, mend: str | None) -> st
     if mend is None:
         marks_a_gap = f", or give --missing={shlex.quote(cell)} if it marks a missing value"
         mend = "correct it" + marks_a_gap * (not re.search(r"\d", cell) and len(cell) < 60)
-    mend += table.or_drop(name) + _or_categories(name) * (what == "a number" and not re.search(r"\d[.,]\d", cell))
+    may_be_a_code = what == "a number" and not cells.NUMBER.fullmatch(cell.replace(",", "."))
+    mend += table.or_drop(name) + _or_categories(name) * may_be_a_code
     return f"{table.path}, row {row}, column {name!r} has the text {cell[:60]!r} where {what} is needed: {mend}."
 
 
