@@ -1,6 +1,7 @@
 """A table means the same in any container and any type. What cannot be used is refused by name."""
 
 import datetime as dt
+import pickle
 from decimal import Decimal
 
 import dask.dataframe as dd
@@ -218,9 +219,35 @@ def test_large_whole_numbers_stay_apart_beside_floats():
     assert divergence(table[:1], table, indicators()).value == pytest.approx(np.log(2))
 
 
-def test_a_tally_from_a_library_with_no_index():
-    law = sv.counts(pl.Series("word", list("abb")).value_counts())
+@pytest.mark.parametrize("column", [pl.Series, pa.array])
+def test_a_tally_from_a_library_with_no_index(column):
+    law = sv.counts(tally := column(list("abb")).value_counts())
     assert dict(zip(law.points, law.weights * law.n, strict=True)) == {"a": 1, "b": 2}
+    with pytest.raises(sv.InputError, match=r"sv\.counts"):
+        sv.mismatched_divergence(sv.samples(tally), law, indicators())
+
+
+def test_a_tally_of_numbers_is_not_read_as_a_sample_in_silence():
+    with pytest.warns(UserWarning, match=r"sv\.counts"):
+        sv.samples(pd.Series([0, 0, 0, 1, 1, 2]).value_counts())
+
+
+def test_row_labels_in_an_arrow_table_are_no_column():
+    table = mixed(40)[["size", "count"]]
+    assert divergence(pa.table(table.sample(frac=1, random_state=0)), table).value == pytest.approx(0, abs=1e-12)
+
+
+def test_polars_vectors_and_long_integers():
+    assert divergence(pl.Series(np.eye(3)[:2]), np.eye(3)).value == pytest.approx(np.log(1.5))
+    assert divergence(pl.Series([1, 2], dtype=pl.Int128), [1, 2, 3, 4], indicators()).value == pytest.approx(np.log(2))
+
+
+def test_symbols_of_single_precision_pickled_by_the_first_release():
+    symbols = np.float32([0.3, 0.1, 0.2]).astype(float)
+    plane = divergence(symbols[[0, 0, 1, 2]], symbols, indicators()).hyperplane
+    expected = plane(symbols)
+    plane.features.alphabet._sorted = np.sort(symbols)  # that release did not read them as decimals
+    assert pickle.loads(pickle.dumps(plane))(symbols) == pytest.approx(expected)
 
 
 def test_powers_of_dates_beside_words_keep_their_digits():
@@ -288,6 +315,9 @@ REFUSED = {
     "missing value.*row 1, column 'v'": lambda: margin(with_cells(ARROW_NAN)),
     "missing value.*row 0, column 'v'": lambda: margin(pl.DataFrame({"v": [None, "a"]})),
     "missing value.*row 1, column 0": lambda: margin(np.ma.array([[1], [2]], mask=[[0], [1]])),
+    "missing value.*row 1, column 1": lambda: margin(list(np.ma.masked_greater([[1, 2], [3, 4]], 3))),
+    "missing value.*row 1, column 'u'": lambda: margin(np.ma.array([(1,), (2,)], [("u", "f8")], mask=[(0,), (1,)])),
+    "two columns of one name": lambda: margin(pa.table([[1, 2], [3, 4]], names=["a", "a"])),
     "inf.*row 1, column 'v'": lambda: margin(with_cells(pd.Series([1, np.inf, "a"], dtype=object))),
     "column 'v' has cells that cannot be compared": lambda: margin(with_cells([[1], [2, 3]])),
     "groups has a missing value.*row 1": lambda: sv.samples([1, 2], groups=["a", None]),

@@ -47,6 +47,8 @@ def as_array(values: Any, name: str) -> Array:
     if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(values):
         check_size(values.shape[0], values.shape[-1], name)
         return values.toarray()
+    if "numpy.ma" in sys.modules and isinstance(values, list | tuple) and np.ma.MaskedArray in set(map(type, values)):
+        values = [row.tolist() if np.ma.isMaskedArray(row) else row for row in values]  # NumPy would unmask the rows
     if "numpy.ma" in sys.modules and isinstance(values, np.ma.MaskedArray) and not values.dtype.names:
         if np.ma.is_masked(values):
             data = as_array(values.data, name)

@@ -11,7 +11,7 @@ from ..numerics.cloud import Weighted, uniform
 from ..numerics.floats import Array
 from .checks import check_rows_match, is_pandas, masses
 from .frames import from_any_library
-from .points import Alphabet, Layout, Points, as_points, read_points, refuse_missing, show, take
+from .points import TALLY_NAMES, Alphabet, Layout, Points, as_points, read_points, refuse_missing, show, take
 from .stored import Source, TiltedWeights, is_stored
 
 
@@ -167,7 +167,7 @@ def _is_complete(alphabet: Points) -> bool:
 
 def _on_alphabet(values: Any, alphabet: Any, name: str) -> tuple[Points, Array]:
     symbols, values = None, from_any_library(values)
-    if is_pandas(values, "DataFrame") and values.shape[1] > 1 and values.columns[-1] in ("count", "proportion"):
+    if is_pandas(values, "DataFrame") and values.shape[1] > 1 and values.columns[-1] in TALLY_NAMES:
         values = values.set_index(list(values.columns[:-1]))  # value_counts(), from a library with no index
     if isinstance(values, Mapping):
         symbols, values = list(values), list(values.values())

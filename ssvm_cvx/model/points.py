@@ -1,6 +1,7 @@
 """Points: a 1-D array of numbers or symbols, a 2-D array of rows, or a DataFrame."""
 
 import datetime as dt
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -28,6 +29,8 @@ from .columns import (
 from .frames import from_any_library
 
 Points = Any
+TALLY_NAMES = {"count", "counts", "proportion"}  # as value_counts() names its column
+FOR_A_TALLY = " For the number of times that each value was seen, use sv.counts()."
 PLAIN_TYPES = {np.dtype(float), np.dtype(np.int64), np.dtype(bool)}
 
 
@@ -42,12 +45,24 @@ def as_points(values: Any, name: str, *, copy: bool = True, missing: bool = Fals
 def read_points(values: Any, name: str, *, copy: bool = True) -> tuple[Points, bool]:
     """Points that may have missing values, and whether they have none."""
     values = from_any_library(values)
+    if _is_tally(values):
+        warnings.warn(
+            f"{name} looks like the result of value_counts(), and each count is taken for one observation. For the "
+            "values that were counted, use sv.counts(). If the counts are the observations, rename their column.",
+            stacklevel=4,
+        )
     if is_pandas(values, "MultiIndex"):  # named levels are columns
         values = values.tolist() if None in values.names else values.to_frame(index=False, allow_duplicates=True)
     points, complete = (_read_frame if is_pandas(values, "DataFrame") else _read_array)(values, name, copy)
     if not points.size:
         raise InputError(f"{name} is empty, with no {'columns' if len(points) else 'rows'}: give at least one point.")
     return points, complete
+
+
+def _is_tally(values: Any) -> bool:
+    if not (is_pandas(values, "Series") and values.name in TALLY_NAMES):
+        return False
+    return len(values) > 1 and values.dtype.kind in "iuf" and values.is_monotonic_decreasing
 
 
 def refuse_missing(points: Points, name: str) -> None:
@@ -189,18 +204,22 @@ class Layout:
                     f"{name} has {column.kind}, such as {column.example()}, where the other points have {kind}. "
                     "These types cannot be compared: correct that cell, or store the column in one way on both sides. "
                     "Convert text to numbers or dates and not the reverse, and give dates the zone they were taken in."
+                    + FOR_A_TALLY
+                    * (column.kind == NUMBERS and self.width is None)
                 )
         return points
 
     def _reshaped(self, points: Points, name: str) -> Points:
+        labels = ()
         if is_pandas(points, "DataFrame"):
+            labels = points.columns
             if self.columns is not None:
                 if tuple(points.columns) == self.columns:
                     return points
                 if odd := set(points.columns) ^ set(self.columns):
                     raise InputError(
                         f"{name} has the columns {list(points.columns)}, but {list(self.columns)} are expected: "
-                        f"add, drop or rename {sorted(odd, key=str)}."
+                        f"add, drop or rename {sorted(odd, key=str)}.{FOR_A_TALLY * bool(odd & TALLY_NAMES)}"
                     )
                 return points[list(self.columns)]
             points = as_array(points, name)
@@ -208,6 +227,7 @@ class Layout:
         if width != (self.width or 1):
             raise InputError(
                 f"{name} has {width} columns, but {self.width or 1} are expected: use the same columns throughout."
+                + FOR_A_TALLY * bool({*labels, *(self.columns or ())} & TALLY_NAMES)
             )
         points = points.reshape(-1) if self.width is None else points.reshape(-1, width)
         if self.columns is None:
@@ -242,6 +262,14 @@ class Alphabet:
             self.codes = np.array([seen.setdefault(key, len(seen)) for key in _hashable(points)])
             self.first = np.unique(self.codes, return_index=True)[1]
         self.symbols = take(points, self.first)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Release 0.1.0 pickled other keys for floats of single precision."""
+        vars(self).update(state)
+        if self.is_numeric and not self.is_numbered:
+            keys = _keys(as_array(self.symbols, "points"))
+            self._codes = np.argsort(keys, kind="stable")
+            self._sorted = keys[self._codes]
 
     def __len__(self) -> int:
         return len(self.first)
