@@ -128,6 +128,23 @@ def test_swapped_columns_are_matched_by_name():
     assert divergence(records[["b", "a"]], records).value == pytest.approx(0, abs=1e-12)
 
 
+def test_single_rows_are_matched_by_name():
+    table = mixed(60)[["size", "count", "word"]]
+    for columns in (["count", "size"], ["word", "count", "size"]):
+        plane = sv.soft_margin(table[columns[::-1]], table["size"] > 0).solve().hyperplane
+        for rows in (table[columns].to_dict("records"), list(table[columns].itertuples(index=False))):
+            assert plane(rows) == pytest.approx(plane(table[columns])) and plane(rows[0]) == pytest.approx(
+                plane(rows)[0]
+            )
+        with pytest.raises(sv.InputError, match="missing value.*column 'size'"):
+            plane(rows[0]._replace(size=None))
+
+
+def test_decimals_in_single_precision_are_the_same_symbols():
+    prices = np.array([0.1, 19.99, 1234.567, 123456.7])
+    assert divergence(prices.astype("f4"), prices, indicators()).value == pytest.approx(0, abs=1e-12)
+
+
 DATES = {
     "seconds": lambda days: days.dt.as_unit("s"),
     "days": lambda days: days.to_numpy().astype("M8[D]"),

@@ -174,9 +174,10 @@ def as_typed(values: Array, sums: bool = True) -> Array:
     """Floats as the decimals that they stand for: 0.1 + 0.2, and 0.3 in single precision, are both 0.3."""
     with np.errstate(all="ignore"):
         single = (values.astype(np.float32) == values) & (values != np.round(values))
-        if single.any():
-            short = _rounded(values, 6)
-            values = np.where(single & (short.astype(np.float32) == values), short, values)
+        for digits in (6, 7) if single.any() else ():
+            short = _rounded(values, digits)
+            fits = single & (short.astype(np.float32) == values)
+            values, single = np.where(fits, short, values), single & ~fits
         if sums:
             short = _rounded(values, 12)
             values = np.where(abs(short - values) <= 8 * abs(np.spacing(values)), short, values)

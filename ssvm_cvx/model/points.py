@@ -12,7 +12,7 @@ import numpy as np
 from ..errors import InputError
 from ..numerics.blocks import is_finite
 from ..numerics.floats import Array
-from .checks import MISSING, as_array, check_complete, is_pandas, plain, refuse_first
+from .checks import MISSING, as_array, check_complete, is_number, is_pandas, plain, refuse_first
 from .columns import (
     EMPTY,
     NUMBERS,
@@ -183,9 +183,8 @@ class Layout:
 
     def read(self, values: Any, name: str, *, missing: bool = False) -> Points:
         """Points for one use. A single point is accepted too."""
-        if self.columns is not None and (isinstance(values, Mapping) or is_pandas(values, "Series")):
-            if set(values.keys()) == set(self.columns):
-                values = np.fromiter((values[label] for label in self.columns), object)
+        if self.columns is not None:
+            values = _from_records(values, self.columns)
         if np.isscalar(values) or getattr(values, "ndim", None) == 0 or isinstance(values, dt.date | dt.timedelta):
             values = [plain(values)]
         points = as_points(values, name, copy=False, missing=missing)
@@ -235,6 +234,22 @@ class Layout:
         import pandas as pd
 
         return _standard_frame(pd.DataFrame(points, columns=list(self.columns)), name)
+
+
+def _from_records(values: Any, columns: tuple[Any, ...]) -> Any:
+    """A frame, if these are one or more dicts, Series or named tuples with just these columns."""
+    rows = []
+    for row in values if isinstance(values, list) and values else [values]:
+        row = row._asdict() if isinstance(row, tuple) and hasattr(row, "_asdict") else row
+        if not (isinstance(row, Mapping) or is_pandas(row, "Series")) or set(row.keys()) != set(columns):
+            return values
+        rows.append(np.fromiter((row[label] for label in columns), object))
+    import pandas as pd
+
+    cells = np.stack(rows)
+    if all(map(is_number, cells.flat)) and (cells == cells).all():  # a stream's rows are too many for frames
+        return cells
+    return pd.DataFrame(cells, columns=list(columns), dtype=object)
 
 
 def _kinds(points: Points) -> list[str]:
