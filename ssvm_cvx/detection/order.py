@@ -15,7 +15,7 @@ from .pool import Pool
 from .units import whole_groups
 
 COMMON_WORDS = 3
-LONG_ENOUGH = 50  # rows: so many would show a dependence that the other sample has
+LONG_ENOUGH = 140  # rows, times the reach of a dependence, for it to be sure to show
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,8 @@ def judge(pool: Pool, independent: bool | None) -> Order | None:
         # A sample that changes part of the way through looks dependent, but that change is what we are looking for.
         level = serial.without_steps(series[last])
         if last and 0 in found and found[0].pvalue <= serial.DOUBTFUL:
-            series[last] = level if len(series[0]) >= len(level) else series[last]
+            if len(series[0]) >= len(level) and found[last].reach > 2 * found[0].reach:
+                series[last] = level
         elif independent is None and (rest := serial.dependence([level])).pvalue > 2 * serial.DOUBTFUL:
             series[last], found[last] = level, rest
     if not series:
@@ -80,8 +81,10 @@ def judge(pool: Pool, independent: bool | None) -> Order | None:
     if independent is None and joint.pvalue > serial.DOUBTFUL:
         return None
     other, alone = last - clearest, None
-    lacks_it = other in found and len(series[other]) >= LONG_ENOUGH and found[other].pvalue > 4 * serial.DOUBTFUL
-    if not last or other not in series or (lacks_it and (found[clearest].reach > 0.7 or found[clearest].period > 1)):
+    # One side lacks the other's dependence only if it has the rows to show it.
+    strength = 1.0 if found[clearest].period > 1 else min(found[clearest].reach, 2.0)
+    lacks_it = other in series and strength > 0.7 and len(series[other]) * strength >= LONG_ENOUGH
+    if not last or other not in series or (lacks_it and found[other].pvalue > 4 * serial.DOUBTFUL):
         alone, joint = clearest, found[clearest]._replace(pvalue=joint.pvalue)
     order = Order("stated", joint.reach, joint.period, len(pool.levels), alone)
     if independent is False:
