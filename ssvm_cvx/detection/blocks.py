@@ -86,16 +86,21 @@ class Blocks:
 
     def _polynomials(self, scores: Array) -> None:
         """Orthonormal in each column, so that a degree which ties make redundant drops out."""
-        present = self.pool.ranks[np.ix_(self.used, self.measured)] >= 0
-        basis = [present / np.sqrt(np.maximum(self.weights @ present, np.float32(1e-30)))]
-        for name in ("level", "spread", "skew", "tails"):
-            term = basis[-1] * scores
-            for lower in basis:
-                term -= lower * np.einsum("i,ij,ij->j", self.weights, term, lower)
-            size = np.sqrt(np.einsum("i,ij,ij->j", self.weights, term, term))
-            term *= (size > 1e-3) / np.maximum(size, np.float32(1e-3))
-            basis = [basis[-1], term]
-            self.sums[name], self.owners[name] = self.members @ term, self.measured
+        found: dict[str, list[Array]] = {name: [] for name in ("level", "spread", "skew", "tails")}
+        step = max(CHUNK_CELLS // len(scores), 1)
+        for chunk in (slice(start, start + step) for start in range(0, scores.shape[1], step)):
+            present = self.pool.ranks[np.ix_(self.used, self.measured[chunk])] >= 0
+            basis = [present / np.sqrt(np.maximum(self.weights @ present, np.float32(1e-30)))]
+            for parts in found.values():
+                term = basis[-1] * scores[:, chunk]
+                for lower in basis:
+                    term -= lower * (self.weights @ (term * lower))
+                size = np.sqrt(self.weights @ (term * term))
+                term *= (size > 1e-3) / np.maximum(size, np.float32(1e-3))
+                basis = [basis[-1], term]
+                parts.append(self.members @ term)
+        for name, parts in found.items():
+            self.sums[name], self.owners[name] = np.hstack(parts), self.measured
         if scores.shape[1] > 1:  # every column moves the same way, as when an instrument drifts
             self.sums["all levels"] = self.sums["level"].sum(axis=1, keepdims=True)
         self.sums["all tails"] = self.sums["tails"].sum(axis=1, keepdims=True)

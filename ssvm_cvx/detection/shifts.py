@@ -49,10 +49,15 @@ def _law_shifts(statistic: LawStatistic, sample: Distribution, features: Feature
         rows = features.stated.rows(points, "sample", sparse=True)
         names = features.stated.names(rows.shape[1])
     if isinstance(rows, np.ndarray):
-        variance = np.array([spread @ (column - spread @ column) ** 2 for column in rows.T])
+        deviation = np.array([_deviation(column - spread @ column, spread) for column in rows.T])
     else:
-        variance = np.maximum((spread @ rows) * (1 - spread @ rows), 0.0)
-    return names, weights[0] @ rows, weights[1] @ rows, np.sqrt(variance * (1 / n + (1 / m if m else 0.0)))
+        deviation = np.sqrt(np.maximum((spread @ rows) * (1 - spread @ rows), 0.0))
+    return names, weights[0] @ rows, weights[1] @ rows, deviation * math.sqrt(1 / n + (1 / m if m else 0.0))
+
+
+def _deviation(centred: Array, weights: Array) -> float:
+    unit = abs(centred).max() or 1.0  # or the squares could overflow
+    return float(unit * np.sqrt(weights @ (centred / unit) ** 2))
 
 
 def _columns_and_spread(points: Points, weights: Array, size: int, m: int, n: int) -> tuple[list[str], Array]:

@@ -6,7 +6,7 @@ tails, as normal scores have. Several series are stretches of one process, and e
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from .floats import Array
 FEWEST_STEPS = 10  # fewer say nothing about their order
 DOUBTFUL, CLEAR = 0.05, 0.002  # p-values for independence
 NEIGHBOURS = 10  # frequencies on each side of a spectral line, which give the level of the noise
+CHUNK_CELLS = 1 << 19
 
 
 class Dependence(NamedTuple):
@@ -58,11 +59,23 @@ def block_length(reach: float, rows: int, width: int = 1) -> tuple[int, int]:
 
 def cycle(series: Array) -> int:
     """The longest period that stands out of the spectrum and fits four times into the series, or 1."""
-    power = abs(np.fft.rfft(series - series.mean(axis=0), axis=0)) ** 2
-    if len(power) < 12:
+    if len(series) < 22:
         return 1
+    bar, step = math.log(CLEAR / 4 / (len(series) // 2 + 1) / series.shape[1]), max(CHUNK_CELLS // len(series), 1)
+    starts = range(0, series.shape[1], step)
+    lines = [(at, start + column) for start in starts for at, column in _lines(series[:, start : start + step], bar)]
+    if not lines:
+        return 1
+    at, column = min(lines)
+    centred, steps = series[:, column] - series[:, column].mean(), np.arange(len(series))
+    finer = (at + np.linspace(-0.5, 0.5, 21)) / len(series)
+    return round(1 / max(finer, key=lambda frequency: abs(np.exp(2j * np.pi * frequency * steps) @ centred)))
+
+
+def _lines(series: Array, bar: float) -> Iterator[tuple[int, int]]:
+    """The frequency and column of each peak whose chance has a logarithm below the bar."""
+    power = abs(np.fft.rfft(series - series.mean(axis=0), axis=0)) ** 2
     power += 1e-9 * power.mean(axis=0) + 1e-30  # rounding is not a line
-    bar, lines = math.log(CLEAR / 4 / power.size), []
     tallest = 4 + np.argpartition(-power[4:], 5, axis=0)[:6]
     # A line must tower over the whole spectrum, which a few rare values cannot do, and then over its neighbours.
     for rank, column in np.argwhere(np.take_along_axis(power, tallest, 0) > -bar * power.mean(axis=0)):
@@ -73,13 +86,7 @@ def cycle(series: Array) -> int:
         others = len(around) - np.arange((len(around) + 1) // 2)
         ratio = heights[at] / np.sort(around)[len(others) - 1]
         if heights[at] >= heights[at - 1 : at + 2].max() and np.log(others / (others + ratio)).sum() < bar:
-            lines.append((at, column))
-    if not lines:
-        return 1
-    at, column = min(lines)
-    centred, steps = series[:, column] - series[:, column].mean(), np.arange(len(series))
-    finer = (at + np.linspace(-0.5, 0.5, 21)) / len(series)
-    return round(1 / max(finer, key=lambda frequency: abs(np.exp(2j * np.pi * frequency * steps) @ centred)))
+            yield at, column
 
 
 def sort_keys(ranks: Array, unordered: Array) -> list[int]:
@@ -119,9 +126,8 @@ def local_pvalue(series: Array) -> float:
     series = series[:, np.array(turns) > 0.1 * np.count_nonzero(steps, axis=0)]
     # A step and the three steps around it share no end, so they are uncorrelated unless the rows remember.
     outer, inner = series[3:] - series[:-3], series[2:-1] - series[1:-2]
-    terms = outer * inner
-    terms = np.column_stack([terms, terms.sum(axis=1)])
-    return float(_tails(terms, overlap=2.0).min())
+    sums, squares = _product_sums(outer, inner, 0.0)
+    return float(_tails(sums, 2 * squares).min())  # neighbouring terms overlap
 
 
 def without_steps(series: Array, cuts: int = 3) -> Array:
@@ -165,22 +171,30 @@ def _scales(series: list[Array]) -> Iterator[tuple[int, list[Array]]]:
 
 def _neighbours(series: list[Array]) -> tuple[Array, Array]:
     """Each column's correlation with the next row, then that of all together; and their adjusted p-values."""
-    products = np.concatenate([part[1:] * part[:-1] for part in series])
-    products = np.column_stack([products, products.sum(axis=1)])
     squares = sum(np.einsum("ij,ij->j", part, part, dtype=float) for part in series)
     squares = np.maximum(np.append(squares, np.sum(squares)), 1e-30)
     rows = sum(map(len, series))
-    products += (squares * len(series) / rows**2).astype(products.dtype)  # what measuring from the mean took away
-    return products.sum(axis=0, dtype=float) / squares * (1 + 3 * len(series) / rows), _tails(products)
+    lost = (squares * len(series) / rows**2).astype(series[0].dtype)  # what measuring from the mean took away
+    sums, sizes = sum(_product_sums(part[1:], part[:-1], lost) for part in series)
+    return sums / squares * (1 + 3 * len(series) / rows), _tails(sums, sizes)
 
 
-def _tails(terms: Array, overlap: float = 1.0) -> Array:
+def _product_sums(first: Array, second: Array, offset: Array | float) -> Any:
+    """The sums, and the sums of squares, of each column's products and last of their total."""
+    found, step = np.zeros((2, first.shape[1] + 1)), max(CHUNK_CELLS // (first.shape[1] + 1), 1)
+    for start in range(0, len(first), step):
+        terms = first[start : start + step] * second[start : start + step]
+        terms = np.column_stack([terms, terms.sum(axis=1)]) + offset
+        found += terms.sum(axis=0, dtype=float), np.einsum("ij,ij->j", terms, terms, dtype=float)
+    return found
+
+
+def _tails(sums: Array, squares: Array) -> Array:
     """Adjusted p-values for each column's mean being above 0. The last column, a total, gets half of the error.
 
     Each sum is measured against its own terms, so that two rare values side by side are no evidence.
     """
     from scipy.special import ndtr
 
-    size = np.sqrt(overlap * np.einsum("ij,ij->j", terms, terms, dtype=float))
-    z = terms.sum(axis=0, dtype=float) / np.maximum(size, 1e-30)
+    z = sums / np.maximum(np.sqrt(squares), 1e-30)
     return np.minimum(ndtr(-z) * 2 * np.append(np.full(len(z) - 1, len(z) - 1), 1), 1.0)
