@@ -11,12 +11,13 @@ from ..model.columns import DISTINCT_SHARE, MEASURED, columns_of, is_numeric
 from ..model.distributions import Distribution
 from ..model.interval import Interval
 from ..model.moment_class import MomentClass
-from ..model.points import Alphabet
+from ..model.points import Alphabet, Points
 from .default_features import is_symbolic
 from .pool import Pool
 from .tallies import THIN_BY_WEIGHT
 
 MANY_ROWS, MANY_REPEATS = 20, 10
+TALLY_NAMES = ("count", "proportion")
 
 
 def check_categories(null: Distribution) -> None:
@@ -31,32 +32,49 @@ def check_categories(null: Distribution) -> None:
 
 
 def check_not_tally(sample: Any, null: Distribution | MomentClass) -> None:
-    """Refuse the number of times that each of the null's symbols was seen, given in place of the observations."""
+    """Refuse the number of times that each symbol was seen, given in place of the observations."""
     symbols = null.points if isinstance(null, Distribution) else getattr(null.members, "points", None)
     if isinstance(sample, Mapping) and not is_pandas(symbols, "DataFrame"):
         raise InputError(
             "sample is a mapping: for the number of times that each symbol was seen, use sv.counts(sample)."
         )
+    if symbols is None or symbols.size != len(symbols):
+        return
+    if is_pandas(sample, "DataFrame") and sample.shape[1] == 1:
+        sample = sample.iloc[:, 0]
+    elif is_pandas(sample, "DataFrame") and sample.shape[1] == 2 and str(sample.columns[1]) in TALLY_NAMES:
+        symbol, seen = sample.columns
+        raise InputError(
+            f"sample looks like a tally, with a column of symbols and one named {seen!r}. Pass how many times each "
+            f"was seen, as in sv.counts(sample['count'], alphabet=sample[{symbol!r}])."
+        )
+    if _is_tally(sample, symbols, null):
+        raise InputError(
+            "sample looks like a tally, with one number for each symbol. If it is, pass sv.counts() of how many times "
+            "each was seen, and do the same for a reference. If these are the observations, pass sv.samples(sample)."
+        )
+
+
+def _is_tally(sample: Any, symbols: Points, null: Distribution | MomentClass) -> bool:
     is_series = is_pandas(sample, "Series")
-    if symbols is None or not (is_series or isinstance(sample, list | tuple) or np.ndim(sample) == 1):
-        return
-    if symbols.size != len(symbols) or not 0 < len(sample) <= 2 * len(symbols):
-        return
+    if not (isinstance(sample, list | tuple) or getattr(sample, "ndim", None) == 1):
+        return False
+    if not 0 < len(sample) <= 2 * len(symbols):
+        return False
     values = as_array(sample, "sample")
     if values.ndim != 1 or values.dtype.kind not in "iuf" or not (values >= 0).all():
-        return
+        return False
+    keyed = is_series and sample.index.is_unique
+    named = keyed and str(sample.name) in TALLY_NAMES and not is_pandas(sample.index, "RangeIndex")
+    if named and sample.is_monotonic_decreasing and (sample.index.name or sample.index.dtype.kind == "O"):
+        return True  # as value_counts() leaves it
     listed = is_symbolic(null) if isinstance(null, Distribution) else not isinstance(null.support, Interval)
-    named = is_series and sample.name in ("count", "proportion") and not is_pandas(sample.index, "RangeIndex")
     if not (listed or named):
-        return
+        return False
     alphabet = Alphabet(symbols)
-    labelled = is_series and sample.index.is_unique and alphabet.contains(sample.index.to_numpy()).mean() > 0.5
+    labelled = keyed and alphabet.contains(sample.index.to_numpy()).mean() > 0.5
     foreign = listed and alphabet.contains(values).mean() < 0.5
-    if (labelled and named) or (foreign and (labelled or 1 < len(values) == len(alphabet))):
-        raise InputError(
-            "sample looks like a tally, with one number for each symbol of the null. If it is, pass sv.counts() of "
-            "how many times each was seen. If these are the observations themselves, pass sv.samples(sample)."
-        )
+    return bool((labelled and named) or (foreign and (labelled or 1 < len(values) == len(alphabet))))
 
 
 def check_repeats(pool: Pool) -> None:

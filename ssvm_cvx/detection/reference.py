@@ -45,6 +45,8 @@ class Comparison:
             length, gap = serial.block_length(order.reach, int(pool.totals.sum()), order.width)
             self.together = blocks(pool, length, gap, order.period)
             self.how += f" of {len(self.together):,} blocks of {self.together.sizes[0]:,.0f} rows: {order.reason}"
+        if self.together is not None and self.together.least_pvalue > alpha:
+            self.how += "; these are too few to reject at this alpha, whatever changed"
 
     @cached_property
     def units(self) -> Units:

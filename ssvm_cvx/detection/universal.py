@@ -13,6 +13,7 @@ from ..errors import InputError
 from ..model.checks import is_number, plain, scalar, whole_number
 from ..model.distributions import Distribution, check_distribution
 from ..model.features import Features, indicators
+from ..model.frames import from_any_library
 from ..model.moment_class import MomentClass
 from ..model.pickling import HoldsFunctions
 from ..model.points import Alphabet, take
@@ -112,7 +113,7 @@ class UniversalTest(HoldsFunctions):
     def test(self, sample: Any) -> UniversalResult:
         """Test raw observations, or an empirical law from `counts` or `samples`."""
         if not isinstance(sample, Distribution):
-            check_not_tally(sample, self.null)
+            check_not_tally(sample := from_any_library(sample), self.null)
         return self.run(self._read(sample), self.independent)
 
     def run(self, sample: Distribution, independent: bool | None) -> UniversalResult:

@@ -15,6 +15,7 @@ from .floats import Array
 FEWEST_STEPS = 10  # fewer say nothing about their order
 DOUBTFUL, CLEAR = 0.05, 0.002  # p-values for independence
 NEIGHBOURS = 10  # frequencies on each side of a spectral line, which give the level of the noise
+SPECTRUM_STEPS = 1 << 16  # a cycle too long for these shows as dependence between long means
 CHUNK_CELLS = 1 << 19
 
 
@@ -61,6 +62,7 @@ def cycle(series: Array) -> int:
     """The longest period that stands out of the spectrum and fits four times into the series, or 1."""
     if len(series) < 22:
         return 1
+    series = series[-SPECTRUM_STEPS:]
     bar, step = math.log(CLEAR / 4 / (len(series) // 2 + 1) / series.shape[1]), max(CHUNK_CELLS // len(series), 1)
     starts = range(0, series.shape[1], step)
     lines = [(at, start + column) for start in starts for at, column in _lines(series[:, start : start + step], bar)]
