@@ -3,20 +3,18 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from ..errors import InputError
 from ..model.checks import as_array, is_pandas
 from ..model.columns import DISTINCT_SHARE, MEASURED, columns_of, is_numeric
 from ..model.distributions import Distribution
 from ..model.interval import Interval
 from ..model.moment_class import MomentClass
+from ..model.order import MANY_REPEATS, MANY_ROWS
 from ..model.points import Alphabet, Points
 from .default_features import is_symbolic
 from .pool import Pool
 from .tallies import THIN_BY_WEIGHT
 
-MANY_ROWS, MANY_REPEATS = 20, 10
 TALLY_NAMES = ("count", "proportion")
 
 

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from ..model.distributions import Distribution
+from ..model.order import evenly_spaced
 from ..model.points import take
 from ..numerics import serial
 from ..numerics.cloud import uniform
@@ -109,8 +110,8 @@ def _is_clock(pool: Pool, points: Array, column: int) -> bool:
     """Dates, or a count in equal steps: sorted by these, a table is a time series."""
     if pool.is_word[column] or pool.is_time[column]:
         return bool(pool.is_time[column])
-    steps = np.diff(pool.levels[column][pool.ranks[points, column]].astype(float))
-    return bool(np.ptp(steps) <= 1e-6 * abs(steps[0]))
+    ranks = pool.ranks[points, column]
+    return evenly_spaced(pool.levels[column][ranks[ranks >= 0]].astype(float))
 
 
 def _remembers(series: Array, is_clock: bool) -> bool:

@@ -177,7 +177,7 @@ def _neighbours(series: list[Array]) -> tuple[Array, Array]:
     squares = np.maximum(np.append(squares, np.sum(squares)), 1e-30)
     rows = sum(map(len, series))
     lost = (squares * len(series) / rows**2).astype(series[0].dtype)  # what measuring from the mean took away
-    sums, sizes = sum(_product_sums(part[1:], part[:-1], lost) for part in series)
+    sums, sizes = np.sum([_product_sums(part[1:], part[:-1], lost) for part in series], axis=0)
     return sums / squares * (1 + 3 * len(series) / rows), _tails(sums, sizes)
 
 
