@@ -1,0 +1,57 @@
+"""What the checker is asked to believe, as plain numbers. Every double stands for the rational number that it is."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Features:
+    """ψ at some points, in one of three forms."""
+
+    values: Any  # n × d feature rows; with `terms`, the points themselves; with `symbols`, the number of each
+    terms: Sequence[tuple[int, ...]] | None = None  # for each monomial, the columns to multiply
+    symbols: int | None = None  # the size of the alphabet, whose indicators are the features
+
+
+@dataclass(frozen=True)
+class Law:
+    """Weighted points. The weights are positive, and need not sum to 1."""
+
+    features: Features | None
+    weights: Any
+    labels: Sequence[Any] = ()  # beside a class: equal labels are one point. On an interval, a point is its own label
+
+
+@dataclass(frozen=True)
+class Class:
+    """The laws with lower ≤ π(ψ) ≤ upper, or else with the moments of the law `like`."""
+
+    features: Features  # at the points of the support; on an interval, at the atoms of the dual point
+    labels: Sequence[Any]
+    lower: Any = None
+    upper: Any = None
+    like: Law | None = None
+    interval: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class Problem:
+    name: str  # the factory's
+    hypotheses: tuple[Any, Any]  # H₀ and H₁. A divergence has (π, μ), and a margin the rows with y = −1 and y = 1
+    eta: float = 0.0
+    ridge: float = 0.0
+    C: float = 1.0
+
+
+@dataclass(frozen=True)
+class Claim:
+    """The value lies in [lower, upper]. The points are only hints: no choice of them can prove a false claim."""
+
+    problem: Problem
+    points: Mapping[str, Any]
+    status: str
+    value: float
+    lower: float
+    upper: float
+    tol: float

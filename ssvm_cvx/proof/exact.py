@@ -1,0 +1,174 @@
+"""Rational numbers, balls, and feature rows in whole numbers.
+
+A ball is a midpoint and a radius that are proven to enclose a real number. A comparison of balls is true only if it
+holds for every number in them, so each test in this package is written to be true when the proof goes through.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from flint import arb, arb_mat, fmpq, fmpq_mat, fmpz_mat
+
+from .claim import Features
+
+Vector = Any  # a NumPy array of rationals or balls
+
+
+class NoProofError(Exception):
+    """The claim's points do not lead to a bound. The message says why."""
+
+
+def rational(value: Any) -> fmpq:
+    return value if isinstance(value, fmpq) else fmpq(*value.as_integer_ratio())
+
+
+def vector(values: Iterable[Any]) -> Vector:
+    return np.fromiter(values, object)
+
+
+def rationals(values: Any) -> Vector:
+    return vector(map(rational, np.ravel(values).tolist()))
+
+
+def weights_of(values: Any, length: int) -> Vector:
+    """Claimed weights, with the negative ones raised to zero."""
+    if len(values) != length:
+        raise NoProofError("the dual point does not have one weight for each row")
+    return rationals(np.maximum(values, 0))
+
+
+def normalised(weights: Vector) -> Vector:
+    if not (mass := weights.sum()) > 0:
+        raise NoProofError("a law in the dual point has no mass")
+    return weights / mass
+
+
+def least(values: Iterable[Any]) -> arb:
+    """A number that is at most each of them."""
+    ends = [ball.lower() if ball.is_finite() else arb.neg_inf() for ball in map(arb, values)]
+    return min(ends, default=arb.pos_inf())
+
+
+def rounded(value: Any, towards: float) -> float:
+    """The nearest double on one side of a ball."""
+    ball = arb(value)
+    end = float(ball.upper() if towards > 0 else ball.lower())
+    if math.isnan(end):
+        return towards
+    return end if (ball <= end if towards > 0 else ball >= end) else math.nextafter(end, towards)
+
+
+def soft_max(scores: Vector, law: Vector, rho: Any) -> Any:
+    """ρΛ(scores/ρ): the maximum at ρ = 0, and the mean at ρ = ∞, which is written None."""
+    if rho is None:
+        return law @ scores
+    top = -least(-scores)
+    return top + rho * (law @ vector(((s - top) / rho).exp() for s in scores)).log() if rho else top
+
+
+def divergence(p: Vector, q: Vector) -> arb:
+    """D(p‖q). A weight is exactly zero, or proven positive."""
+    if not all(b > 0 for a, b in zip(p, q, strict=True) if not a == 0):
+        raise NoProofError("the dual point has mass where its reference law has none")
+    return sum((a * arb(a / b).log() for a, b in zip(p, q, strict=True) if not a == 0), arb(0))
+
+
+def whole(values: Vector) -> tuple[Any, int]:
+    """Rationals as whole numbers over one denominator."""
+    numerators, denominator = fmpq_mat(1, len(values), values.tolist()).numer_denom()
+    return vector(map(int, numerators.entries())), int(denominator)
+
+
+class Rows:
+    """ψ = entries / scale, exactly."""
+
+    def __init__(self, features: Features) -> None:
+        if not np.isfinite(features.values).all():
+            raise NoProofError("a feature is not finite")
+        fraction, exponent = np.frexp(np.asarray(features.values, float))
+        places = 53 - int(exponent.min(initial=53))
+        self.entries = (fraction * 2.0**53).astype(np.int64).astype(object) << (exponent - 53 + places).astype(object)
+        self.scale = 1 << places
+        if features.terms is not None:
+            degree = max(map(len, features.terms))
+            monomials = [self.entries[:, t].prod(axis=1) << places * (degree - len(t)) for t in features.terms]
+            self.entries, self.scale = np.column_stack(monomials), 1 << places * degree
+        self.matrix = fmpz_mat(self.entries.tolist())
+
+    def scores(self, coef: Vector) -> Vector:
+        return vector((self.matrix * fmpq_mat(len(coef), 1, (coef / self.scale).tolist())).entries())
+
+    def moments(self, weights: Vector) -> Vector:
+        kind = arb_mat if any(isinstance(weight, arb) for weight in weights) else fmpq_mat
+        return vector((kind([weights.tolist()]) * kind(self.matrix)).entries()) / self.scale
+
+
+class Symbols:
+    """Indicators, whose rows are never formed."""
+
+    def __init__(self, features: Features) -> None:
+        self.codes, self.size = np.asarray(features.values), features.symbols or 0
+
+    def scores(self, coef: Vector) -> Vector:
+        return coef[self.codes]
+
+    def moments(self, weights: Vector) -> Vector:
+        masses = np.full(self.size, fmpq(0))
+        np.add.at(masses, self.codes, weights)
+        return masses
+
+
+def moved(
+    rows: Sequence[tuple[Any, int]], weights: Vector, room: Vector, residual: Vector, give: Any = 0
+) -> tuple[Vector, Vector]:
+    """Weights whose sum over the rows has changed by exactly `residual`, and each one's change over its room.
+
+    The rows come in blocks of whole numbers, each with its denominator. With B = diag(room)·rows, the changes are
+    B(BᵀB)⁻¹·residual. A ridge leaves the moments free, so there any weights will do: `give` is added to the diagonal
+    of BᵀB, in all but the last column, and lets them move part of the way.
+    """
+    if not any(residual):
+        return weights, 0 * room
+    scale, (sizes, unit) = math.lcm(*(denominator for _, denominator in rows)), whole(room)
+    stacked = np.vstack([block * (scale // denominator) for block, denominator in rows]) * sizes[:, None]
+    b, unit = fmpz_mat(stacked.tolist()), unit * scale
+    gram, right = fmpq_mat(b.transpose() * b), fmpq_mat(len(residual), 1, (residual * unit).tolist())
+    for j in range(len(residual) - 1):
+        gram[j, j] += give * unit**2
+    changes = vector(_times_solution(b, gram, right))
+    return vector(w + r * t if r else w for w, r, t in zip(weights, room, changes, strict=True)), changes
+
+
+def _times_solution(b: fmpz_mat, gram: fmpq_mat, right: fmpq_mat) -> list[arb]:
+    """Balls round b·x, for some x with gram·x = right."""
+    width = gram.ncols()
+    if width > 24:  # exact elimination is slow here, and balls succeed unless the matrix is all but singular
+        changes = (arb_mat(b) * arb_mat(gram).solve(arb_mat(right), nonstop=True)).entries()
+        if all(change.rad() < 2.0**-100 for change in changes):
+            return list(changes)
+    reduced, rank = fmpq_mat([row + end for row, end in zip(gram.tolist(), right.tolist(), strict=True)]).rref()
+    solution = fmpq_mat(width, 1)
+    for row in reduced.tolist()[:rank]:
+        if (pivot := next(j for j, entry in enumerate(row) if entry)) == width:
+            raise NoProofError(
+                "in exact arithmetic no weights on the dual point's rows have the required moments: "
+                "the answer treats features as dependent, or a point as on a face, to within rounding"
+            )
+        solution[pivot, 0] = row[-1]
+    numerators, denominator = solution.numer_denom()
+    return [arb(entry) / denominator for entry in (b * numerators).entries()]
+
+
+def matched(rows: Sequence[tuple[Any, int]], weights: Vector, target: Any = 0) -> Vector:
+    """Non-negative weights near these, whose sum over the rows is exactly the target."""
+    for _ in range(8):
+        ends = np.cumsum([len(block) for block, _ in rows])[:-1]
+        parts = zip(rows, map(whole, np.split(weights, ends)), strict=True)
+        residual = target - sum((sizes @ block) * fmpq(1, unit * scale) for (block, scale), (sizes, unit) in parts)
+        found, changes = moved(rows, weights, weights, residual)
+        if all(change > -1 for change in changes):
+            return found
+        weights = np.where([change > -0.5 for change in changes], weights, fmpq(0))  # such rows lie off a face
+    raise NoProofError("the dual point is too far from meeting its constraints to be repaired")
