@@ -8,6 +8,7 @@ from .model.interval import Interval
 from .model.moment_class import MomentClass
 from .programs.assumptions import assumptions
 from .programs.chernoff import chernoff_information
+from .programs.claims import check
 from .programs.curve import ExponentCurve, exponent_curve
 from .programs.divergence import mismatched_divergence
 from .programs.exponent import error_exponent
@@ -39,6 +40,7 @@ __all__ = [
     "StreamingExponent",
     "UniversalTest",
     "assumptions",
+    "check",
     "chernoff_information",
     "counts",
     "error_exponent",

@@ -295,7 +295,7 @@ REFUSED = {
     "2 entries, but there are 1": lambda: sv.MomentClass(linear(), [1, 2], support=Z),
     "lower .* is above upper": lambda: sv.MomentClass(linear(), lower=1, upper=0.5, support=Z),
     "give a finite support": lambda: sv.MomentClass(np.sin, [0.5], support=UNIT),
-    "finite ends": lambda: sv.Interval(0, np.inf),
+    "two numbers with a < b": lambda: sv.Interval(np.inf, np.inf),
     "mass at 1.5, outside": lambda: sv.robust_divergence(sv.samples([0.5, 1.5]), mean_is(0.5, UNIT)),
     "state its support": lambda: sv.robust_exponent(mean_is(1, "observed"), UNIFORM, 0.1),
     r"polynomial\(10\) on 64 columns.*lower the degree": lambda: sv.max_margin(
@@ -312,9 +312,3 @@ REFUSED = {
 def test_bad_input_is_refused_with_its_cause(message):
     with pytest.raises(sv.InputError, match=message):
         REFUSED[message]()
-
-
-def test_an_empty_class_on_a_table_s_own_rows_is_infinitely_far():
-    solution = sv.robust_divergence(UNIFORM, sv.MomentClass(Z, [3], support=range(3))).solve()
-    assert solution.status == "infinite" and solution.certificate.verify()
-    assert "empty: moment 0" in solution.message

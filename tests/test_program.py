@@ -72,9 +72,17 @@ def test_the_default_escalates_and_records_what_it_tried(monkeypatch):
     assert [(a.solver, a.status) for a in solution.attempts] == [("NEWTON", "inaccurate"), ("CLARABEL", "optimal")]
 
 
-def test_what_double_precision_cannot_settle_is_an_error_not_an_answer():
+def test_what_double_precision_cannot_settle_is_solved_in_more():
+    """On 31 points the polynomials of degree 30 are all the functions."""
+    p, q = np.random.default_rng(0).dirichlet(np.ones(31), 2)
+    solution = sv.mismatched_divergence(*(sv.pmf(row, np.linspace(0, 1, 31)) for row in (p, q)), polynomial(30)).solve()
+    assert solution.value == pytest.approx(p @ np.log(p / q), rel=1e-6)
+
+
+def test_a_failure_leads_with_its_cause(monkeypatch):
+    monkeypatch.setattr("ssvm_cvx.programs.judging.MAX_PRECISE_CELLS", 0)
     p, q = (sv.pmf(row, np.linspace(0, 1, 60)) for row in np.random.default_rng(0).dirichlet(np.ones(60), 2))
-    with pytest.raises(sv.SolveError, match="NEWTON primal.*CLARABEL dual.*SCS"):
+    with pytest.raises(sv.SolveError, match=r"^mismatched_divergence has no certified answer, because double .* in \["):
         sv.mismatched_divergence(p, q, polynomial(30)).solve()
 
 
@@ -125,12 +133,11 @@ def test_many_rows_are_certified_by_newton(name):
 @pytest.mark.parametrize("name", ["divergence", "exponent", "chernoff"])
 def test_newton_meets_a_tight_tolerance(name):
     solution = LARGE[name]().solve("NEWTON", tol=1e-12)
-    assert solution.gap <= 1e-12 * solution.value
+    assert solution.gap <= 1e-12
 
 
-def test_a_margin_whose_square_overflows_is_an_error_not_a_crash():
-    with pytest.raises(sv.SolveError):
-        sv.max_margin(np.array([0, 1, 3, 5]) * 1e170, [0, 0, 1, 1]).solve()
+def test_a_margin_whose_square_overflows():
+    assert sv.max_margin(np.array([0, 1, 3, 5]) * 1e170, [0, 0, 1, 1]).solve().value == pytest.approx(1e170)
 
 
 def test_one_stray_row_among_many_makes_them_inseparable():

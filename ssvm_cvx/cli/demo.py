@@ -34,6 +34,7 @@ def run(options: Namespace) -> Report:
     }
     with saving(options.figure, (15, 4.8)) as figure:
         solutions = [program.solve() for program in programs.values()]
+        verdicts = [sv.check(solution).verdict for solution in solutions]
         table = exponent.compare()
         margin, _, test, _ = solutions
         assert margin.hyperplane is not None
@@ -45,15 +46,19 @@ def run(options: Namespace) -> Report:
         )
 
     rows = [
-        [title, solution.name, f"{solution.value:.9g}", bracket(solution.lower, solution.upper), solution.solver]
-        for title, solution in zip(programs, solutions, strict=True)
+        [title, solution.name, f"{solution.value:.9g}", bracket(solution.lower, solution.upper), verdict]
+        for title, solution, verdict in zip(programs, solutions, verdicts, strict=True)
     ]
     paragraphs = [
         f"Handwritten 7s (H0, {sevens.n} images) against 8s (H1, {eights.n} images).\n"
         "All but the margin use two features: the ink in the top and in the bottom half.",
-        aligned([["quantity", "factory", "value", "proven bracket", "solver"], *rows]),
+        aligned([["quantity", "factory", "value", "bracket", "exact check"], *rows]),
+        f"{verdicts.count('proven')} of {len(verdicts)} answers were proven again by sv.check, in exact arithmetic.",
         test.message,
         f"beta({ETA}) again, by each solver on each form:\n{comparison_text(table)}",
     ]
-    fields = {solution.name: solution_fields(solution) for solution in solutions}
+    fields = {
+        solution.name: solution_fields(solution) | {"check": verdict}
+        for solution, verdict in zip(solutions, verdicts, strict=True)
+    }
     return Report("\n\n".join(paragraphs), fields | {"solvers": comparison_rows(table), "figure": options.figure})

@@ -99,7 +99,7 @@ class Betting:
         for direction in directions:
             (least, most), rounding = self.statistic.span(direction), 1e-13 * float(size @ abs(direction))
             if most > rounding and least < -rounding:
-                bets.append(direction / (rounding - least))
+                bets.append(direction / (rounding - least * (1 + 1e-13)))
         return bets
 
     def pvalue(self, sample: Distribution, value: float, effect: float = 1.0) -> float:

@@ -171,8 +171,6 @@ class ClassStatistic:
     merges = True
 
     def __init__(self, moment_class: MomentClass) -> None:
-        if moment_class.why_empty:
-            raise InputError(moment_class.why_empty)
         self.moment_class, self.members = moment_class, moment_class.members
         self.layout = None if self.members is None else self.members.limits.features.layout
         self.working = None if self.members is None else self.members.on(self.members.face)

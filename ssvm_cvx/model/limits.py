@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..numerics.floats import Array
+from ..numerics.floats import MEAN_ERROR, Array, dot_error
 from .maps import FeatureMap
 from .points import Points
+from .polynomial import degree_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,3 +42,14 @@ class Limits:
         centre[self.column] = self.centre
         constant = (self.sign * multipliers) @ (centre[self.column] - self.centre - self.shift)
         return np.bincount(self.column, self.sign * multipliers, self.width), centre, float(constant)
+
+    def multipliers(self, normal: Array) -> Array:
+        """The inverse of `affine`. Of a moment's two bounds, the one that the sign points to takes it."""
+        signed = self.sign * normal[self.column]
+        return np.where(self.one_sided, np.maximum(signed, 0.0), signed)
+
+    @property
+    def doubt(self) -> Array:
+        """A bound on the error that every row of excess shares: that of the moments, and of our own monomials."""
+        degree = degree_of(self.features)
+        return MEAN_ERROR * self.blur + (dot_error(degree) * abs(self.centre) if degree > 1 else 0.0)

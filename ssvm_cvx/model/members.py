@@ -3,20 +3,27 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from fractions import Fraction
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-from numpy.polynomial import Chebyshev
 
 from ..numerics.cloud import CENTRED_CELLS, Cloud, uniform
+from ..numerics.dependence import Weighed, dependences, exposed, grain_of
+from ..numerics.feasibility import Move, Slope, smallest_move
 from ..numerics.floats import ROUNDING, Array, as_pmf, is_pmf
 from ..numerics.frame import Frame, span_frame
 from ..numerics.linear import project
 from ..numerics.pair import Pair
+from ..numerics.rounding import moments_and_doubt, scores_and_doubt
 from .interval import Interval
 from .limits import Limits
 from .points import Points
+from .polynomial import Polynomial
+
+TWINS = 1e-7  # of the points' range: atoms this close stand for one
 
 
 class _Cone(Pair):
@@ -36,6 +43,8 @@ class Members:
     across the class, and is non-negative, exactly when `offsets + rows @ λ` ≥ 0.
     """
 
+    known_weights: Array | None = None  # a member, if the moments were taken from one
+
     def __init__(
         self, limits: Limits, points: Points, interval: Interval | None = None, psi: Array | None = None
     ) -> None:
@@ -51,7 +60,6 @@ class Members:
             whole = Cloud(rows, uniform(len(rows)))
         origin = Cloud(np.zeros((1, len(limits.column))), uniform(1), None, limits.blur)
         self.cone = _Cone([whole, origin], 0.0, abs(limits.centre))
-        self.known: Array | None = None  # points on which some member is known to have mass
         self._extensions: dict[bytes, Members] = {}
 
     def __len__(self) -> int:
@@ -66,43 +74,100 @@ class Members:
         return self.cone.given[0].points(slice(len(self), None))
 
     @property
+    def grain(self) -> Array:
+        """The magnitudes at which the moments were rounded."""
+        return abs(self.limits.centre) + 4 * self.limits.blur
+
+    @property
     def face(self) -> Array | None:
         """Multipliers v with v·excess ≥ 0 everywhere, so that no member has mass where it is positive."""
         if self.cone.face is None:
             return None
-        face = -self.cone.face
-        return face if self.known is None or self.on(face).inside[self.known].all() else None
+        return self.on(-self.cone.face).face
 
     def on(self, face: Array | None) -> Working:
-        """The part that a face leaves. A face that is none leaves everything."""
-        if face is not None and self.cone.separates(-face):
+        """The part that a face leaves. One that fails at any row is no face, and leaves everything."""
+        if face is not None and (key := face.tobytes()) not in self._workings:
+            self._workings[key] = self._on(face)
+        found = None if face is None else self._workings[key]
+        return found or Working(self, self.cone, np.ones(len(self.cone.given[0]), bool), None)
+
+    @cached_property
+    def _workings(self) -> dict[bytes, Working | None]:
+        return {}
+
+    def _on(self, face: Array) -> Working | None:
+        if self.cone.separates(-face) and self.known_weights is None:
             return Working(self, self.cone, np.zeros(len(self.cone.given[0]), bool), face)
-        part = None if face is None else self.cone.on_face(-face)
-        if part is None or part.masks is None:
-            return Working(self, self.cone, np.ones(len(self.cone.given[0]), bool), None)
-        return Working(self, part, part.masks[0], face)
+        if (part := self.cone.on_face(-face)) is None or part.masks is None:
+            return None
+        working = Working(self, part, part.masks[0], face)
+        tight = ~working.loose
+        cloud, grain, target = self.uncentred(tight)
+        level = cloud.points(working.inside)[:1] @ face[tight]
+        found = (
+            exposed(np.append(face[tight], -level), [Weighed(cloud, 1.0 * working.inside)], [1.0], grain, target)
+            if len(level)
+            else None
+        )
+        return working if found is not None and (found[:-1][self.limits.one_sided[tight]] > 0).all() else None
+
+    def uncentred(self, constraints: Array) -> tuple[Cloud, Array, Weighed]:
+        """Some constraints' rows, their grain, and what they must average to, all measured from a typical row.
+
+        Dependence is judged on these. Less a moment that one far point has made huge, all other rows would look alike.
+        """
+        limits = self.limits
+        rows = limits.features.rows(self.points, "support")[:, limits.column[constraints]] * limits.sign[constraints]
+        centre = Cloud(rows, uniform(len(rows))).typical_row().copy()
+        cloud = Cloud(np.subtract(rows, centre, out=rows), uniform(len(rows)))
+        if self.known_weights is not None:
+            return cloud, grain_of(centre, [cloud]), Weighed(cloud, self.known_weights)
+        moments = (limits.sign * limits.centre)[constraints] - centre + limits.shift[constraints]
+        target = Cloud(moments[None], uniform(1), None, limits.blur[constraints] + abs(centre) / 4)
+        return cloud, grain_of(centre, [cloud]), Weighed(target, np.ones(1))
 
     # On an interval
 
     def extended(self, atoms: Array | None) -> Members:
         if atoms is None or not len(atoms) or self.interval is None:
             return self
-        if atoms.tobytes() not in self._extensions:
-            inside = np.clip(atoms, self.interval.a, self.interval.b)
-            self._extensions = {atoms.tobytes(): Members(self.limits, np.append(self.points, inside), self.interval)}
-        return self._extensions.get(atoms.tobytes()) or self.extended(atoms)
+        if (found := self._extensions.get(atoms.tobytes())) is None:
+            found = Members(self.limits, np.append(self.points, np.clip(atoms, *self.interval.ends)), self.interval)
+            found.cone.face = self.cone.face  # the interval's own, whatever the points
+            self._extensions = {atoms.tobytes(): found}
+        return found
 
-    def polynomial(self, multipliers: Array, over: Interval) -> Chebyshev:
-        return Chebyshev.interpolate(lambda z: self.limits.excess(z) @ multipliers, self.limits.width, (over.a, over.b))
+    @property
+    def far_points(self) -> Array:
+        return np.zeros(0) if self.interval is None else self.interval.beyond(self.points, self.limits.width)
+
+    def polynomial(self, multipliers: Array) -> Any:
+        """multipliers · excess, with rational coefficients."""
+        from flint import fmpq, fmpq_poly
+
+        normal, centre, constant = self.limits.affine(np.nan_to_num(multipliers, posinf=0.0, neginf=0.0))
+        features = self.limits.features
+        *coef, shifted = features.rebased(normal, 1) if isinstance(features, Polynomial) else [*normal, 0]
+        level = (
+            shifted + Fraction(constant) - sum(Fraction(c) * Fraction(m) for c, m in zip(normal, centre, strict=True))
+        )
+        return fmpq_poly([fmpq(*c.as_integer_ratio()) for c in (level, *coef)])
 
     def turning_points(self, multipliers: Array) -> Array:
+        """Where multipliers · excess is least or greatest. A far point stands for an end that is infinite."""
         if self.interval is None:
             return np.zeros(0)
-        return self.interval.turning_points(self.polynomial(multipliers, self.interval).deriv())
+        from ..numerics.precise.polynomials import real_roots
+
+        every = np.append(self.points, self.far_points)
+        ends = every.min(), every.max()
+        return np.unique(np.append(real_roots(self.polynomial(multipliers).derivative(), ends), ends))
 
     def around(self, spots: Array) -> Array:
-        """New points, finer than those that we have, near each spot."""
+        """New points, finer than those that we have, near each spot. A far one is approached by stages."""
         have = np.unique(self.points)
+        spots = np.clip(spots, have[0] - 3 * np.ptp(have), have[-1] + 3 * np.ptp(have))
         at = np.searchsorted(have, spots)
         finer = np.linspace(have[np.maximum(at - 2, 0)], have[np.minimum(at + 1, len(have) - 1)], 25)
         return np.setdiff1d(np.append(finer, spots), have)
@@ -114,7 +179,7 @@ class Members:
         and weights on the points and then the roots.
         """
         assert self.interval is not None
-        (a, b), excess = (self.interval.a, self.interval.b), self.limits.excess
+        (a, b), excess = (self.points.min(), self.points.max()), self.limits.excess
         spots = self.turning_points(multipliers)
         roots, kept = spots[excess(spots) @ multipliers < -1 + 1e-6], np.where(fixed, pi, 0.0)
         if not len(roots):
@@ -129,33 +194,9 @@ class Members:
             step = np.linalg.lstsq(moves.T, -(weights @ rows / scale)[binding], rcond=1e-12)[0]
             kept, masses = np.split(np.maximum(weights + np.sqrt(weights) * step[: len(rows)], 0.0), [len(kept)])
             roots = np.clip(roots + (b - a) * step[len(rows) :], a, b)
-        return roots, np.append(kept, masses)
-
-    def holds_between(self, face: Array | None) -> bool:
-        """Whether a face found on these points is also one of the whole interval."""
-        if face is None or self.interval is None:
-            return True
-        return self.extended(self.turning_points(face)).on(face).face is not None
-
-    def settled(self) -> Members:
-        """Add points until the class has no face here that it does not have on the interval."""
-        members = self
-        for atoms, edge in self.interval.edges(self.limits) if self.interval else ():
-            finer = self.extended(np.setdiff1d(atoms, self.points))
-            if (working := finer.on(edge)).face is not None and finer.holds_between(edge):
-                if working.size and (working.part.face is None or not working.part.separates(working.part.face)):
-                    finer.cone.face = -edge
-                    return finer
-        for _ in range(60):
-            if (face := members.face) is None or members.interval is None:
-                break
-            spots = members.turning_points(face)
-            if members.holds_between(face):
-                finer = members.extended(np.setdiff1d(spots, members.points))
-                finer.cone.face = -face
-                return finer
-            members = members.extended(members.around(spots[members.limits.excess(spots) @ face <= 0]))
-        return members
+        # So few atoms could meet the moments only to within rounding, so each is split in two.
+        twins = np.clip(np.add.outer(roots, TWINS * (b - a) * np.array([-0.5, 0.5])).ravel(), a, b)
+        return twins, np.append(kept, np.repeat(masses / 2, 2))
 
 
 @dataclass(frozen=True, eq=False)
@@ -207,13 +248,12 @@ class Working:
         If ℓ dips to −δ anywhere on the support, (ℓ + δ)/(1 + δ) is feasible.
         """
         members = self.members
-        inherited = members.limits.blur @ abs(multipliers)
-        if members.interval is not None:  # here the features' own rounding is ours to answer for
-            inherited += abs(members.limits.centre) @ abs(multipliers)
+        inherited = members.limits.doubt @ abs(multipliers)
 
         def of_block(_: slice, excess: Array) -> tuple[Array, Array]:
-            values = excess @ multipliers
-            return values, values - ROUNDING * (abs(excess) @ abs(multipliers) + inherited)
+            values, doubt = scores_and_doubt(members.cloud, multipliers, excess)
+            doubt += inherited
+            return values, np.subtract(values, doubt, out=doubt)
 
         parts = (members.cloud if self.face is None else members.cloud.subset(self.inside)).each(of_block)
         if members.interval is not None and self.face is None:
@@ -227,14 +267,28 @@ class Working:
             return (np.log1p(least + dip) - math.log1p(dip),) * 2
         return np.log1p(values, out=values), np.log1p(least, out=least)
 
-    def mismatch(self, pi: Array, multipliers: Array) -> tuple[float, float]:
-        """What the dual pays for π's distance from the class, and that distance."""
-        if not is_pmf(pi, len(self.members)) or (self.face is not None and pi[~self.inside].any()):
-            return math.inf, math.inf
-        moments, size = self.members.cloud.moments(pi)
-        return self.part.price(
-            np.where(self.loose, np.maximum(moments, 0.0), moments), size + self.members.limits.blur, multipliers
-        )
+    def move(self, pi: Array, other: Array, slope: Slope) -> tuple[Move, float]:
+        """How little π must change to be exactly in the class, and its residual. The slope is given π and `other`."""
+        members = self.members
+        if not is_pmf(pi, len(members)) or (self.face is not None and pi[~self.inside].any()):
+            return Move(), math.inf
+        moments, doubt, size = moments_and_doubt(members.cloud, pi)
+        doubt = doubt + members.limits.doubt
+        spare = members.limits.one_sided & (moments < -1e-9 * size - 4 * doubt)
+        residual = np.where(spare, 0.0, abs(moments))
+        rows = Weighed(replace(members.cloud, weights=other), pi, ones=False)
+        slack = np.diag(moments)[spare] if spare.any() else None
+
+        def implying(few: int | None) -> Array | None:
+            cloud, grain, target = members.uncentred(~spare)
+            if (found := dependences([Weighed(cloud, pi)], grain, target, few)) is None or len(grain) - 1 not in found[
+                0
+            ]:
+                return None
+            return np.append(np.flatnonzero(~spare)[np.sort(found[0])[:-1]], np.flatnonzero(spare))
+
+        move = smallest_move([rows], residual + doubt, slope, slack=slack, implying=implying)
+        return move, float(abs(self.part.frame.project(np.where(spare, 0.0, moments))).max(initial=0.0))
 
     def nearest_member(self, pi: Array, multipliers: Array) -> Array:
         """Reweight π until it is in the class, and on each bound that the multipliers show to be active."""

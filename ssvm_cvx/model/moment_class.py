@@ -14,13 +14,14 @@ from ..numerics.floats import Array
 from .checks import check_complete, check_dimension, flatten, floats, is_pandas
 from .distributions import Distribution, check_distribution
 from .features import bind, polynomial
-from .interval import Interval
+from .interval import Interval, middle_and_spread
 from .limits import Limits
-from .maps import FeatureMap, Indicators, Linear, Table
+from .maps import FeatureMap, Indicators, Linear
 from .members import Members
 from .pickling import HoldsFunctions
 from .points import Alphabet, Points, as_points
-from .polynomial import Polynomial
+from .polynomial import Polynomial, degree_of
+from .settling import settled
 
 
 class MomentClass(HoldsFunctions):
@@ -30,11 +31,10 @@ class MomentClass(HoldsFunctions):
     is tested, which gives empirical likelihood. A dict or a Series is matched to the features by
     name. A bound of None or ±inf leaves that side open.
 
-    A class with no members is refused, unless its points come from the data: "observed", or
-    `range(len(table))` for a feature table. The divergence from it is then infinite.
+    A class with no members on a stated support is refused.
     """
 
-    why_empty: str | None = None
+    law: Distribution | None = None  # the law that `of` took the moments from
 
     def __init__(
         self, features: Any, moments: Any = None, *, support: Any, lower: Any = None, upper: Any = None
@@ -61,12 +61,19 @@ class MomentClass(HoldsFunctions):
                 as_points(sorted(support) if isinstance(support, set) else support, "support")
             ).symbols
         interval = support if isinstance(support, Interval) else None
-        self.members = self.on(self.support if interval is None else interval.grid(), "support", interval).settled()
-        self.why_empty = self._why_empty(self.members)
-        # "Every row of this table" takes its points from the data, as "observed" does, and so states no support.
-        from_data = isinstance(support, range) and isinstance(self.members.limits.features, Table)
-        if self.why_empty and not from_data:
-            raise InputError(self.why_empty)
+        members = self.on(self.support if interval is None else self._grid(interval), "support", interval)
+        self.members, separator = settled(members, *self.bounds(members.limits.features, members.limits.width))
+        if separator is not None:
+            raise InputError(self._why_empty(self.members, separator))
+
+    def _grid(self, interval: Interval) -> Array:
+        features = bind(self.features, {"support": _spread_on(np.array([0.0, 1.0]))})
+        if not isinstance(features, Linear | Polynomial):
+            raise InputError(
+                "on an Interval, positivity can be proven only for features.linear() and features.polynomial(): "
+                "use one of those, or give a finite support such as np.linspace(a, b, 1001)."
+            )
+        return interval.grid(*middle_and_spread(*self.bounds(features, degree_of(features)), interval))
 
     @classmethod
     def of(cls, pi0: Distribution, features: Any) -> MomentClass:
@@ -89,11 +96,11 @@ class MomentClass(HoldsFunctions):
             np.zeros(width, bool),
             np.asarray(mean.blur),
         )
-        self.features, self.support, self._exact = features, alphabet.symbols, True
+        self.features, self.support, self._exact, self.law = features, alphabet.symbols, True, pi0
         stated = mean.points()[0] if bound.stated is bound else pi0.weights @ bound.stated.rows(pi0.points)
         self._given = [(None, stated)] * 2
         self.members = Members(limits, alphabet.symbols)
-        self.members.known = alphabet.codes[pi0.weights > 0]
+        self.members.known_weights = np.bincount(alphabet.codes, pi0.weights)
         return self
 
     @property
@@ -108,11 +115,6 @@ class MomentClass(HoldsFunctions):
         # Only for polynomials can stated moments be carried over to a better basis.
         span_only = self._exact and isinstance(self.features, polynomial)
         features = bind(self.features, {name: whole or _spread_on(points)}, span_only=span_only)
-        if interval is not None and not isinstance(features, Linear | Polynomial):
-            raise InputError(
-                "on an Interval, positivity can be proven only for features.linear() and features.polynomial(): "
-                "use one of those, or give a finite support such as np.linspace(a, b, 1001)."
-            )
         rows = features.rows(points, name)
         check_dimension(len(rows), rows.shape[1], features.description)
         return Members(self._limits(features, rows.shape[1]), points, interval, rows)
@@ -123,9 +125,14 @@ class MomentClass(HoldsFunctions):
             limits if limits.features.stated is limits.features else self._limits(limits.features.stated, limits.width)
         )
 
-    def _limits(self, features: FeatureMap, width: int) -> Limits:
+    def bounds(self, features: FeatureMap, width: int) -> tuple[Array, Array]:
+        """The least and the most that each stated moment may be."""
         names = ("moments", "moments") if self._exact else ("lower", "upper")
         lower, upper = (_in_order(given, features, width, name) for given, name in zip(self._given, names, strict=True))
+        return lower, upper
+
+    def _limits(self, features: FeatureMap, width: int) -> Limits:
+        lower, upper = self.bounds(features, width)
         if (crossed := (lower > upper) | (lower == math.inf) | (upper == -math.inf)).any():
             at = int(crossed.argmax())
             raise InputError(
@@ -154,11 +161,10 @@ class MomentClass(HoldsFunctions):
             blur,
         )
 
-    def _why_empty(self, members: Members) -> str | None:
-        if (face := members.face) is None or members.on(face).size:
-            return None
+    def _why_empty(self, members: Members, face: Array) -> str:
         limits = self.stated_limits(members.limits)
-        excess, names = limits.excess(members.points), limits.features.names(limits.width)
+        excess = limits.excess(np.append(members.points, members.far_points) if members.interval else members.points)
+        names = limits.features.names(limits.width)
         alone = (excess.min(axis=0) > 0) | ((excess.max(axis=0) < 0) & ~limits.one_sided)
         if alone.any():
             at = int(alone.argmax())

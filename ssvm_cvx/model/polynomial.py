@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from fractions import Fraction
 from itertools import combinations_with_replacement, product
+from typing import Any
 
 import numpy as np
 
@@ -67,11 +68,16 @@ class Polynomial(FeatureMap):
     def restate(self, coef: Array, intercept: float) -> tuple[Array, float]:
         if self.shift is None:
             return coef, intercept
-        stated = dict.fromkeys(self.terms, Fraction(0)) | {(): Fraction(intercept)}
+        *stated, constant = self.rebased(coef, 1)
+        return np.array(stated, float), float(constant + Fraction(intercept))
+
+    def rebased(self, coef: Array, direction: int) -> list[Fraction]:
+        """Exactly the same function in the stated basis (direction 1) or from it (−1), with its constant last."""
+        found = dict.fromkeys([*self.terms, ()], Fraction(0))
         for term, weight in zip(self.terms, coef, strict=True):
-            for raw, factor in self._expand(term):
-                stated[raw] += factor * Fraction(weight)
-        return np.array([float(stated[term]) for term in self.terms]), float(stated[()])
+            for raw, factor in [(term, Fraction(1))] if self.shift is None else self._expand(term, direction):
+                found[raw] += factor * Fraction(weight)
+        return list(found.values())
 
     def translate(self, moments: Array) -> tuple[Array, Array]:
         """The moments of this basis from those of the stated one, and the magnitudes that went into each."""
@@ -81,7 +87,7 @@ class Polynomial(FeatureMap):
             [float(sum(map(abs, parts))) for parts in sums]
         )
 
-    def _expand(self, term: Term) -> Iterator[tuple[Term, Fraction]]:
+    def _expand(self, term: Term, direction: int = 1) -> Iterator[tuple[Term, Fraction]]:
         """The binomial expansion of one shifted monomial, exactly."""
         assert self.shift is not None
         powers = Counter(term)
@@ -90,5 +96,21 @@ class Polynomial(FeatureMap):
             factor = Fraction(1)
             for (column, power), keep in zip(powers.items(), kept, strict=True):
                 raw += (column,) * keep
-                factor *= math.comb(power, keep) * Fraction(-self.shift[column]) ** (power - keep)
+                factor *= math.comb(power, keep) * Fraction(-direction * self.shift[column]) ** (power - keep)
             yield raw, factor
+
+
+def degree_of(features: FeatureMap) -> int:
+    return features.degree if isinstance(features, Polynomial) else 1
+
+
+def exactly_stated(features: FeatureMap, coef: Array) -> Array:
+    """Coefficients of these features, as those of the stated ones."""
+    return coef if features.stated is features else np.array(features.rebased(coef, 1)[:-1])  # type: ignore[attr-defined]
+
+
+def from_stated(features: FeatureMap, coef: Any, unit: bool = False) -> Array:
+    """The other way, from rationals to doubles. A direction is scaled to `unit` size first, lest it overflow."""
+    exact = np.array([Fraction(int(c.numerator), int(c.denominator)) for c in coef])
+    exact = exact if features.stated is features else np.array(features.rebased(exact, -1)[:-1])  # type: ignore[attr-defined]
+    return (exact / ((unit and abs(exact).max()) or 1)).astype(float)

@@ -63,8 +63,6 @@ class Rivals:
                 raise InputError(f"{name} must be a MomentClass or a distribution, not {type(side).__name__}.")
             if isinstance(side, MomentClass) and side.members is None:
                 raise InputError(f"{name} has the 'observed' support, but here there is no sample: state its support.")
-            if isinstance(side, MomentClass) and side.why_empty:
-                raise InputError(f"{name}: {side.why_empty}")
         layout = next(
             side.members.limits.features.layout
             for side in given.values()
@@ -76,15 +74,13 @@ class Rivals:
             else Single.of(side, layout, name)
             for name, side in given.items()
         ]
-        # A class on an interval must know the other side's points, and a face can be found only once it does.
+        # A class on an interval must know the other side's points.
         for k in (0, 1, 0):
             if isinstance(side := sides[k], Working) and (interval := side.members.interval):
                 theirs = columns(
                     Layout(None, None).conform(points_of(sides[1 - k]), "the other class"), "the other class"
                 )[:, 0]
-                members = side.members.extended(
-                    np.setdiff1d(theirs[interval.contains(theirs)], side.members.points)
-                ).settled()
+                members = side.members.extended(np.setdiff1d(theirs[interval.contains(theirs)], side.members.points))
                 sides[k] = members.on(members.face)
         return Rivals(tuple(sides), layout)
 
@@ -112,6 +108,9 @@ class Rivals:
         first, second = (self.layout.conform(points_of(side), f"class{k}") for k, side in enumerate(self.sides))
         if np.array_equal(first, second):
             return np.arange(len(first)), np.arange(len(first))
+        if any(side.members.interval for _, side in self.classes):  # there, only equal numbers are one point
+            _, mine, theirs = np.intersect1d(columns(first, "class0"), columns(second, "class1"), return_indices=True)
+            return mine, theirs
         alphabet = Alphabet(first)
         at = alphabet.locate(second)
         codes, own = np.unique(at, return_index=True)
@@ -134,17 +133,19 @@ class Rivals:
         """Where, between the shared points, log ℓ₁ + ρ log ℓ₀ can be least: its slope is a ratio of polynomials."""
         if len(self.intervals) < 2:
             return np.zeros(0)
-        a, b = max(i.a for i in self.intervals.values()), min(i.b for i in self.intervals.values())
-        if not a < b:
+        from ..numerics.precise.polynomials import turning_points
+        from ..proof.exact import rational
+
+        a, b = max(i.ends[0] for i in self.intervals.values()), min(i.ends[1] for i in self.intervals.values())
+        if not (a < b and rho >= 0):
             return np.zeros(0)
-        both = Interval(a, b)
         first, second = (
-            side.members.polynomial(np.zeros(side.members.excess.shape[1]) if own is None else own, both)
+            1 + side.members.polynomial(np.zeros(side.members.excess.shape[1]) if own is None else own)
             for (_, side), own in zip(self.classes, multipliers, strict=True)
         )
-        return both.turning_points(
-            first.deriv() if rho == math.inf else second.deriv() * (1 + first) + rho * first.deriv() * (1 + second)
-        )
+        if rho == math.inf:
+            return turning_points(first.derivative(), (a, b))
+        return turning_points(second.derivative() * first + rational(float(rho)) * first.derivative() * second, (a, b))
 
     def logs(self, multipliers: Sequence[Array | None], rho: float) -> list[list[Array]]:
         """[log ℓ₀, log ℓ₁] wherever their combination can be least; then lower bounds on them. A single law gives 0."""

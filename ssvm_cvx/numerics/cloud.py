@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import numpy as np
 
 from .blocks import BLOCK_CELLS, READING_CELLS, blocks
-from .floats import NEAR_ZERO, Array, is_pmf, log_mgf, relative_entropy, tilt_in_place, total, weighted_sum
+from .floats import Array, is_pmf, log_mgf, relative_entropy, tilt_in_place, total, weighted_sum
 from .linear import project
 
 if TYPE_CHECKING:
@@ -31,11 +31,6 @@ class Tilt(NamedTuple):
     peak: float
     mean: Array
     covariance: Array | None = None
-    size: Array | None = None  # the mean of |rows|, which sets the scale of rounding
-
-    def log_mgf_terms(self, count: int) -> float:
-        """What Λ's rounding scales with. Away from zero it is a difference of terms as large as a log weight."""
-        return abs(self.log_mgf) + (math.log(count) if abs(self.log_mgf) >= NEAR_ZERO else 0.0)
 
     @staticmethod
     def merged(parts: Sequence[tuple[float, Tilt]]) -> Tilt:
@@ -44,18 +39,16 @@ class Tilt(NamedTuple):
             return parts[0][1]
         masses = np.array([mass for mass, _ in parts], dtype=float)
         masses /= masses.sum()
-        values, peaks, means, covariances, sizes = zip(*(tilt for _, tilt in parts), strict=True)
+        values, peaks, means, covariances = zip(*(tilt for _, tilt in parts), strict=True)
         value, shares = log_mgf(np.array(values), masses, np.log(masses))
         mean = total(shares[:, None] * means)
-        covariance = size = None
+        covariance = None
         if covariances[0] is not None:
             between = (means - mean) * np.sqrt(shares)[:, None]
             covariance = sum(
                 (share * part for share, part in zip(shares, covariances, strict=True)), between.T @ between
             )
-        if sizes[0] is not None:
-            size = shares @ np.array(sizes)
-        return Tilt(float(value), max(peaks), mean, covariance, size)
+        return Tilt(float(value), max(peaks), mean, covariance)
 
 
 class Weighted:
@@ -110,6 +103,13 @@ class Cloud(Weighted):
         """The function's result on each part. Rows in memory are one part."""
         return [function(self)]
 
+    def weighed(self, weights: Array, function: Callable[[Array, Array, Array], T], few: int | None = None) -> list[T]:
+        """function(points, these weights, the cloud's own) on each block, or on about `few` evenly spaced rows."""
+        if few is not None:
+            pick = slice(None, None, len(self) // few | 1)
+            return [function(self.points(pick), weights[pick], self.weights[pick])]
+        return self.each(lambda where, rows: function(rows, weights[where], self.weights[where]))
+
     def subset(self, index: Any) -> Cloud:
         rows, weights = self.rows[index], self.weights[index]
         if isinstance(index, slice) and isinstance(rows, np.ndarray):  # passes over scattered rows are slow
@@ -148,7 +148,7 @@ class Cloud(Weighted):
         if self.cells > SMALL_CELLS and is_near_zero(centre, self.thinned(64).rows):
             centre = np.zeros_like(centre)
         mean, size = type(self)(self.rows, self.weights, -centre if centre.any() else None, self.blur).own_moments()
-        return Cloud(mean[None], uniform(1), centre if self.origin is None else centre + self.origin, size)
+        return Cloud(mean[None], uniform(1), centre if self.origin is None else centre + self.origin, size + self.blur)
 
     def scores(self, coef: Array) -> Array:
         scores = np.empty(len(self))
@@ -176,8 +176,20 @@ class Cloud(Weighted):
             return math.inf, 0.0
         return relative_entropy(weights, self.weights) if len(self) > 1 else (0.0, 0.0)
 
+    @property
+    def own_weights(self) -> Array:
+        """The cloud's own law, in the form that `moments` takes."""
+        return self.weights
+
+    def listed(self, weights: Array) -> Array:
+        """A law in that form, as one weight for each row."""
+        return weights
+
+    def mass(self, weights: Array) -> float:
+        return float(weights.sum())
+
     def own_moments(self) -> tuple[Array, Array]:
-        return self.moments(self.weights)
+        return self.moments(self.own_weights)
 
     def moments(self, weights: Array) -> tuple[Array, Array]:
         """The weighted sums of the rows and of their magnitudes."""
@@ -187,48 +199,44 @@ class Cloud(Weighted):
             return weighted_sum(part, rows), part @ abs(rows)
 
         means, sizes = zip(*self.each(of_block), strict=True)
-        return total(means), total(sizes) + self.blur
+        return total(means), total(sizes)
 
-    def tilt(self, exponent: Array, *, covariance: bool = False, size: bool = False) -> Tilt:
+    def tilt(self, exponent: Array, *, covariance: bool = False) -> Tilt:
         """Tilt by f = exponent · row, in one pass."""
         if len(self) == 1 and isinstance(self.rows, np.ndarray) and self.frame is None:
             row = self.points()[0]
             score = float(row @ exponent)
-            spread = np.zeros((len(row), len(row))) if covariance else None
-            return Tilt(score, score, row, spread, abs(row) + self.blur if size else None)
+            return Tilt(score, score, row, np.zeros((len(row), len(row))) if covariance else None)
         frame = self.frame
         coef = exponent if frame is None else frame.coef(exponent)
         if self.cells <= SMALL_CELLS and frame is None:
-            return self._tilt_block(coef, covariance, size, slice(None), self.points())[1]
-        of_block = partial(self._tilt_block, coef, covariance, size)
-        tilt = Tilt.merged(self.each(of_block, only_reads=not (covariance or size)))
-        if frame is None:
-            return tilt
-        if frame.is_mild:
+            return self._tilt_block(coef, covariance, slice(None), self.points())[1]
+        tilt = Tilt.merged(self.each(partial(self._tilt_block, coef, covariance), only_reads=not covariance))
+        if frame is not None and frame.is_mild:
             spread = None if tilt.covariance is None else frame.project(frame.project(tilt.covariance).T)
-            return Tilt(tilt.log_mgf, tilt.peak, frame.project(tilt.mean), spread, tilt.size)
+            return Tilt(tilt.log_mgf, tilt.peak, frame.project(tilt.mean), spread)
         return tilt
 
-    def _tilt_block(self, coef: Array, covariance: bool, size: bool, where: slice, rows: Any) -> tuple[float, Tilt]:
-        scores = rows @ coef
+    def block_weights(self, where: slice, length: int) -> tuple[float, Any, Any]:
+        """A block's mass, and its weights and their logs as a law of its own."""
         if self.is_uniform:
-            mass = float(len(scores))
-            value, tilted = log_mgf(scores, 1 / mass, -math.log(mass))
-        elif len(scores) == len(self):
-            mass, (value, tilted) = 1.0, log_mgf(scores, self.weights, self.log_weights)
-        else:
-            mass = float(self.weights[where].sum())
-            value, tilted = log_mgf(scores, self.weights[where] / mass, self.log_weights[where] - math.log(mass))
+            return float(length), 1 / length, -math.log(length)
+        if length == len(self):
+            return 1.0, self.weights, self.log_weights
+        mass = float(self.weights[where].sum())
+        return mass, self.weights[where] / mass, self.log_weights[where] - math.log(mass)
+
+    def _tilt_block(self, coef: Array, covariance: bool, where: slice, rows: Any) -> tuple[float, Tilt]:
+        scores = rows @ coef
+        mass, weights, log_weights = self.block_weights(where, len(scores))
+        value, tilted = log_mgf(scores, weights, log_weights)
         mean, spread = weighted_sum(tilted, rows), None
         harsh = None if self.frame is None or self.frame.is_mild else self.frame
         if covariance:
             deviations = rows - mean if harsh is None else harsh.project(rows - mean)
             deviations *= np.sqrt(tilted)[:, None]
             spread = deviations.T @ deviations
-        magnitude = tilted @ abs(rows) + self.blur if size else None
-        return mass, Tilt(
-            float(value), float(scores.max()), mean if harsh is None else harsh.project(mean), spread, magnitude
-        )
+        return mass, Tilt(float(value), float(scores.max()), mean if harsh is None else harsh.project(mean), spread)
 
     @cached_property
     def log_weights(self) -> Array:

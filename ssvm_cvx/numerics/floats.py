@@ -10,12 +10,34 @@ Array = NDArray[Any]
 
 EPS = float(np.finfo(float).eps)
 # Each is relative to the sum of the magnitudes that went into a result.
-ROUNDING = 4 * EPS  # what a dot product may lose; brackets are widened by it
-NEGLIGIBLE = 64 * EPS  # a residual or a distance below this counts as zero
+ROUNDING = 4 * EPS  # what up to eight operations in a row can lose
+NEGLIGIBLE = 64 * EPS  # where a solver takes a residual or a distance for zero
 
 NEAR_ZERO = 0.05  # below this a log-MGF is computed to relative, not absolute, accuracy
 
 _RUN = 128
+
+
+# A sum in which no term goes through more than k operations is off by at most k·EPS/2 of its terms' magnitudes, to
+# first order (Higham, Accuracy and Stability of Numerical Algorithms, chapter 4). The constants cover the rest.
+
+
+def dot_error(length: int) -> float:
+    """For a dot product in any order, whose factors may be centred monomials of degree up to its length."""
+    return (3 * length + 8) * EPS / 2
+
+
+def pairwise_error(length: int) -> float:
+    """For NumPy's sum of a contiguous array: eight running sums over at most 128 terms, and halving above that."""
+    return (min(length, 32) + 2 * math.log2(length) + 8) * EPS / 2
+
+
+def sum_error(length: int) -> float:
+    """For `weighted_sum`, and pairwise totals of its results."""
+    return min(length, 2 * _RUN) * EPS / 2 + pairwise_error(length)
+
+
+MEAN_ERROR = sum_error(2**40)
 
 
 def weighted_sum(weights: Array, rows: Any) -> Array:
@@ -57,6 +79,18 @@ def log_mgf(scores: Array, weights: Array | float, log_weights: Array | float) -
     return value, tilted
 
 
+def smooth_minimum(scores: Array, tau: float) -> tuple[float, Array]:
+    """max over t of t + τ Σ log(score − t), and its gradient μ = τ/(score − t)."""
+    least = scores.min()
+    gaps, depth = (scores - least) / tau, 1.0
+    for _ in range(50):
+        mu = 1 / (gaps + depth)
+        if (mass := mu.sum()) < 1 + 1e-13:
+            break
+        depth += mass * (mass - 1) / (mu @ mu)
+    return least - tau * (depth + np.log(mu).sum()), mu
+
+
 def relative_entropy(p: Array, q: Array) -> tuple[float, float]:
     """D(p‖q) for two pmfs, and its rounding. Each term p log(p/q) − p + q is non-negative."""
     divergence = change = 0.0
@@ -66,10 +100,13 @@ def relative_entropy(p: Array, q: Array) -> tuple[float, float]:
             excess = a - b
             log_ratio = np.log1p(excess / b)
             if len(far := (~(abs(log_ratio) < 8)).nonzero()[0]):
-                log_ratio[far] = np.where(a[far] > 0, np.log(a[far]) - np.log(b[far]), 0.0)
+                (top, high), (bottom, low) = np.frexp(a[far]), np.frexp(b[far])  # their ratio could overflow
+                log_ratio[far] = np.where(a[far] > 0, np.log(top / bottom) + (high - low) * math.log(2), 0.0)
         divergence += float((a * log_ratio - excess).sum())
         change += float(abs(excess).sum())
-    return max(divergence, 0.0), ROUNDING * (2 * change + abs(divergence))
+    return max(divergence, 0.0), 2 * pairwise_error(len(p)) * (2 * change + abs(divergence)) + len(
+        p
+    ) / 2**15 * EPS * abs(divergence)
 
 
 def is_pmf(weights: Array, length: int) -> bool:
@@ -86,3 +123,8 @@ def as_pmf(weights: Array) -> Array:
 def norm(vector: Array) -> float:
     """The Euclidean norm, safe from overflow and underflow."""
     return np.float64(math.hypot(*vector.tolist()))  # unlike a float, its square can overflow to inf
+
+
+def reserve(eta: float) -> float:
+    """The part of η that a dual point leaves unspent, so that it stays feasible when its moments are made exact."""
+    return min(1e-11 * eta + 1e-12 * math.sqrt(eta), eta / 2)

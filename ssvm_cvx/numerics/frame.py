@@ -10,6 +10,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from .cloud import SMALL_CELLS, Cloud, is_near_zero
+from .dependence import triangle
 from .floats import EPS, Array
 
 
@@ -151,10 +152,6 @@ def _triangle(cloud: Cloud, grain: Array, reach: Array) -> Array:
     def of_block(_: slice, rows: Array) -> Array:
         # Each row is judged at its own size, so that an outlier does not drown the others.
         size = ((abs(rows) + (grain + 8 * cloud.blur)) / reach).max(axis=1, keepdims=True, initial=1e-300)
-        return _reduced(rows / reach / size)
+        return triangle(rows / reach / size)
 
-    return _reduced(np.concatenate(cloud.each(of_block)))
-
-
-def _reduced(rows: Array) -> Array:
-    return np.asarray(np.linalg.qr(rows, mode="r")) if len(rows) > 2 * rows.shape[1] > 0 else rows
+    return triangle(np.concatenate(cloud.each(of_block)))

@@ -12,7 +12,7 @@ class Nearest(NamedTuple):
     active: Array  # the rows whose mixture is nearest to the origin
     weights: Array
     direction: Array | None  # positive on every row; None if the origin is in the hull
-    needed: Array | None = None  # if it is: the active rows that move the mixture by more than the noise
+    needed: Array = np.zeros(0, int)  # if it is: the active rows that move the mixture by more than the noise
 
 
 def nearest(rows: Array, noise: Array) -> Nearest:
@@ -71,14 +71,13 @@ def exposing_direction(rows: Array, noise: Array) -> Array | None:
             return None
         remaining, left, blur = remaining[off], left[off] / lengths[off, None], blur[off] / lengths[off]
         _, _, direction, active = nearest(left, blur)
-        if active is None:
+        if direction is not None:
             break
         mix, singular, basis = np.linalg.svd(left[active])
         rank = len(active) - 1
         blur = blur + abs(left @ (basis[:rank].T / singular[:rank]) @ mix[:, :rank].T) @ blur[active]
         blur[active] = np.inf
         left, axes = left @ basis[rank:].T, axes @ basis[rank:].T
-    assert direction is not None
     direction = axes @ direction
     spanned = axes.shape[0] - axes.shape[1]
     if spanned:  # fit the face's normal to all of its rows, not just the few that revealed it

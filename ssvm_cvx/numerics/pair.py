@@ -1,24 +1,28 @@
-"""Two clouds in one frame: where their hulls meet, and what it costs for two laws on them to agree."""
+"""Two clouds in one frame, and where their hulls seem to meet. A face found here is only a solver's proposal."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
 
 from .cloud import Cloud
-from .floats import NEGLIGIBLE, ROUNDING, Array, as_pmf, norm
+from .floats import MEAN_ERROR, NEGLIGIBLE, ROUNDING, Array, as_pmf, dot_error, norm
 from .frame import Frame, metric_frame, span_frame
 from .hull import exposing_direction
 from .newton import damped_solve
+from .rounding import soft_max
 
 SIGNS = (1.0, -1.0)  # cloud 0 is tilted by +g and cloud 1 by −g
 
 
 class Pair:
     """Clouds 0 and 1, which may be the parts of two larger clouds that lie on a face."""
+
+    degree = 1  # above 1, the rows are monomials that we rounded ourselves
 
     def __init__(self, clouds: Sequence[Cloud], ridge: float = 0.0, floor: Array | float = 0.0) -> None:
         self.given, self.ridge, self.floor = tuple(clouds), ridge, floor
@@ -38,7 +42,11 @@ class Pair:
     @cached_property
     def clouds(self) -> tuple[Cloud, ...]:
         """Centred, and still in the user's units. Certificates are computed on these."""
-        return tuple(cloud.centred(self.frame.centre) for cloud in self.given)
+        clouds = tuple(cloud.centred(self.frame.centre) for cloud in self.given)
+        if self.degree == 1:
+            return clouds
+        blur = abs(self.frame.centre) * (dot_error(self.degree) / MEAN_ERROR)
+        return tuple(replace(cloud, blur=cloud.blur + blur) for cloud in clouds)
 
     @cached_property
     def conditioned(self) -> tuple[Cloud, ...]:
@@ -58,7 +66,7 @@ class Pair:
         if side not in self._collapsed:
             clouds = [self._mean(k) if k == side else cloud for k, cloud in enumerate(self.given)]
             pair = self._like(clouds)
-            pair.log_masses, pair.masks = self.log_masses, self.masks
+            pair.log_masses, pair.masks, pair.degree = self.log_masses, self.masks, self.degree
             self._collapsed[side] = pair
         return self._collapsed[side]
 
@@ -103,14 +111,9 @@ class Pair:
         return [(ends[..., 0].min(axis=0), ends[..., 1].max(axis=0)) for ends in parts]
 
     def separates(self, coef: Array) -> bool:
-        """Whether coef · row is higher on all of cloud 1 than on all of cloud 0, beyond doubt."""
-        (_, highest), (lowest, _) = self._extremes(coef)
-        return not self.ridge and bool(highest[1] < lowest[0])
-
-    def overhangs(self, coef: Array) -> bool:
-        """Whether no point of cloud 1 is below the top of cloud 0, and some are above it, however light they are."""
-        (_, top), (lowest, highest) = self._extremes(coef)
-        return not self.ridge and bool(lowest[1] >= top[0] and highest[0] > top[1])
+        """Whether coef · row is higher on all of cloud 1 than on all of cloud 0, by more than each row's rounding."""
+        top, bottom = (soft_max(cloud, sign * coef, 0.0)[0] for cloud, sign in zip(self.clouds, SIGNS, strict=True))
+        return not self.ridge and bool(-bottom - top > 2 * ROUNDING * (self.frame.grain @ abs(coef)))
 
     def on_face(self, coef: Array | None) -> Pair | None:
         """The points at which the function is level. None if it exposes no face."""
@@ -156,40 +159,22 @@ class Pair:
                 amount = max(amount, ((scores[~mask] - level) / (heights[mask].min() - heights[~mask])).max())
         return g + amount * face
 
-    # Bounds
-
-    def soft_maxima(self, g: Array, rhos: Sequence[float]) -> list[tuple[float, float]]:
-        """ρ₀Λ₀(g/ρ₀) and ρ₁Λ₁(−g/ρ₁), each with its rounding. g is measured from the frame's centre."""
-        terms = []
+    def objective(self, g: Array, rhos: Sequence[float]) -> tuple[float, float]:
+        """−ρ₀Λ₀(g/ρ₀) − ρ₁Λ₁(−g/ρ₁) − ½λ‖g‖², and how much less it can truly be. g is measured from the centre."""
+        value = -self.ridge_cost(g)
+        rounding = -2 * ROUNDING * value
         for cloud, sign, rho, log_mass in zip(self.clouds, SIGNS, rhos, self.log_masses, strict=True):
-            value, rounding = soft_max(cloud, sign * g, rho)
-            terms.append((value + rho * log_mass, rounding - ROUNDING * rho * log_mass))
-        return terms
+            term, doubt = soft_max(cloud, sign * g, rho)
+            value -= term + rho * log_mass
+            rounding += doubt + ROUNDING * abs(term) - MEAN_ERROR * rho * log_mass
+        return value, rounding
 
     def ridge_cost(self, g: Array) -> float:
-        return 0.5 * (math.sqrt(self.ridge) * norm(g)) ** 2 * (1 + ROUNDING) if self.ridge else 0.0
+        return 0.5 * (math.sqrt(self.ridge) * norm(g)) ** 2 if self.ridge else 0.0
 
-    def divergence(self, side: int, nu: Array) -> tuple[float, float]:
-        """D(ν‖the whole law on this side), and its rounding."""
-        (value, rounding), mass = self.clouds[side].divergence(nu), self.log_masses[side]
-        return value - mass, rounding - ROUNDING * mass
-
-    def mismatch(self, nus: Sequence[Array], g: Array) -> tuple[float, float]:
-        """What the dual pays because the two laws' moments differ, and the largest conditioned difference."""
-        (mean0, size0), (mean1, size1) = (cloud.moments(nu) for cloud, nu in zip(self.clouds, nus, strict=True))
-        return self.price(mean1 - mean0, size0 + size1, g)
-
-    def price(self, difference: Array, size: Array, g: Array) -> tuple[float, float]:
-        residual = abs(self.frame.project(difference))
-        largest, rounding = float(residual.max(initial=0.0)), ROUNDING * float(abs(g) @ size)
-        if self.ridge:
-            forgiven = np.clip(difference - self.ridge * g, -NEGLIGIBLE * size, NEGLIGIBLE * size)
-            penalty = 0.5 * (norm(difference - forgiven) / math.sqrt(self.ridge)) ** 2
-            return penalty * (1 + ROUNDING) + abs(float(g @ forgiven)) + rounding, largest
-        allowed = NEGLIGIBLE * self.frame.spread(size)
-        if not (residual <= allowed).all() and not (residual <= allowed + NEGLIGIBLE * self._height).all():
-            return math.inf, largest
-        return float(abs(self.frame.exponent(g)) @ residual) + rounding, largest
+    def divergence(self, side: int, nu: Array) -> float:
+        """D(ν‖the whole law on this side)."""
+        return self.clouds[side].divergence(nu)[0] - self.log_masses[side]
 
     def match(self, nus: Sequence[Array], g: Array, rhos: Sequence[float]) -> list[Array]:
         """Reweight two laws until their moments agree. The one with the smaller ρ moves more."""
@@ -228,23 +213,6 @@ def _levels(frame: Frame, height: float, coef: Array, cloud: Cloud) -> Array:
 
 def _ends(levels: Array) -> Array:
     return np.column_stack([levels.min(axis=1), levels.max(axis=1)])
-
-
-def soft_max(cloud: Cloud, g: Array, rho: float) -> tuple[float, float]:
-    """ρΛ(g/ρ), which is the maximum of g at ρ = 0 and its mean at ρ = ∞, and its rounding."""
-    if rho == 0:
-        return max(cloud.map(lambda part: _maximum(part, g))), 0.0
-    tilt = cloud.tilt(g / rho, size=True)
-    assert tilt.size is not None
-    rounding = ROUNDING * float(abs(g) @ tilt.size)
-    if rho == math.inf:
-        return float(g @ tilt.mean), rounding
-    return rho * tilt.log_mgf, rounding + ROUNDING * rho * tilt.log_mgf_terms(len(cloud))
-
-
-def _maximum(cloud: Cloud, g: Array) -> float:
-    highest = max(cloud.each(lambda _, rows: (rows @ g + ROUNDING * (abs(rows) @ abs(g))).max()))
-    return float(highest + ROUNDING * np.sum(cloud.blur * abs(g)))
 
 
 def _log_mass(weights: Array, mask: Array) -> float:

@@ -6,16 +6,18 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from .cloud import Cloud, Tilt, uniform
-from .floats import ROUNDING, Array
+from .floats import Array, pairwise_error, relative_entropy, total, weighted_sum
 from .frame import Frame
 from .pair import SIGNS, Pair
 
 T = TypeVar("T")
+
+SILENT = 1e-14  # of a row's own weight
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,25 +50,63 @@ class StoredCloud(Cloud):
     def through(self, frame: Frame) -> Cloud:
         return replace(self, frame=frame)
 
-    def tilt(self, exponent: Array, *, covariance: bool = False, size: bool = False) -> Tilt:
-        return Tilt.merged(self.map(lambda part: (len(part), part.tilt(exponent, covariance=covariance, size=size))))
+    def tilt(self, exponent: Array, *, covariance: bool = False) -> Tilt:
+        return Tilt.merged(self.map(lambda part: (len(part), part.tilt(exponent, covariance=covariance))))
 
     def tilted_weights(self, exponent: Array) -> Array:
         return exponent if self.frame is None else self.frame.coef(exponent)
 
-    def own_moments(self) -> tuple[Array, Array]:
-        return self.moments(np.zeros(self.rows.shape[1]))
+    @property
+    def own_weights(self) -> Array:
+        return np.zeros(self.rows.shape[1])
+
+    def weighed(self, weights: Array, function: Callable[[Array, Array, Array], T], few: int | None = None) -> list[T]:
+        on_part = partial(_weighed, function, weights, self._sums(weights).log_total, 1 / len(self))
+        return on_part(self.thinned(few)) if few else [result for part in self.map(on_part) for result in part]
+
+    def _sums(self, coef: Array) -> _Sums:
+        """All that a certificate asks of the last law, from two passes."""
+        if (last := vars(self).get("_last")) is None or not np.array_equal(last[0], coef):
+            log_total = math.log(len(self)) + (self.tilt(coef).log_mgf if coef.any() else 0.0)
+            parts = self.map(partial(_weighed, _block_sums, coef, log_total, 1 / len(self)))
+            sums = map(total, zip(*(block for part in parts for block in part), strict=True))
+            last = vars(self)["_last"] = coef.copy(), _Sums(log_total, *sums)
+        return last[1]
+
+    def listed(self, weights: Array) -> Array:
+        return np.concatenate(self.weighed(weights, lambda _, found, __: found))
+
+    def mass(self, weights: Array) -> float:
+        return float(self._sums(weights).mass)
 
     def moments(self, weights: Array) -> tuple[Array, Array]:
-        tilt = self.tilt(weights, size=True)
-        assert tilt.size is not None
-        return tilt.mean, tilt.size * (1 + abs(weights) @ tilt.size / 16)  # large scores round the weights too
+        return (sums := self._sums(weights)).mean, sums.size
 
     def divergence(self, weights: Array) -> tuple[float, float]:
-        tilt = self.tilt(weights, size=True)
-        assert tilt.size is not None
-        rounding = ROUNDING * (2 * abs(weights) @ tilt.size + tilt.log_mgf_terms(len(self)))
-        return max(float(weights @ tilt.mean) - tilt.log_mgf, 0.0), float(rounding)
+        value, rounding = self._sums(weights).divergence
+        return value, rounding + pairwise_error(len(self)) * value
+
+
+class _Sums(NamedTuple):
+    log_total: float
+    mass: Any
+    mean: Array
+    size: Array
+    divergence: Array
+
+
+def _weighed(function: Callable[..., T], coef: Array, log_total: float, own: float, part: Cloud) -> list[T]:
+    """The law is whatever weights come out here. Those that Newton's method has all but silenced lie off a face."""
+
+    def of_block(_: slice, rows: Array) -> T:
+        weights = np.exp(rows @ coef - log_total) if coef.any() else np.full(len(rows), own)
+        return function(rows, np.where(weights > SILENT * own, weights, 0.0), np.broadcast_to(own, len(rows)))
+
+    return part.each(of_block)
+
+
+def _block_sums(rows: Array, weights: Array, own: Array) -> tuple[Any, ...]:
+    return weights.sum(), weighted_sum(weights, rows), weights @ abs(rows), np.array(relative_entropy(weights, own))
 
 
 def _on_part(function: Callable[[Cloud], T], origin: Array | None, frame: Frame | None, rows: Array) -> T:

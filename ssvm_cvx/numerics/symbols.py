@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from .cloud import Cloud, uniform
+from .feasibility import Move, entropy_slope
 from .floats import Array, as_pmf
 from .frame import Frame
 from .pair import Pair
@@ -59,3 +60,15 @@ class SymbolPair(Pair):
         leader = 1 if self._is_fixed(1) or (not self._is_fixed(0) and rhos[1] > rhos[0]) else 0
         masses = as_pmf(nus[leader]) @ self.given[leader].rows
         return [np.ones(1) if self._is_fixed(k) else as_pmf(self.given[k].rows @ masses) for k in (0, 1)]
+
+    def move(self, nus: Sequence[Array | None], residual: Array) -> Move:
+        """One law takes the other's masses, which are within the residual of its own."""
+        side = int(nus[0] is None)
+        nu, cloud = nus[side], self.given[side]
+        assert nu is not None
+        used, wanted = nu > 0, cloud.rows @ residual
+        if np.count_nonzero(wanted[used]) < np.count_nonzero(residual):
+            return Move()
+        size = float(np.linalg.norm(wanted[used] / nu[used]))
+        cost = size * float(np.linalg.norm(entropy_slope(nu[used], cloud.weights[used])))
+        return Move(size, size * float(np.linalg.norm(nu)), [cost, 0.0]) if size < 0.5 else Move()

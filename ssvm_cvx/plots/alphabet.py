@@ -36,7 +36,7 @@ def plot_laws(solution: Solution, ax: Axes | None = None) -> Axes:
     if not given:
         return plot_function(solution, ax)
     supports = {k: getattr(side, "support", None) for k, (_, side) in enumerate(sides)}
-    visible = [_atoms(law, on) if isinstance(on := supports.get(k), Interval) else law for _, law, k in given]
+    visible = [_atoms(law) if isinstance(supports.get(k), Interval) else law for _, law, k in given]
     ax, (alphabet, laws) = axes(ax), _on_one_alphabet(solution, visible)
     x = _positions(alphabet)
     if is_many := len(alphabet) > MAX_SYMBOLS:
@@ -59,13 +59,13 @@ def plot_laws(solution: Solution, ax: Axes | None = None) -> Axes:
     return marks.finish(ax, views.title(solution), [name, "cumulative probability" if is_many else "probability"])
 
 
-def _atoms(law: Distribution, interval: Interval) -> Distribution:
+def _atoms(law: Distribution) -> Distribution:
     """On an interval a solver smears each atom over its neighbours. Gather those that a figure cannot tell apart."""
     if len(law) <= MAX_SYMBOLS // 2:
         return law
     kept = law.weights > 1e-9
     points, weights = law.points[kept], law.weights[kept]
-    cell = np.unique(np.round(2000 * (points - interval.a) / (interval.b - interval.a)), return_inverse=True)[1]
+    cell = np.unique(np.round(2000 * (points - points.min()) / (np.ptp(points) or 1.0)), return_inverse=True)[1]
     masses = np.bincount(cell, weights)
     return Distribution(np.bincount(cell, weights * points) / masses, masses)
 

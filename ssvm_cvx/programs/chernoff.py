@@ -6,13 +6,16 @@ dual     min  max(D(ν₀‖π⁰), D(ν₁‖π¹))           over ν₀(ψ) = 
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..model.distributions import Distribution
+from ..numerics.agreement import dual_bounds
 from ..numerics.floats import Array, norm
-from ..numerics.pair import Pair, soft_max
+from ..numerics.pair import Pair
+from ..numerics.rounding import soft_max
 from ..results.certificate import Bounds, Evidence
 from ..results.hyperplane import Hyperplane
 from ..results.solution import ExponentSolution
@@ -109,21 +112,19 @@ class Chernoff(TwoLaws):
         nus = part.match(self._nus(part, evidence), r, (s + 1e-6, 1 - s + 1e-6))
         return evidence._replace(dual={f"nu{side}": part.widen(side, nu) for side, nu in enumerate(nus)})
 
+    def weights(self, point: Mapping[str, Any]) -> tuple[float, float]:
+        return point["s"], 1 - point["s"]
+
     def bounds(self, evidence: Evidence) -> Bounds:
-        if evidence.face is not None and self.pair.separates(evidence.face):
-            return INFINITE
-        part = self.pair.on_face(evidence.face)
-        if part is None or not evidence.primal or not 0 <= evidence.primal["s"] <= 1:
+        if not evidence.primal:
+            return INFINITE if evidence.face is not None and self.pair.separates(evidence.face) else Bounds()
+        if not 0 <= evidence.primal["s"] <= 1:
             return Bounds()
-        r, s, nus = evidence.primal["r"], evidence.primal["s"], self._nus(part, evidence)
-        (first, first_rounding), (second, second_rounding) = part.soft_maxima(r, (s, 1 - s))
-        value = -first - second - part.ridge_cost(r)
-        radius = max(sum(part.divergence(side, nu)) for side, nu in enumerate(nus))
-        cost, residual = part.mismatch(nus, r)
-        whole = [evidence.face is None] * 2 if part.masks is None else [mask.all() for mask in part.masks]
-        attained = all(kept or not rho for kept, rho in zip(whole, (s, 1 - s), strict=True))
-        regime = "optimal" if attained else "unattained"
-        return Bounds(value - first_rounding - second_rounding, radius + cost, value, regime, {"moments": residual})
+        r = self.lifted(evidence)
+        duals = dual_bounds(self.pair, None, [evidence.dual["nu0"], evidence.dual["nu1"]], r)
+        return self.bracket(
+            evidence, *self.pair.objective(r, self.weights(evidence.primal)), max(duals.divergences), duals
+        )
 
     def interpret(self, evidence: Evidence, bounds: Bounds) -> dict[str, Any]:
         if bounds.regime == "infinite" and evidence.face is not None:
@@ -131,7 +132,7 @@ class Chernoff(TwoLaws):
         if not evidence.primal:
             return {"hyperplane": self.hyperplane(self.pair, np.zeros(self.shape[1]), 0.0), "witnesses": (), "rho": 1.0}
         s = evidence.primal["s"]
-        g = self.pair.lift(evidence.face, evidence.primal["r"], (s, 1 - s))
+        g = self.lifted(evidence)
         low, high = soft_max(self.pair.clouds[0], g, s)[0], -soft_max(self.pair.clouds[1], -g, 1 - s)[0]
         # Chernoff's bounds give the exponents (level − low)/s and (high − level)/(1 − s): make them equal.
         level = low + s * (high - low)
@@ -167,6 +168,4 @@ class Chernoff(TwoLaws):
         line = Pair([null, alternative], self.ridge * norm(hyperplane.coef) ** 2 or 1.0)
         _, _, found = solve_on_face(line, Balance(), 500)
         g, rhos = found.limit or (found.g, found.rhos)
-        coef = line.frame.coef(g)
-        best = -sum(value for value, _ in line.soft_maxima(coef, rhos)) - line.ridge_cost(coef)
-        return min(*rates, best), None
+        return min(*rates, line.objective(line.frame.coef(g), rhos)[0]), None

@@ -19,7 +19,8 @@ from ..solvers.conic import Report
 from ..solvers.tilt_objective import Tilted
 from .divergence import mismatched_divergence
 from .exponent import Exponent
-from .program import NEWTON_STEPS, Program, assemble, judge
+from .judging import judge
+from .program import NEWTON_STEPS, Program, assemble
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -83,7 +84,7 @@ def exponent_curve(
             outcome = judge(point, evidence, "NEWTON", "primal", report, 1e-6)
             certified = outcome.attempt.status != "inaccurate"
             solutions[index] = (
-                assemble(point, outcome, [outcome.attempt], began) if certified else Program(point).solve()
+                assemble(point, outcome, [outcome.attempt], began, 1e-6) if certified else Program(point).solve()
             )
             recent = dict([*recent.items(), (point.eta, found)][-6:]) if found.settled and point.eta else {}
             job.advance()

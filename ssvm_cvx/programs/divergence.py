@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..model.distributions import Distribution
+from ..numerics.agreement import dual_bounds
 from ..numerics.floats import Array, norm
 from ..numerics.pair import Pair
 from ..results.certificate import Bounds, Evidence
@@ -64,8 +65,10 @@ class Divergence(TwoLaws):
     name = "mismatched_divergence"
     population = DivergenceObjective
 
+    law_names = ("nu", None)
+
     @property
-    def target(self) -> Pair:
+    def whole(self) -> Pair:
         """π, and the mean of μ: nothing else about μ matters."""
         return self.pair.collapsed(1)
 
@@ -77,53 +80,41 @@ class Divergence(TwoLaws):
         return (primal if form == "primal" else dual)(psi, pi, mu @ psi_mu, self.ridge)
 
     def conic(self, run: Conic) -> Evidence:
-        face = self.target.face
-        part = self.target.on_face(face) or self.target
+        face = self.whole.face
+        part = self.whole.on_face(face) or self.whole
         psi, pi, moments, _ = self.conditioned(part)
         r, nu = solve_form(run, psi, pi, moments[0], part.penalty)
         return Evidence({"r": self.coef(part, r)}, {"nu": part.widen(0, nu)}, face)
 
     def newton(self, max_steps: int) -> tuple[Evidence, int]:
-        part, face, found = solve_on_face(self.target, None, max_steps, self.strict)
+        part, face, found = solve_on_face(self.whole, None, max_steps, self.strict)
         if part is None:
             return Evidence(face=face), found.steps
         r = found.g if found.shortfall is None else found.g + found.shortfall[1]
         return Evidence({"r": self.coef(part, r)}, tilted_laws(part, found, ["nu", None]), face), found.steps
 
-    def degeneracy(self) -> Evidence | None:
-        return None if self.target.face is None else Evidence(face=self.target.face)
-
     def repair(self, evidence: Evidence) -> Evidence:
-        part = self.target.on_face(evidence.face)
+        part = self.whole.on_face(evidence.face)
         if part is None or not evidence.dual:
             return evidence
         nu, _ = part.match([part.narrow(0, evidence.dual["nu"]), np.ones(1)], evidence.primal["r"], (1.0, 1.0))
         return evidence._replace(dual={"nu": part.widen(0, nu)})
 
     def bounds(self, evidence: Evidence) -> Bounds:
-        if evidence.face is not None and (self.target.separates(evidence.face) or self.pair.overhangs(evidence.face)):
-            return INFINITE
-        part = self.target.on_face(evidence.face)
-        if part is None or not evidence.primal:
-            return Bounds()
-        r, nu = evidence.primal["r"], part.narrow(0, evidence.dual["nu"])
-        (log_mgf, log_mgf_rounding), (mean, mean_rounding) = part.soft_maxima(r, (1.0, 1.0))
-        value = -mean - log_mgf - part.ridge_cost(r)
-        divergence, rounding = part.divergence(0, nu)
-        cost, residual = part.mismatch([nu, np.ones(1)], r)
-        regime = "optimal" if evidence.face is None else "unattained"
-        return Bounds(
-            value - log_mgf_rounding - mean_rounding, divergence + rounding + cost, value, regime, {"moments": residual}
-        )
+        if not evidence.primal:
+            return INFINITE if evidence.face is not None and self.whole.separates(evidence.face) else Bounds()
+        r = self.lifted(evidence)
+        duals = dual_bounds(self.pair, 1, [evidence.dual["nu"], np.ones(1)], r)
+        return self.bracket(evidence, *self.whole.objective(r, (1.0, 1.0)), duals.divergences[0], duals)
 
     def interpret(self, evidence: Evidence, bounds: Bounds) -> dict[str, Any]:
         if bounds.regime == "infinite" and evidence.face is not None:
-            return {"hyperplane": self.separator(self.target, evidence.face), "witnesses": ()}
+            return {"hyperplane": self.separator(self.whole, evidence.face), "witnesses": ()}
         if not evidence.primal:
-            return {"hyperplane": self.hyperplane(self.target, np.zeros(self.shape[1]), 0.0), "witnesses": ()}
-        r = self.target.lift(evidence.face, evidence.primal["r"], (1.0, 1.0))
+            return {"hyperplane": self.hyperplane(self.whole, np.zeros(self.shape[1]), 0.0), "witnesses": ()}
+        r = self.lifted(evidence)
         return {
-            "hyperplane": self.hyperplane(self.target, r, self.target.clouds[1].scores(r)[0]),
+            "hyperplane": self.hyperplane(self.whole, r, self.whole.clouds[1].scores(r)[0]),
             "witnesses": (self.sides[0].reweighted(evidence.dual["nu"]),),
         }
 

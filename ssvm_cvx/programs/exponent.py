@@ -9,14 +9,17 @@ The paper's f is g/ρ. In (f, ρ) the objective is not concave; in (g, ρ) it is
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..model.checks import scalar
 from ..model.distributions import Distribution
-from ..numerics.floats import NEGLIGIBLE, ROUNDING, Array, as_pmf, norm
-from ..numerics.pair import Pair, soft_max
+from ..numerics.agreement import dual_bounds, is_face
+from ..numerics.floats import ROUNDING, Array, as_pmf, norm, reserve
+from ..numerics.pair import Pair
+from ..numerics.rounding import soft_max
 from ..results.certificate import Bounds, Evidence
 from ..results.hyperplane import Hyperplane
 from ..results.solution import ExponentSolution
@@ -28,7 +31,7 @@ from . import divergence
 from .atoms import labelled, relative_entropy, ridge_penalty, ridge_slack, scaled_log_mgf
 from .population import ExponentObjective
 from .program import NEWTON_STEPS, Program
-from .quantity import INFINITE
+from .quantity import AT_A_JUMP, INFINITE, overspending
 from .two_laws import TwoLaws, cramer_rate, face_after, tilted_laws
 
 if TYPE_CHECKING:
@@ -129,7 +132,9 @@ class Exponent(TwoLaws):
         if not (found.settled or found.steps >= max_steps):
             face = face_after(self.whole, found)
             on_face, left = (None, 0.0) if face is not None and self.whole.separates(face) else self.working(face)
-            if on_face is None or left < 0:
+            if on_face is None:
+                return Evidence(face=face), found
+            if left < 0:
                 return Evidence({"ray": np.zeros(self.shape[1])}, {}, face), found
             part = on_face
             if not left and face is not None and part.face is not None and part.separates(part.face):
@@ -150,7 +155,7 @@ class Exponent(TwoLaws):
 
     def degeneracy(self) -> Evidence | None:
         evidence, _ = self.newton(NEWTON_STEPS)
-        return evidence if "ray" in evidence.primal else None
+        return None if "r" in evidence.primal else evidence
 
     def repair(self, evidence: Evidence) -> Evidence:
         part, left = self.working(evidence.face)
@@ -161,11 +166,11 @@ class Exponent(TwoLaws):
         stiffness = min(max(rho, 1e-6), 1e6)
         for boost in (1.5, 4.0, 16.0, 256.0, 4096.0, 0.0):
             nu0, nu1 = part.match([nu0, nu1], r, (stiffness, 1.0))
-            spent, rounding = part.divergence(0, nu0)
-            if spent <= self.eta + rounding or left <= 0 or not boost:
+            spent, room = part.divergence(0, nu0), left - reserve(self.eta)
+            if spent <= self.eta - reserve(self.eta) / 2 or room <= 0 or not boost:
                 break
             # Pull ν₀ towards π⁰, and then let ν₁ do most of the moving.
-            pull = min(1.0, boost * (1 - math.sqrt(left / (spent + part.log_masses[0]))))
+            pull = min(1.0, boost * (1 - math.sqrt(room / (spent + part.log_masses[0]))))
             nu0, stiffness = (1 - pull) * nu0 + pull * part.clouds[0].weights, 1e3 * max(rho, 1.0)
         points = [{"r": r, "rho": rho}, {"r": 0 * r, "rho": 0.0}] + ([{"r": r, "rho": 0.0}] if rho < 1e-4 else [])
         best = (
@@ -181,64 +186,66 @@ class Exponent(TwoLaws):
         fixed = "nu0" not in evidence.dual
         return [np.ones(1) if fixed else part.narrow(0, evidence.dual["nu0"]), part.narrow(1, evidence.dual["nu1"])]
 
+    def weights(self, point: Mapping[str, Any]) -> tuple[float, float]:
+        if "ray" in point:
+            return 1.0, 0.0
+        # At a jump a finite ρ must stand in for the limit, since the test has to exclude the points off the face.
+        return point["rho"] if point["rho"] < math.inf else 1e8 if self.eta else 1.0, 1.0
+
     def _objective(self, part: Pair, point: Any) -> tuple[float, float]:
         """The primal objective, and its rounding."""
         r, rho = point["r"], point["rho"]
-        if rho == math.inf:
-            (first, _), (second, _) = terms = part.soft_maxima(r, (1.0, 1.0))
-            first -= part.log_masses[0]
-        else:
-            (first, _), (second, _) = terms = part.soft_maxima(r, (rho, 1.0))
-            first += rho * self.eta
-        rounding = terms[0][1] + terms[1][1] + (ROUNDING * rho * self.eta if rho < math.inf else 0.0)
-        return -second - first - part.ridge_cost(r), rounding
+        value, rounding = part.objective(r, (rho if rho < math.inf else 1.0, 1.0))
+        price = rho * self.eta if rho < math.inf else -part.log_masses[0]
+        return value - price, rounding + ROUNDING * price
 
     def bounds(self, evidence: Evidence) -> Bounds:
-        if evidence.face is not None and self.whole.separates(evidence.face):
-            return INFINITE
-        part, left = self.working(evidence.face)
-        if part is None or not evidence.primal:
-            return Bounds()
+        if not evidence.primal:
+            return INFINITE if evidence.face is not None and self.whole.separates(evidence.face) else Bounds()
         if "ray" in evidence.primal:  # min of f on supp π¹ − Λ₀(f) > η
-            excess = -sum(map(sum, part.soft_maxima(evidence.primal["ray"], (1.0, 0.0)))) - self.eta
-            return INFINITE if not self.ridge and (excess > 0 or left < 0) else Bounds()
-        r, rho = evidence.primal["r"], evidence.primal["rho"]
-        if not rho >= 0 or (rho == math.inf) != (left == 0):
+            excess, rounding = self.whole.objective(self.lifted(evidence, "ray"), (1.0, 0.0))
+            return INFINITE if not self.ridge and excess - rounding > self.eta else Bounds()
+        rho, nu1 = evidence.primal["rho"], evidence.dual["nu1"]
+        if not rho >= 0 or (rho < math.inf and not self.eta):
             return Bounds()
-        value, rounding = self._objective(part, evidence.primal)
-        nus = self._nus(part, evidence)
-        (spent, doubt), (upper, upper_rounding) = part.divergence(0, nus[0]), part.divergence(1, nus[1])
-        cost, residual = part.mismatch(nus, r)
-        overspent = max(spent - self.eta, 0.0) if left else 0.0
-        if left:
-            cost += rho * (overspent + doubt) if overspent <= 4 * doubt + NEGLIGIBLE * self.eta else math.inf
-        masks = part.masks
-        attained = evidence.face is None or (masks is not None and masks[1].all() and (rho == 0 or masks[0].all()))
-        residuals = {"moments": residual, "false_alarm": overspent}
-        return Bounds(
-            value - rounding, upper + upper_rounding + cost, value, "optimal" if attained else "unattained", residuals
-        )
+        if rho == math.inf and self.eta:
+            return self._at_a_jump(evidence)
+        r, nu0 = self.lifted(evidence), evidence.dual["nu0"] if self.eta else np.ones(1)
+        duals = dual_bounds(self.pair, None if self.eta else 0, [nu0, nu1], r)
+        found = self.bracket(evidence, *self._objective(self.whole, {"r": r, "rho": rho}), duals.divergences[1], duals)
+        return overspending(found, duals.divergences[0], self.eta, lambda: self.whole.divergence(0, nu0))
+
+    def _at_a_jump(self, evidence: Evidence) -> Bounds:
+        """η just pays for ν₀ to be π⁰ on the face. What is left is a divergence from the mean of that law."""
+        (part, left), face = self.working(evidence.face), self.pair.on_face(evidence.face)
+        if (
+            part is None
+            or left
+            or face is None
+            or face.masks is None
+            or evidence.face is None
+            or not is_face(self.pair, evidence.face, face.masks)
+        ):
+            return Bounds()
+        duals = dual_bounds(face, 0, self._nus(part, evidence), evidence.primal["r"])._replace(convention=AT_A_JUMP)
+        return self.bracket(evidence, *self._objective(part, evidence.primal), duals.divergences[1], duals)
 
     def interpret(self, evidence: Evidence, bounds: Bounds) -> dict[str, Any]:
         whole, face = self.whole, evidence.face
-        if bounds.regime == "infinite" and face is not None and whole.separates(face):
+        if bounds.regime == "infinite" and face is not None and not evidence.primal:
             return {"hyperplane": self.separator(whole, face), "witnesses": (), "rho": math.inf}
         if bounds.regime == "infinite":
-            f = evidence.primal["ray"]
-            f = f if face is None else whole.lift(face, f, (1.0, 0.0))
-            return {"hyperplane": self._test(f, 1.0), "witnesses": (), "rho": math.inf}
+            return {"hyperplane": self._test(self.lifted(evidence, "ray"), 1.0), "witnesses": (), "rho": math.inf}
         if "r" not in evidence.primal:
             return {"hyperplane": self._test(np.zeros(self.shape[1]), 0.0), "witnesses": (), "rho": 0.0}
-        r, rho = evidence.primal["r"], evidence.primal["rho"]
+        rho = evidence.primal["rho"]
         null, part = self.laws[0], whole.on_face(face)
         if "nu0" in evidence.dual:
             null = self.sides[0].reweighted(evidence.dual["nu0"])
         elif self.eta and part is not None and part.masks is not None:
             null = self.sides[0].reweighted(as_pmf(self.sides[0].cloud.weights * part.masks[0]))
-        # With η > 0 a finite ρ must stand in for the limit, since the test has to exclude the points off the face.
-        used = 1e8 if rho == math.inf and self.eta else rho
         return {
-            "hyperplane": self._test(whole.lift(face, r, (used if self.eta else 1.0, 1.0)), used),
+            "hyperplane": self._test(self.lifted(evidence), self.weights(evidence.primal)[0] if self.eta else rho),
             "witnesses": (null, self.sides[1].reweighted(evidence.dual["nu1"])),
             "rho": rho,
         }

@@ -8,11 +8,13 @@ import numpy as np
 
 from ..model.distributions import Distribution
 from ..model.limits import Limits
-from ..model.members import Members, Working
+from ..model.members import TWINS, Members, Working
 from ..model.rivals import support_of
 from ..numerics.floats import Array
 from ..results.hyperplane import LogHyperplane
 from .atoms import nonempty
+
+ON_A_FACE = "a class that is on a face of its support to within rounding is taken to be on it"
 
 
 class ClassRows(NamedTuple):
@@ -60,4 +62,12 @@ def member_law(members: Members, weights: Array, on_alphabet: bool = True) -> Di
     if members.interval is None:
         return Distribution(members.points, weights.view(), None, on_alphabet)
     atoms, codes = np.unique(members.points[weights > 0], return_inverse=True)
-    return Distribution(atoms, np.bincount(codes, weights[weights > 0]))
+    near = np.cumsum(np.diff(atoms, prepend=atoms[0]) > 2 * TWINS * np.ptp(members.points))
+    masses = np.bincount(codes, weights[weights > 0])
+    heaviest = np.lexsort((-masses, near))[np.unique(near, return_index=True)[1]]
+    return Distribution(atoms[heaviest], np.bincount(near, masses))
+
+
+def likelihood_slope(pi: Array, mu: Array) -> Array:
+    """Changing π by t·π, with |t| ≤ ½, raises Σ μ log(μ/π) − μ + π by at most Σ t(π − μ) + Σ t²μ."""
+    return pi - mu

@@ -9,10 +9,12 @@ The notes ask for ‖β‖ = 1, which is not convex. On separable data the two a
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..numerics.agreement import Gap
 from ..numerics.floats import ROUNDING, Array, as_pmf, is_pmf, norm
 from ..results.certificate import Bounds, Evidence
 from ..results.hyperplane import Hyperplane
@@ -23,6 +25,8 @@ from .two_classes import TwoClasses
 
 if TYPE_CHECKING:
     import cvxpy as cp
+
+    from ..numerics.precise.newton import Budget
 
 
 def max_margin(X: Any, y: Any, features: Any = None) -> Program:
@@ -93,25 +97,55 @@ class MaxMargin(TwoClasses):
         if (width := bottom - top) > 0:
             plane = 2 * beta / width, -(top + bottom) / width
             candidates = (list(map(as_pmf, alphas)) for alphas in self.feasible_duals(laws, width * beta, plane, None))
-            laws = self.first_good(
-                candidates, lambda laws: math.sqrt(2 * self.half_square(laws, width * beta)[0]) / width - 1
-            )
+            laws = self.first_good(candidates, lambda laws: 2 * self._half_distance(laws, width * beta)[0] / width - 1)
         return Evidence({"beta": beta}, {"a": laws[1], "b": laws[0]})
+
+    def _half_distance(self, laws: Sequence[Array], between: Array) -> tuple[float, float]:
+        """An upper bound on the dual objective, and how far the difference of the means is from `between`."""
+        upper = math.inf
+        for mass, length in self.normals(gap := Gap.of(self.pair, laws), laws, between, None):
+            upper = min(upper, length / (2 * mass) if mass > 0 else math.inf)
+            if upper <= norm(between) / 2 * (1 + 1e-9):
+                break
+        return upper * (1 + ROUNDING), norm(gap.difference - between)
 
     def bounds(self, evidence: Evidence) -> Bounds:
         if not evidence.dual:
             return Bounds()
         laws = [evidence.dual["b"], evidence.dual["a"]]
         if not evidence.primal:
-            distance = self.overlap_distance(laws)
-            return Bounds() if distance is None else Bounds(0.0, distance / 2, 0.0, "inseparable", {"hulls": distance})
+            return self.meeting(laws, 0.0)
         beta = evidence.primal["beta"]
         top, bottom = self.edges(beta)
         margin = (bottom - top) / (2 * max(norm(beta), 1.0))
-        half_square, residual = self.half_square(laws, 2 * max(margin, 0.0) * beta)
+        upper, residual = self._half_distance(laws, 2 * max(margin, 0.0) * beta)
         feasible = all(is_pmf(law, len(side.cloud)) for law, side in zip(laws, self.sides, strict=True))
-        upper = math.sqrt(half_square / 2) if feasible and half_square > 0 else math.inf
-        return Bounds(margin * (1 - ROUNDING), upper * (1 + ROUNDING), margin, "optimal", {"hulls": residual})
+        return Bounds(
+            margin * (1 - ROUNDING),
+            upper if feasible and upper > 0 else math.inf,
+            margin,
+            "optimal",
+            {"hulls": residual},
+        )
+
+    def points(self, evidence: Evidence) -> dict[str, Any]:
+        plane = {"r": evidence.primal["beta"]} if evidence.primal else {}
+        return plane | {"nu0": evidence.dual["b"], "nu1": evidence.dual["a"]}
+
+    def exact_bounds(self, evidence: Evidence) -> Bounds:
+        found = super().exact_bounds(evidence)
+        return found if found.upper else found._replace(regime="inseparable")
+
+    def precisely(self, goal: float, budget: Budget) -> Iterator[Evidence]:
+        from ..solvers.precise.linear import margins
+
+        found = margins(self.problem(Evidence()), goal, budget)
+        laws = {"a": as_pmf(found["nu1"]), "b": as_pmf(found["nu0"])}
+        if "r" not in found:
+            yield Evidence({}, laws, None, {})
+        else:
+            beta = found["r"].astype(float)
+            yield Evidence({"beta": beta / norm(beta)}, laws, None, {"r": found["r"]})
 
     def interpret(self, evidence: Evidence, bounds: Bounds) -> dict[str, Any]:
         if not evidence.dual:

@@ -7,18 +7,20 @@ import time
 import warnings
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..errors import InaccurateWarning, InputError, SolveError, UnusableSolverError
 from ..model.checks import scalar, whole_number
 from ..numerics.progress import progress
-from ..results.certificate import Bounds, Certificate, Evidence
+from ..results.certificate import Certificate, Evidence
+from ..results.markup import bracket
 from ..results.solution import Attempt, Solution
 from ..solvers.conic import BUILDING, Conic, NoPointError, Report, installed
 from .audit import Audit, as_hyperplane
 from .display import Displayed
+from .judging import Outcome, can_be_precise, in_more_precision, judge
 from .quantity import Quantity
 
 if TYPE_CHECKING:
@@ -28,14 +30,8 @@ if TYPE_CHECKING:
 FORMS = ("primal", "dual")
 CONIC_SOLVERS = ("CLARABEL", "ECOS", "SCS")
 MAX_CONIC_CELLS = 25_000_000
-MAX_FALLBACK_CELLS = 500_000  # beyond this a conic solver takes minutes, so it runs only when asked for
+MAX_FALLBACK_CELLS = 20_000  # beyond this a conic solver takes seconds, so it runs only when asked for
 NEWTON_STEPS = 2_000
-
-
-class Outcome(NamedTuple):
-    attempt: Attempt
-    evidence: Evidence
-    bounds: Bounds
 
 
 class Program(Displayed):
@@ -101,7 +97,7 @@ class Program(Displayed):
             if solver is None:
                 raise SolveError(_failure(quantity, attempts, tol))
             warnings.warn(_shortfall(outcome.attempt), InaccurateWarning, stacklevel=2)
-        return assemble(quantity, outcome, attempts, started)
+        return assemble(quantity, outcome, attempts, started, tol)
 
     def compare(self, solvers: Sequence[str] | None = None, tol: float = 1e-6) -> pd.DataFrame:
         """One row for each solver and form: its own status and value, the certified bracket, and its cost."""
@@ -149,10 +145,8 @@ def _accuracy(tol: float) -> float:
 
 def _escalation(quantity: Quantity, form: str, tol: float) -> Iterator[tuple[str, str, float]]:
     yield "NEWTON", "primal", 0.0
-    if quantity.cells <= MAX_FALLBACK_CELLS and not quantity.is_stored:
-        for solver in (name for name in CONIC_SOLVERS if name in installed()):
-            for accuracy in (_accuracy(tol), 1e-14) if solver == "CLARABEL" else (_accuracy(tol),):
-                yield from ((solver, side, accuracy) for side in sorted(FORMS, key=lambda side: side != form))
+    if quantity.cells <= MAX_FALLBACK_CELLS and not quantity.is_stored and "CLARABEL" in installed():
+        yield from (("CLARABEL", side, _accuracy(tol)) for side in sorted(FORMS, key=lambda side: side != form))
 
 
 def _check_conic_size(quantity: Quantity) -> None:
@@ -189,36 +183,11 @@ def _attempt(
         except np.linalg.LinAlgError:
             evidence, report = Evidence(), Report("solver_error")
         report.solve_seconds = time.perf_counter() - started
-        return judge(quantity, evidence, solver, "primal", report, tol)
+        outcome = judge(quantity, evidence, solver, "primal", report, tol)
+        return outcome if outcome.attempt.status != "inaccurate" else in_more_precision(quantity, outcome, limit, tol)
 
 
-def judge(quantity: Quantity, evidence: Evidence, solver: str, form: str, report: Report, tol: float) -> Outcome:
-    """Repair a solver's points where they need it, and let the bracket decide the status."""
-
-    def status_of(bounds: Bounds, tol: float = tol) -> str:
-        decided = bounds.regime in ("infinite", "inseparable")
-        tight = bounds.upper - bounds.lower <= tol * abs(bounds.value) + quantity.absolute_tolerance
-        return bounds.regime if decided or tight else "inaccurate"
-
-    bounds = quantity.check(evidence) if solver == "NEWTON" else Bounds()
-    if status_of(bounds, min(tol, 1e-8)) == "inaccurate":
-        try:
-            repaired = quantity.repair(evidence)
-        except np.linalg.LinAlgError:
-            repaired = evidence
-        if (better := quantity.check(repaired)).upper - better.lower > bounds.upper - bounds.lower:
-            repaired, better = evidence, bounds
-        evidence, bounds = repaired, better
-    if solver != "NEWTON" and status_of(bounds) == "inaccurate" and (proof := quantity.degeneracy()):
-        if status_of(proven := quantity.check(proof)) != "inaccurate":
-            evidence, bounds = proof, proven
-    claimed = bounds.value if solver == "NEWTON" else report.value
-    cost = report.iterations, report.build_seconds, report.solve_seconds
-    attempt = Attempt(solver, form, report.status, claimed, status_of(bounds), bounds.lower, bounds.upper, *cost)
-    return Outcome(attempt, evidence, bounds)
-
-
-def assemble(quantity: Quantity, outcome: Outcome, attempts: Sequence[Attempt], started: float) -> Solution:
+def assemble(quantity: Quantity, outcome: Outcome, attempts: Sequence[Attempt], started: float, tol: float) -> Solution:
     attempt, evidence, bounds = outcome
     with np.errstate(all="ignore"):
         fields = quantity.interpret(evidence, bounds)
@@ -228,7 +197,16 @@ def assemble(quantity: Quantity, outcome: Outcome, attempts: Sequence[Attempt], 
         value=bounds.value,
         status=attempt.status,
         message=_message(quantity, attempt, bounds.value),
-        certificate=Certificate(bounds.lower, bounds.upper, *points, dict(bounds.residuals), quantity),
+        certificate=Certificate(
+            bounds.lower,
+            bounds.upper,
+            *points,
+            dict(bounds.residuals),
+            quantity,
+            tol,
+            bounds.convention,
+            evidence.exact,
+        ),
         attempts=tuple(attempts),
         seconds=time.perf_counter() - started,
         **fields,
@@ -251,8 +229,15 @@ def _shortfall(attempt: Attempt) -> str:
 
 
 def _failure(quantity: Quantity, attempts: Sequence[Attempt], tol: float) -> str:
-    tried = "; ".join(f"{a.solver} {a.form}: {a.solver_status}, [{a.lower:.9g}, {a.upper:.9g}]" for a in attempts)
+    lower, upper = max(attempt.lower for attempt in attempts), min(attempt.upper for attempt in attempts)
+    if upper - lower <= 1e-6 * lower:
+        cause, mend = f"tol={tol:g} is tighter than the rounding of the points allows", "pass a larger tol"
+    elif can_be_precise(quantity):
+        cause = "its features are too nearly dependent, or its rows too different in size, even for extra precision"
+        mend = "use fewer features, or remove sentinel values such as 99999"
+    else:
+        cause = "double precision cannot settle it, and it is too large to solve in more"
+        mend = "remove sentinel values such as 99999, standardise the features, or use fewer of them or a subsample"
     return (
-        f"no solver certified {quantity.name} to tol={tol:g}. The usual cause is features that are nearly dependent, "
-        f"or of very different sizes: standardise them, use fewer, or pass a larger tol. Tried {tried}."
+        f"{quantity.name} has no certified answer, because {cause}: {mend}. The value is in {bracket(lower, upper, 9)}."
     )

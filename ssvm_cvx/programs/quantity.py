@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 from ..model.distributions import Distribution
 from ..model.maps import FeatureMap
+from ..model.polynomial import degree_of
 from ..model.sides import Side
+from ..numerics.floats import ROUNDING, reserve
+from ..proof.claim import Problem
 from ..results.certificate import Bounds, Evidence
 from ..results.hyperplane import Hyperplane
 from ..results.solution import Solution
@@ -20,7 +24,19 @@ from .population import Objective, interval, is_sampled
 if TYPE_CHECKING:
     import cvxpy as cp
 
+    from ..numerics.precise.newton import Budget
+
 INFINITE = Bounds(math.inf, math.inf, math.inf, "infinite")
+AT_A_JUMP = "eta is taken to be at a jump of the exponent, which it is to within rounding"
+
+
+def overspending(bounds: Bounds, spent: float, eta: float, estimate: Callable[[], float]) -> Bounds:
+    """The bounds, given that the dual point's false-alarm divergence is at most `spent`, and must be at most η."""
+    bounds = bounds._replace(residuals={**bounds.residuals, "false_alarm": max(spent - eta, 0.0)})
+    if spent <= eta:
+        return bounds
+    within_rounding = spent <= eta + reserve(eta) and estimate() <= eta * (1 + 4 * ROUNDING)
+    return bounds._replace(convention=AT_A_JUMP) if within_rounding else bounds._replace(upper=math.inf)
 
 
 class Quantity(ABC):
@@ -34,6 +50,8 @@ class Quantity(ABC):
     eta: float | None = None
     strict = False  # the tolerance is so tight that NEWTON should not stop early
     is_stored = False  # some samples are not in memory
+    has_exact_rows = False  # the rows are powers of one number, so any rounding in them is ours and excuses nothing
+    is_continuous = False  # some support is an interval, which only the exact checker can judge
 
     @property
     @abstractmethod
@@ -82,6 +100,22 @@ class Quantity(ABC):
         """Evaluate both objectives. A point that is not feasible proves nothing."""
 
     @abstractmethod
+    def problem(self, evidence: Evidence) -> Problem:
+        """The data, for the exact checker. On an interval they include the evidence's atoms."""
+
+    @abstractmethod
+    def points(self, evidence: Evidence) -> dict[str, Any]:
+        """The evidence in the exact checker's terms."""
+
+    @abstractmethod
+    def precisely(self, goal: float, budget: Budget) -> Iterator[Evidence]:
+        """Our own solver's points in more precision, with a relative gap of about `goal`."""
+
+    def regime(self, evidence: Evidence) -> str:
+        """The status of a finite value."""
+        return "optimal"
+
+    @abstractmethod
     def interpret(self, evidence: Evidence, bounds: Bounds) -> dict[str, Any]:
         """The solution's hyperplane and witnesses, and any fields of its own."""
 
@@ -103,19 +137,35 @@ class Quantity(ABC):
         vars(other).update(vars(self), eta=eta, strict=strict)
         return other
 
+    def for_checker(self, evidence: Evidence) -> tuple[Problem, dict[str, Any]]:
+        try:
+            with np.errstate(all="ignore"):
+                return self.problem(evidence), self.points(evidence) | dict(evidence.exact or {})
+        except (ValueError, KeyError, IndexError, TypeError, OverflowError):  # points of the wrong shape prove nothing
+            return self.problem(Evidence()), {}
+
+    def exact_bounds(self, evidence: Evidence) -> Bounds:
+        from ..proof.verdict import prove
+
+        lower, upper, _ = prove(*self.for_checker(evidence), lambda lower, upper: upper - lower <= 1e-13 * lower)
+        return INFINITE if lower == math.inf else Bounds(lower, upper, lower, self.regime(evidence))
+
     def check(self, evidence: Evidence) -> Bounds:
-        """`bounds`, made safe for any input: every quantity is non-negative, and NaN proves nothing."""
+        """The bracket, made safe for any input: every quantity is non-negative, and NaN proves nothing."""
         with np.errstate(all="ignore"):
-            found = self.bounds(evidence)
+            found = self.bounds(evidence) if evidence.exact is None else self.exact_bounds(evidence)
         if found.regime != "optimal" and found.lower == math.inf:
             return found
+        if found.convention:  # one end may then be about slightly other data: cover both
+            above = 2 * found.value - found.lower
+            found = found._replace(lower=min(found.lower, 2 * found.upper - above), upper=max(found.upper, above))
         lower = float(found.lower) if 0 < found.lower < math.inf else 0.0
         upper = float(found.upper) if found.upper >= 0 else math.inf
         if lower > upper:  # the two points contradict each other, so rounding has beaten one of them
             return Bounds()
         value = min(float(found.value), upper) if found.value > lower else lower
         residuals = {name: math.inf if math.isnan(size) else float(size) for name, size in found.residuals.items()}
-        return Bounds(lower, upper, value if value < math.inf else lower, found.regime, residuals)
+        return Bounds(lower, upper, value if value < math.inf else lower, found.regime, residuals, found.convention)
 
 
 class TwoSides(Quantity):
@@ -126,6 +176,10 @@ class TwoSides(Quantity):
     @property
     def laws(self) -> tuple[Distribution, ...]:
         return tuple(side.law for side in self.sides)
+
+    @property
+    def has_exact_rows(self) -> bool:  # type: ignore[override]
+        return 1 < degree_of(self.features) == self.shape[1]
 
     @property
     def hypotheses(self) -> tuple[Any, ...]:

@@ -8,7 +8,7 @@ Every such ℓ has π(ℓ) ≤ 1 across the class, if the multiplier of each one
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -22,21 +22,26 @@ from ..model.maps import columns
 from ..model.members import Members, Working
 from ..model.moment_class import MomentClass
 from ..model.points import Alphabet, show
-from ..numerics.floats import ROUNDING, Array, relative_entropy
+from ..numerics.exchange import exchange
+from ..numerics.floats import MEAN_ERROR, Array, is_pmf, relative_entropy
 from ..numerics.interior import weighted_centre
+from ..proof.claim import Law, Problem
 from ..results.certificate import Bounds, Evidence
 from ..results.hyperplane import Hyperplane
 from ..solvers.conic import Conic, NoPointError
 from ..solvers.likelihood import solve_likelihood
 from ..solvers.minimax import highest_mean
 from .atoms import labelled
-from .log_class import ClassRows, log_hyperplane, member_law
+from .claims import class_of, class_points, exact_weights, multipliers_of
+from .log_class import ON_A_FACE, ClassRows, likelihood_slope, log_hyperplane, member_law
 from .population import RobustDivergenceObjective
 from .program import NEWTON_STEPS, Program
 from .quantity import INFINITE, Quantity
 
 if TYPE_CHECKING:
     import cvxpy as cp
+
+    from ..numerics.precise.newton import Budget
 
 Solver = Callable[[Working, Array], tuple[Array, Array]]
 
@@ -84,7 +89,7 @@ class RobustDivergence(Quantity):
             if members.interval is not None:
                 points = columns(points, "mu")[:, 0]
                 values = points[members.interval.contains(points)]
-                members = members.extended(np.setdiff1d(values, members.points)).settled()
+                members = members.extended(np.setdiff1d(values, members.points))
             alphabet = Alphabet(members.points)
             if (at := alphabet.locate(points)).min() < 0:
                 raise InputError(
@@ -101,6 +106,10 @@ class RobustDivergence(Quantity):
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.members), self.members.limits.width
+
+    @property
+    def is_continuous(self) -> bool:  # type: ignore[override]
+        return self.members.interval is not None and self.members.face is None
 
     def mu(self, members: Members) -> Array:
         """μ on the class's points."""
@@ -160,24 +169,28 @@ class RobustDivergence(Quantity):
         return evidence, sum(steps)
 
     def _exchange(self, solver: Solver, accuracy: float = 1e-12) -> Evidence:
-        """Solve on the points at hand. On an interval, add points where ℓ dips below zero, and solve again."""
-        face, atoms = self.members.face, np.zeros(0)
-        for _ in range(10):
+        """On an interval, add points where ℓ dips below zero. A conic solver can then do worse, so keep the best."""
+        face = self.members.face
+
+        def solve(atoms: Array) -> tuple[Evidence, Array]:
             members = self.members.extended(atoms)
             working = members.on(face)
-            try:
-                found, pi = solver(working, self.mu(members)[working.inside])
-            except NoPointError:
-                if not len(atoms):
-                    raise
-                break
-            multipliers = working.multipliers(found)
-            laws = {"pi": working.widen(pi)} | ({"atoms": atoms} if len(atoms) else {})
-            spots = members.turning_points(multipliers) if face is None else atoms
-            if not len(spots) or not (dips := members.limits.excess(spots) @ multipliers < -1 - accuracy).any():
-                break
-            atoms = np.append(atoms, members.around(spots[dips]))
-        return Evidence({"lambda": multipliers}, laws, face)
+            found, pi = solver(working, self.mu(members)[working.inside])
+            multipliers, laws = working.multipliers(found), {"pi": working.widen(pi)}
+            spots = members.turning_points(multipliers) if face is None else np.zeros(0)
+            dips = -1 - members.limits.excess(spots) @ multipliers if len(spots) else spots
+            evidence = Evidence({"lambda": multipliers}, laws | ({"atoms": atoms} if len(atoms) else {}), face)
+            return evidence, members.around(spots[dips > accuracy]) if len(spots) else spots
+
+        rounds: list[tuple[Evidence, Array]] = []
+        try:
+            rounds.extend(exchange(solve, lambda found: found[1]))
+        except NoPointError:
+            if not rounds:
+                raise
+        points = [Evidence(evidence.primal, {}, face) for evidence, _ in rounds[-3:]]
+        best = max(points, key=lambda point: self.check(point).lower) if len(points) > 1 else points[0]
+        return best._replace(dual=rounds[-1][0].dual)
 
     def degeneracy(self) -> Evidence | None:
         face = self.members.face
@@ -209,26 +222,54 @@ class RobustDivergence(Quantity):
     def bounds(self, evidence: Evidence) -> Bounds:
         members = self.members.extended(evidence.dual.get("atoms"))
         working, mu = members.on(evidence.face), self.mu(members)
-        if not members.holds_between(evidence.face):
-            return Bounds()
+        if members.interval is not None and (members.face is None or not np.array_equal(evidence.face, members.face)):  # type: ignore[arg-type]
+            return self.exact_bounds(evidence)
         if working.face is not None and mu[~working.inside].any():
-            return INFINITE
+            return INFINITE._replace(convention=ON_A_FACE if working.size else "")
         if not evidence.primal:
             return Bounds()
         multipliers, pi = evidence.primal["lambda"], evidence.dual["pi"]
         on_face = mu if working.face is None else mu[working.inside]
-        value, lower = (float((on_face * logs[: len(on_face)]).sum()) for logs in working.log_ell(multipliers))
-        (upper, rounding), (cost, residual) = relative_entropy(mu, pi), working.mismatch(pi, multipliers)
+        logs, least = (part[: len(on_face)] * on_face for part in working.log_ell(multipliers))
+        (upper, rounding), (move, residual) = relative_entropy(mu, pi), working.move(pi, mu, likelihood_slope)
         return Bounds(
-            lower - 4 * ROUNDING * abs(lower), upper + rounding + cost, value, "optimal", {"moments": residual}
+            least.sum() - MEAN_ERROR * abs(least).sum(),
+            (upper + rounding + move.costs[0] + move.size**2) * (1 + MEAN_ERROR),
+            logs.sum(),
+            "optimal",
+            {"moments": residual},
+            ON_A_FACE if working.face is not None else move.convention,
         )
+
+    def problem(self, evidence: Evidence) -> Problem:
+        given = class_of(self.moment_class, self.members.extended(evidence.dual.get("atoms")))
+        seen = np.flatnonzero(self._mu)
+        mu = Law(None, exact_weights(self._mu[seen], self.law.n), [given.labels[at] for at in seen.tolist()])
+        return Problem(self.name, (given, mu))
+
+    def points(self, evidence: Evidence) -> dict[str, Any]:
+        pi, members = evidence.dual.get("pi"), self.members.extended(evidence.dual.get("atoms"))
+        pi = pi if pi is not None and is_pmf(pi, len(members)) else None
+        face = None if evidence.exact else evidence.face
+        return class_points(0, self.moment_class, members, face, evidence.primal.get("lambda"), pi)
+
+    def precisely(self, goal: float, budget: Budget) -> Iterator[Evidence]:
+        from ..solvers.precise.classes import candidates
+
+        for found in candidates(
+            lambda atoms: self.problem(Evidence({}, {"atoms": atoms})), self.members.far_points, goal, budget
+        ):
+            face = multipliers_of(self.members, found["face0"], unit=True) if "face0" in found else None
+            point = {"lambda": multipliers_of(self.members, found["r0"])} if "r0" in found else {}
+            laws = {name: found[key] for name, key in (("pi", "nu0"), ("atoms", "atoms")) if len(found.get(key, ()))}
+            yield Evidence(point, laws, face, {name: found[name] for name in ("r0", "face0") if name in found})
 
     def interpret(self, evidence: Evidence, bounds: Bounds) -> dict[str, Any]:
         members = self.members.extended(evidence.dual.get("atoms"))
         working = members.on(evidence.face)
         if bounds.regime == "infinite" and evidence.face is not None:
             normal, centre, constant = members.limits.affine(evidence.face)
-            mean = float(self._mu @ np.where(working.inside, 0.0, members.excess @ evidence.face))
+            mean = float(self._mu @ np.maximum(self.members.excess @ evidence.face, 0.0))
             return {"hyperplane": Hyperplane(self.features, normal, centre, mean / 2 - constant), "witnesses": ()}
         if not evidence.primal:
             return {"hyperplane": log_hyperplane(working, np.zeros(len(members.limits.column)), 0.0), "witnesses": ()}
@@ -242,8 +283,6 @@ class RobustDivergence(Quantity):
         return {"hyperplane": log_hyperplane(working, evidence.primal["lambda"], bounds.value), "witnesses": (witness,)}
 
     def explain(self, status: str, value: float) -> str:
-        if why := self.moment_class.why_empty:
-            return f"The divergence is infinite because {why}"
         if status == "infinite":
             return (
                 "No member of the class has mass at all of mu's points, so the divergence is infinite: the hyperplane "

@@ -9,8 +9,8 @@ The primal is concave in ρℓ₀. For a single law, ℓ is any function with me
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,26 +19,35 @@ from ..errors import InputError
 from ..model.checks import scalar
 from ..model.distributions import Distribution
 from ..model.features import indicators
+from ..model.interval import chebyshev_points
+from ..model.maps import columns
 from ..model.members import Working
 from ..model.moment_class import MomentClass
 from ..model.points import take
 from ..model.rivals import Rivals, Single, points_of
-from ..numerics.floats import NEGLIGIBLE, ROUNDING, Array, as_pmf, is_pmf, log_mgf
+from ..numerics.exchange import exchange, last
+from ..numerics.feasibility import entropy_slope
+from ..numerics.floats import MEAN_ERROR, ROUNDING, Array, as_pmf, is_pmf, pairwise_error, reserve
 from ..numerics.hoeffding import hoeffding_law, partial_divergence
+from ..numerics.rounding import log_mgf_above
+from ..proof.claim import Law, Problem
 from ..results.certificate import Bounds, Evidence
 from ..results.hyperplane import Hyperplane
 from ..results.solution import ExponentSolution
 from ..solvers.conic import Conic
 from ..solvers.minimax import LIMIT_RHO, Hypothesis, highest_mean, solve_minimax
 from .atoms import labelled
+from .claims import class_of, class_points, exact_weights, multipliers_of
 from .exponent import error_exponent
-from .log_class import ClassRows, log_hyperplane, member_law
+from .log_class import ON_A_FACE, ClassRows, likelihood_slope, log_hyperplane, member_law
 from .population import RobustExponentObjective
 from .program import NEWTON_STEPS, Program
-from .quantity import INFINITE, Quantity
+from .quantity import INFINITE, Quantity, overspending
 
 if TYPE_CHECKING:
     import cvxpy as cp
+
+    from ..numerics.precise.newton import Budget
 
 Solver = Callable[[Rivals], tuple[Sequence[Array], float, Sequence[Array]]]
 
@@ -111,6 +120,10 @@ class RobustExponent(Quantity):
     def between(self, h0: Any, h1: Any) -> Program:
         return robust_exponent(h0, h1, self.eta)
 
+    @property
+    def is_continuous(self) -> bool:  # type: ignore[override]
+        return bool(self.rivals.intervals)
+
     def statement(self, form: str, eta: cp.Parameter | None) -> cp.Problem:
         rivals = self.rivals
         if rivals.intervals:  # an interval is stated on a grid, with the least-favourable atoms added
@@ -163,50 +176,50 @@ class RobustExponent(Quantity):
         return self.degeneracy() or self.repair(self._exchange(solver, 1e-11)), sum(steps)
 
     def _exchange(self, solver: Solver, accuracy: float) -> Evidence:
-        """Solve on the points at hand. On intervals, add points where a constraint fails, and solve again."""
-        atoms = np.zeros(0)
-        for _ in range(10):
+        """On intervals, add points where a constraint fails."""
+
+        def solve(atoms: Array) -> Evidence:
             rivals = self.rivals.extended(atoms)
             found, rho, pis = solver(rivals)
             point: dict[str, Any] = {"rho": rho}
             laws = {"atoms": atoms} if len(atoms) else {}
             for k, side in rivals.classes:
                 point[f"lambda{k}"], laws[f"pi{k}"] = side.multipliers(found[k]), side.widen(pis[k])
-            if not len(more := rivals.failing(self._multipliers(point), rho, accuracy)):
-                break
-            atoms = np.append(atoms, more)
-        return Evidence(point, laws)
+            return Evidence(point, laws)
+
+        return last(exchange(solve, partial(self._failing, accuracy)))
+
+    def _failing(self, accuracy: float, evidence: Evidence) -> Array:
+        rivals = self.rivals.extended(evidence.dual.get("atoms"))
+        return rivals.failing(self._multipliers(evidence.primal), evidence.primal["rho"], accuracy)
 
     @staticmethod
     def _multipliers(point: Any) -> list[Array | None]:
         return [point.get("lambda0"), point.get("lambda1")]
 
     @cached_property
-    def _sure_alarm(self) -> dict[str, Array] | None:
+    def _sure_alarm(self) -> Evidence | None:
         """The ℓ₀ that is largest wherever H₁ can be: there it is 1 over the most mass that a null law has there.
 
         A single null law needs no multipliers. None if H₁ can be wherever H₀ can.
         """
-        atoms, point = np.zeros(0), {}
-        for _ in range(10):
+        null, at = self.rivals.sides[0], self.rivals.shared[0]
+        if len(at) == null.inside.sum():
+            return None
+        if isinstance(null, Single) or not len(at):
+            return Evidence({"rho": math.inf})
+
+        def solve(atoms: Array) -> Evidence:
             rivals = self.rivals.extended(atoms)
-            null, at = rivals.sides[0], rivals.shared[0]
-            if len(at) == null.inside.sum():
-                return None
-            if isinstance(null, Single) or not len(at):
-                break
-            mass, found = highest_mean(null.conditioned, null.offsets, np.bincount(at, minlength=null.size))
-            point = {"lambda0": null.multipliers(found / max(mass, 1e-300))}
-            if not len(more := rivals.failing([point["lambda0"], None], math.inf, 1e-12)):
-                break
-            atoms = np.append(atoms, more)
-        return point
+            side, at = rivals.classes[0][1], rivals.shared[0]
+            mass, found = highest_mean(side.conditioned, side.offsets, np.bincount(at, minlength=side.size))
+            return Evidence({"rho": math.inf, "lambda0": side.multipliers(found / max(mass, 1e-300))}, {"atoms": atoms})
+
+        return last(exchange(solve, partial(self._failing, 1e-12)))._replace(dual={})
 
     def degeneracy(self) -> Evidence | None:
-        if self._sure_alarm is None:
-            return None
-        proof = Evidence({"rho": math.inf, **self._sure_alarm})
-        return proof if self.check(proof).regime == "infinite" else None
+        proof = self._sure_alarm
+        return proof if proof and self.check(proof).regime == "infinite" else None
 
     def repair(self, evidence: Evidence) -> Evidence:
         if not evidence.dual:
@@ -220,8 +233,11 @@ class RobustExponent(Quantity):
                 laws[f"pi{k}"] = side.nearest_member(
                     np.where(pi > dust, pi, 0.0), point[f"lambda{k}"] * (1.0 if k else min(point["rho"], 1.0))
                 )
-            laws["mu"] = hoeffding_law(rivals.on_shared(laws), self.eta)
+            laws["mu"] = hoeffding_law(rivals.on_shared(laws), self.eta - reserve(self.eta))
             found = self.check(repaired := Evidence(point, laws))
+            if 0 < (over := found.residuals.get("false_alarm", 0.0)) < self.eta / 4:  # making π⁰ exact costs this much
+                laws["mu"] = hoeffding_law(rivals.on_shared(laws), self.eta - reserve(self.eta) - 2 * over)
+                found = self.check(repaired)
             if found.upper - found.lower <= 1e-8 * found.value + 1e-14:
                 return repaired
             tried.append((found.upper, repaired))
@@ -231,8 +247,9 @@ class RobustExponent(Quantity):
         """The primal objective before −ρη, and a lower bound on it."""
         rho, (null, alternative) = point["rho"], rivals.sides
         results = []
-        for log0, log1 in rivals.logs(self._multipliers(point), rho):
-            scores = log1 + (rho * log0 if rho else 0.0)
+        for (log0, log1), doubt in zip(rivals.logs(self._multipliers(point), rho), (0.0, 1.0), strict=True):
+            weighted = rho * log0 if rho else 0.0
+            scores = log1 + weighted - doubt * ROUNDING * (abs(log1) + abs(weighted))
             single, kappa, at = (
                 (null, rho, rivals.shared[0]) if isinstance(null, Single) else (alternative, 1.0, rivals.shared[1])
             )
@@ -241,40 +258,93 @@ class RobustExponent(Quantity):
                 continue
             mass = single.law[at].sum() if len(at) < len(single.law) else 1.0
             law = single.law[at] / mass
-            results.append(-kappa * (float(log_mgf(-scores / kappa, law, np.log(law))[0]) + math.log(mass)))
+            above, rounding, _ = log_mgf_above(-scores / kappa, law, np.log(law))
+            mass_doubt = doubt * pairwise_error(len(single.law)) * (1 - math.log(mass)) * (len(at) < len(single.law))
+            results.append(-kappa * (above - (1 - doubt) * rounding + math.log(mass) + mass_doubt))
         return results
+
+    def _never_misses(self, rivals: Rivals, point: Any) -> bool:
+        """Whether log ℓ₀ > η wherever H₁ can be."""
+        null, at = rivals.sides[0], rivals.shared[0]
+        if not len(at):
+            return True
+        if isinstance(null, Single):
+            elsewhere = np.delete(null.law, at).sum()
+            rate = -math.log1p(-elsewhere) if elsewhere < 0.5 else -math.log(null.law[at].sum())
+            return bool(rate > self.eta * (1 + 2 * MEAN_ERROR))
+        return bool(rivals.logs([point["lambda0"], None], math.inf)[1][0].min() > self.eta * (1 + ROUNDING))
 
     def bounds(self, evidence: Evidence) -> Bounds:
         if not evidence.primal or not evidence.primal["rho"] >= 0:
             return Bounds()
         rivals, rho = self.rivals.extended(evidence.dual.get("atoms")), evidence.primal["rho"]
-        if rho == math.inf:  # log ℓ₀ > η wherever H₁ can be
-            null, at = rivals.sides[0], rivals.shared[0]
-            if not len(at):
-                return INFINITE
-            if isinstance(null, Single):
-                return (
-                    INFINITE
-                    if len(at) < len(null.law) and -math.log(null.law[at].sum()) > self.eta * (1 + NEGLIGIBLE)
-                    else Bounds()
-                )
-            least = rivals.logs([evidence.primal["lambda0"], None], rho)[1][0].min()
-            return INFINITE if least > self.eta * (1 + ROUNDING) else Bounds()
+        convention = ON_A_FACE * any(side.face is not None for _, side in rivals.classes)
+        if rivals.intervals and not (convention and len(rivals.classes) == 2):
+            return self.exact_bounds(evidence)
+        if rho == math.inf:
+            return INFINITE._replace(convention=convention) if self._never_misses(rivals, evidence.primal) else Bounds()
         value, lower = (part - rho * self.eta for part in self._objective(rivals, evidence.primal))
         lower -= 4 * ROUNDING * (abs(lower) + rho * self.eta)
-        mu, (pi0, pi1) = evidence.dual["mu"], rivals.on_shared(evidence.dual)
-        (spent, doubt), (upper, rounding) = (partial_divergence(mu, pi, rest) for pi, rest in (pi0, pi1))
-        residuals, overspent = {}, max(spent - self.eta, 0.0)
-        rho = rho if lower > 0 else 0.0  # residuals are priced at the primal point that gives the lower bound
+        laws, residuals = rivals.on_shared(evidence.dual), {}
+        mu = evidence.dual["mu"] if self.eta else laws[0][0]  # at η = 0 it is π⁰ itself
+        if not is_pmf(mu, len(rivals.shared[0])) or (laws[0][1] and not self.eta):
+            return Bounds(lower, math.inf, value)
+        divergences = [sum(partial_divergence(mu, pi, rest)) for pi, rest in laws]
         for k, side in rivals.classes:
-            cost, residuals[f"moments{k}"] = side.mismatch(
-                evidence.dual[f"pi{k}"], evidence.primal[f"lambda{k}"] * (1.0 if k else rho)
+            is_mu = not (k or self.eta)
+            other = side.widen(np.bincount(rivals.shared[k], laws[1][0] if is_mu else mu, side.size))
+            move, residuals[f"moments{k}"] = side.move(
+                evidence.dual[f"pi{k}"], other, entropy_slope if is_mu else likelihood_slope
             )
-            upper += cost
-        if not is_pmf(mu, len(rivals.shared[0])) or overspent > 4 * doubt + 16 * NEGLIGIBLE * self.eta + 1e-30:
-            upper = math.inf
-        upper += rounding + (rho * (overspent + doubt) if self.eta else 0.0)
-        return Bounds(lower, upper, value, "optimal", residuals | {"false_alarm": overspent})
+            divergences[k or is_mu] = (divergences[k or is_mu] + move.costs[0] + 4 * move.size**2) * (1 + 2 * move.mass)
+            convention = convention or move.convention
+        found = Bounds(lower, divergences[1] * (1 + MEAN_ERROR), value, "optimal", residuals, convention)
+        spent = divergences[0] * (1 + MEAN_ERROR) if self.eta else 0.0
+        return overspending(found, spent, self.eta, lambda: partial_divergence(mu, *laws[0])[0])
+
+    def _labels(self, rivals: Rivals) -> list[list[Any]]:
+        """For each side's points. Equal labels are the same point."""
+        if any(side.members.interval for _, side in rivals.classes):
+            return [columns(points_of(side), "the points")[:, 0].tolist() for side in rivals.sides]
+        first, second = np.split(
+            np.arange(sum(len(side.inside) for side in rivals.sides)), [len(rivals.sides[0].inside)]
+        )
+        second[rivals.common[1]] = rivals.common[0]
+        return [first.tolist(), second.tolist()]
+
+    def problem(self, evidence: Evidence) -> Problem:
+        rivals = self.rivals.extended(evidence.dual.get("atoms"))
+        first, second = (
+            Law(None, exact_weights(side.law, side.given.n), labels)
+            if isinstance(side, Single)
+            else class_of(given, side.members, labels)
+            for side, given, labels in zip(rivals.sides, self.classes, self._labels(rivals), strict=True)
+        )
+        return Problem(self.name, (first, second), self.eta)
+
+    def points(self, evidence: Evidence) -> dict[str, Any]:
+        rivals, point = self.rivals.extended(evidence.dual.get("atoms")), evidence.primal
+        shared = np.array(self._labels(rivals)[0])[rivals.sides[0].inside][rivals.shared[0]]
+        points = {"rho": point["rho"], "mu": evidence.dual.get("mu"), "shared": shared.tolist()}
+        for k, side in rivals.classes:
+            pi, face = evidence.dual.get(f"pi{k}"), None if evidence.exact else side.face
+            pi = pi if pi is not None and is_pmf(pi, len(side.members)) else None
+            points |= class_points(k, self.classes[k], side.members, face, point.get(f"lambda{k}"), pi)
+        return points
+
+    def precisely(self, goal: float, budget: Budget) -> Iterator[Evidence]:
+        from ..solvers.precise.classes import candidates
+
+        far = np.unique(np.concatenate([side.members.far_points for _, side in self.rivals.classes]))
+        for found in candidates(lambda atoms: self.problem(Evidence({}, {"atoms": atoms})), far, goal, budget):
+            point: dict[str, Any] = {"rho": float(found["rho"])}
+            laws = {name: found[name] for name in ("mu", "atoms") if len(found.get(name, ()))}
+            for k, side in self.rivals.classes:
+                point |= {f"lambda{k}": multipliers_of(side.members, found[f"r{k}"])} if f"r{k}" in found else {}
+                laws |= {f"pi{k}": found[f"nu{k}"]} if f"nu{k}" in found else {}
+            yield Evidence(
+                point, laws, None, {name: found[name] for name in found if name[:2] not in ("nu", "mu", "at")}
+            )
 
     def interpret(self, evidence: Evidence, bounds: Bounds) -> dict[str, Any]:
         rivals, point = self.rivals.extended(evidence.dual.get("atoms")), evidence.primal
@@ -297,7 +367,7 @@ class RobustExponent(Quantity):
         witnesses = [
             side.given if isinstance(side, Single) else member_law(side.members, evidence.dual[f"pi{k}"])
             for k, side in enumerate(rivals.sides)
-            if evidence.dual
+            if "mu" in evidence.dual
         ]
         return {"hyperplane": hyperplane, "witnesses": tuple(witnesses), "rho": math.inf if rho >= LIMIT_RHO else rho}
 
@@ -321,7 +391,8 @@ class RobustExponent(Quantity):
 
     def achieved_by(self, hyperplane: Hyperplane) -> tuple[float, float | None]:
         """The test's worst-case exponents. On an interval they are taken over a fine grid."""
-        grids = [interval.grid(1025) for interval in self.rivals.intervals.values()]
+        sides = [side.members.points for k, side in self.rivals.classes if k in self.rivals.intervals]
+        grids = [chebyshev_points(points.min(), points.max(), 1025) for points in sides]
         null, alternative = self.rivals.extended(np.concatenate(grids) if grids else None).sides
         return _worst_rate(alternative, hyperplane, -1.0), _worst_rate(null, hyperplane, 1.0)
 

@@ -7,13 +7,16 @@ dual     max  Σ αᵢ − ½‖Σ αᵢyᵢψᵢ‖²        over 0 ≤ αᵢ �
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..model.checks import scalar
-from ..numerics.floats import NEGLIGIBLE, ROUNDING, Array, norm
+from ..numerics.agreement import Gap
+from ..numerics.floats import MEAN_ERROR, ROUNDING, Array, dot_error, norm, total
+from ..numerics.rounding import scores_and_doubt
 from ..results.certificate import Bounds, Evidence
 from ..results.hyperplane import Hyperplane
 from ..solvers.conic import Conic
@@ -24,6 +27,8 @@ from .two_classes import TwoClasses
 
 if TYPE_CHECKING:
     import cvxpy as cp
+
+    from ..numerics.precise.newton import Budget
 
 
 def soft_margin(X: Any, y: Any, C: float = 1.0, features: Any = None, weights: Any = None) -> Program:
@@ -113,7 +118,7 @@ class SoftMargin(TwoClasses):
         # With a large C, falling short of the margin by a rounding error costs more than stretching w.
         if (half_width := (scores[1].min() - scores[0].max()) / 2) > (0.0 if self.caps is None else 0.99):
             top, bottom = self.edges(w)
-            stretch = (1 + 4 * ROUNDING * (1 + abs(top) / half_width)) * 2 / (bottom - top)
+            stretch = (1 + 2 * dot_error(len(w)) * (1 + abs(top) / half_width)) * 2 / (bottom - top)
             if stretch > 0 and (stretched := self._objective(stretch * w, -stretch * (top + bottom) / 2)[0]) < upper:
                 return stretch * w, -stretch * (top + bottom) / 2, stretched
         return w, b, upper
@@ -121,7 +126,7 @@ class SoftMargin(TwoClasses):
     def _repaired(self, w: Array, alphas: list[Array]) -> Evidence:
         w, b, upper = self._best_plane(w)
         candidates = self.feasible_duals(alphas, w, (w, b), self.caps)
-        alphas = self.first_good(candidates, lambda alphas: 1 - self._dual_objective(alphas, w, b)[0] / upper)
+        alphas = self.first_good(candidates, lambda alphas: 1 - self._dual_objective(alphas, w, upper)[0] / upper)
         return Evidence({"w": w, "b": b}, {"alpha": np.concatenate(alphas)})
 
     def _best_intercept(self, scores: list[Array]) -> float:
@@ -141,39 +146,65 @@ class SoftMargin(TwoClasses):
         """An upper bound on the primal objective, and its value. b is measured from the frame's centre."""
 
         def losses(side: int, where: slice, rows: Array) -> tuple[float, float]:
-            shortfall = 1 - LABELS[side] * (rows @ w + b)
-            worst = np.maximum(shortfall + ROUNDING * (abs(rows) @ abs(w) + abs(b)), 0.0)
+            scores, doubt = scores_and_doubt(self.pair.clouds[side], w, rows)
+            shortfall = 1 - LABELS[side] * (scores + b)
+            worst = np.maximum(shortfall + (doubt + ROUNDING * abs(b)), 0.0)
             if self.caps is None:
                 return math.inf if worst.any() else 0.0, 0.0
             cap = self.caps[side][where]
             return (cap * worst).sum(), (cap * np.maximum(shortfall, 0.0)).sum()  # pairwise, unlike a dot product
 
         parts = [part for side, cloud in enumerate(self.pair.clouds) for part in cloud.each(partial(losses, side))]
-        upper, value = norm(w) ** 2 / 2 + np.sum(parts, axis=0)
-        return upper * (1 + NEGLIGIBLE), value
+        upper, value = norm(w) ** 2 / 2 + total(parts)
+        return upper * (1 + MEAN_ERROR), value
 
-    def _dual_objective(self, alphas: list[Array], w: Array, b: float) -> tuple[float, dict[str, float]]:
-        """A lower bound from α, or −∞ if it is not feasible."""
-        mass, imbalance = alphas[0].sum() + alphas[1].sum(), abs(alphas[0].sum() - alphas[1].sum())
-        half_square, residual = self.half_square(alphas, w)
+    def _dual_objective(self, alphas: list[Array], w: Array, upper: float) -> tuple[float, dict[str, float]]:
+        """A lower bound from α, or −∞ if it is outside its box."""
+        lower = -math.inf
+        for mass, length in self.normals(gap := Gap.of(self.pair, alphas), alphas, w, self.caps):
+            lower = max(lower, 2 * mass * (1 - ROUNDING) - length**2 / 2 * (1 + ROUNDING))
+            if lower >= upper * (1 - 1e-9):
+                break
         caps: list[Any] = self.caps or [np.array(math.inf)] * 2
         boxed = all(alpha.min() >= 0 and (alpha <= cap).all() for alpha, cap in zip(alphas, caps, strict=True))
-        lower = mass * (1 - ROUNDING) - half_square - abs(b) * (imbalance + ROUNDING * mass)
-        return lower if boxed and imbalance <= NEGLIGIBLE * mass else -math.inf, {
-            "normal": residual,
-            "balance": imbalance,
-        }
+        residuals = {"normal": norm(gap.difference - w), "balance": abs(gap.masses[1] - gap.masses[0])}
+        return lower if boxed else -math.inf, residuals
 
     def bounds(self, evidence: Evidence) -> Bounds:
         if not evidence.dual:
             return Bounds()
         alphas = self.split(evidence.dual["alpha"])
         if not evidence.primal:
-            shared = self.caps is None and self.overlap_distance(alphas) is not None
-            return Bounds(math.inf, math.inf, math.inf, "inseparable") if shared else Bounds()
-        w, b = evidence.primal["w"], evidence.primal["b"]
-        (upper, value), (lower, residuals) = self._objective(w, b), self._dual_objective(alphas, w, b)
+            return self.meeting(alphas, math.inf) if self.caps is None else Bounds()
+        upper, value = self._objective(evidence.primal["w"], evidence.primal["b"])
+        lower, residuals = self._dual_objective(alphas, evidence.primal["w"], upper)
         return Bounds(lower, upper, value, "optimal", residuals)
+
+    def _at_the_centre(self, w: Any) -> Any:
+        """w · centre, exactly: our intercept is measured from there, and the checker's from zero."""
+        from ..proof.exact import rationals
+
+        return rationals(w) @ rationals(self.pair.frame.centre)
+
+    def points(self, evidence: Evidence) -> dict[str, Any]:
+        from ..proof.exact import rational
+
+        points = dict(zip(("nu0", "nu1"), self.split(evidence.dual["alpha"]), strict=True))
+        if point := evidence.primal:
+            points |= {"r": point["w"], "b": rational(float(point["b"])) - self._at_the_centre(point["w"])}
+        return points
+
+    def exact_bounds(self, evidence: Evidence) -> Bounds:
+        found = super().exact_bounds(evidence)
+        return found._replace(value=found.upper, regime="inseparable" if found.lower == math.inf else "optimal")
+
+    def precisely(self, goal: float, budget: Budget) -> Iterator[Evidence]:
+        from ..solvers.precise.linear import margins
+
+        found = margins(self.problem(Evidence()), goal, budget)
+        exact: dict[str, Any] = {name: found[name] for name in ("r", "b") if name in found}
+        plane = exact and {"w": found["r"].astype(float), "b": float(found["b"] + self._at_the_centre(found["r"]))}
+        yield Evidence(plane, {"alpha": np.append(found["nu0"], found["nu1"])}, None, exact)
 
     def interpret(self, evidence: Evidence, bounds: Bounds) -> dict[str, Any]:
         if not evidence.dual:

@@ -12,17 +12,24 @@ import numpy as np
 
 from ..errors import InputError
 from ..model.distributions import Distribution, samples
-from ..model.features import linear
+from ..model.features import for_margins
 from ..model.labelled import split_classes
+from ..model.polynomial import degree_of
 from ..model.sides import sides
+from ..numerics.agreement import Gap
+from ..numerics.feasibility import plain_slope
 from ..numerics.floats import NEGLIGIBLE, ROUNDING, Array, as_pmf, is_pmf, norm
 from ..numerics.frame import Frame, metric_frame
 from ..numerics.hull import nearest
 from ..numerics.linear import project
-from ..numerics.pair import Pair, soft_max
+from ..numerics.pair import Pair
+from ..numerics.rounding import soft_max
+from ..proof.claim import Law, Problem
+from ..results.certificate import Bounds, Evidence
 from ..results.hyperplane import Hyperplane
 from ..results.solution import MarginSolution
 from ..solvers.margins import LABELS, Separation, signed_rows, solve_margin
+from .claims import features_at
 from .quantity import TwoSides
 
 
@@ -43,13 +50,14 @@ class TwoClasses(TwoSides):
     def __init__(self, X: Any, y: Any, features: Any, weights: Any = None) -> None:
         self.labels, laws, self.masks, self.row_weights = split_classes(X, y, weights)
         named = {f"X (class {label!r})": law for label, law in zip(self.labels.tolist(), laws, strict=True)}
-        features = linear() if features is None else features
+        features = for_margins(features, X)
         try:
             self.features, self.sides = sides(features, named, span_only=False)
         except InputError:
             sides(features, {"X": samples(X)}, span_only=False)  # the same fault, with its row counted in X
             raise
         self.pair = _Metric([side.cloud for side in self.sides], ridge=1.0)
+        self.pair.degree = degree_of(self.features)
 
     def split(self, values: Array) -> list[Array]:
         return np.split(values, [len(self.sides[0].cloud)])
@@ -76,12 +84,23 @@ class TwoClasses(TwoSides):
         """The most that coef · row can be in class 0, and the least in class 1."""
         return soft_max(self.pair.clouds[0], coef, 0.0)[0], -soft_max(self.pair.clouds[1], -coef, 0.0)[0]
 
-    def half_square(self, alphas: Sequence[Array], w: Array) -> tuple[float, float]:
-        """An upper bound on ½‖Σ αᵢyᵢψᵢ‖², and how far that sum is from w."""
-        (sum0, size0), (sum1, size1) = (
-            cloud.moments(alpha) for cloud, alpha in zip(self.pair.clouds, alphas, strict=True)
+    def normals(
+        self, gap: Gap, alphas: Sequence[Array], w: Array, caps: Sequence[Array] | None
+    ) -> Iterator[tuple[float, float]]:
+        """For weights near α with exactly the same total in each class: a lower bound on that total, and an upper one
+        on ‖Σ αᵢyᵢψᵢ‖. The second pair, in which the free weights move until that sum is w, costs more to find."""
+        mass = min(gap.masses) - gap.mass_doubt
+        yield mass, gap.length()
+        rooms = alphas if caps is None else [np.minimum(a, cap - a) for a, cap in zip(alphas, caps, strict=True)]
+        move = gap.closed(self.pair, rooms, plain_slope, w, norm(w))
+        yield mass - move.mass, norm(w) * (1 + move.size + ROUNDING)
+
+    def problem(self, evidence: Evidence) -> Problem:
+        first, second = (
+            Law(features_at(self.features, side.law.points, side.cloud.rows), weights)
+            for side, weights in zip(self.sides, self.row_weights, strict=True)
         )
-        return self.pair.price(sum1 - sum0, size0 + size1, w)[0], norm(sum1 - sum0 - w)
+        return Problem(self.name, (first, second), C=getattr(self, "C", math.inf))
 
     def feasible_duals(
         self, alphas: Sequence[Array], w: Array, plane: tuple[Array, float], caps: Sequence[Array] | None
@@ -145,28 +164,24 @@ class TwoClasses(TwoSides):
         lengths = np.linalg.norm(rows, axis=1)
         # The nearer the better; but hulls that touch only to within the input's rounding still meet.
         for blur in (np.full(len(rows), NEGLIGIBLE), noise / lengths):
-            active, weights, direction, _ = nearest(rows / lengths[:, None], blur)
+            active, weights, direction, needed = nearest(rows / lengths[:, None], blur)
             if direction is None:
                 break
         else:
             return None
         whole = np.zeros(self.shape[0])
-        whole[np.flatnonzero(np.concatenate(masks))[active]] = weights / lengths[active]
+        whole[np.flatnonzero(np.concatenate(masks))[active]] = weights / lengths[active] * np.isin(active, needed)
         return [as_pmf(part) for part in self.split(whole)]
 
-    def overlap_distance(self, laws: Sequence[Array]) -> float | None:
-        """The distance between the means of two laws, if it is no more than rounding."""
-        clouds = self.pair.clouds
-        if not all(is_pmf(law, len(cloud)) for law, cloud in zip(laws, clouds, strict=True)):
-            return None
-        (mean0, size0), (mean1, size1) = (cloud.moments(law) for cloud, law in zip(clouds, laws, strict=True))
-        frame = self.pair.frame
-        distance = norm(abs(mean1 - mean0) + ROUNDING * (size0 + size1))
-        return (
-            distance
-            if distance <= 16 * norm(NEGLIGIBLE * (size0 + size1 + frame.scale) + ROUNDING * frame.grain)
-            else None
-        )
+    def meeting(self, laws: Sequence[Array], value: float) -> Bounds:
+        """The hulls meet if these two laws need only a small change to have exactly the same mean."""
+        if not all(is_pmf(law, len(cloud)) for law, cloud in zip(laws, self.pair.clouds, strict=True)):
+            return Bounds()
+        gap = Gap.of(self.pair, laws)
+        move = gap.vanished(self.pair, laws, plain_slope, self.pair)
+        upper = max(value, gap.length() / 2 * (1 + 2 * NEGLIGIBLE))
+        found = Bounds(value, upper, value, "inseparable", {"hulls": norm(gap.difference)}, move.convention)
+        return found if move.size < 1 else Bounds()
 
     def explain_overlap(self) -> str:
         return (

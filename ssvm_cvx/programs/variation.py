@@ -9,6 +9,7 @@ The span of f is taken over the points at which either law has mass.
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -16,9 +17,13 @@ import numpy as np
 
 from ..model.distributions import Distribution
 from ..model.points import Alphabet, join, take
-from ..numerics.floats import NEGLIGIBLE, ROUNDING, Array, as_pmf
+from ..model.polynomial import exactly_stated, from_stated
+from ..numerics.agreement import Gap
+from ..numerics.cloud import uniform
+from ..numerics.feasibility import plain_slope
+from ..numerics.floats import MEAN_ERROR, ROUNDING, Array, as_pmf
 from ..numerics.linear import project
-from ..numerics.pair import soft_max
+from ..numerics.rounding import soft_max
 from ..numerics.symbols import SymbolPair
 from ..results.certificate import Bounds, Evidence
 from ..results.hyperplane import Hyperplane
@@ -32,6 +37,8 @@ from .two_laws import TwoLaws
 
 if TYPE_CHECKING:
     import cvxpy as cp
+
+    from ..numerics.precise.newton import Budget
 
 
 def mismatched_variation(mu: Distribution, pi: Distribution, features: Any) -> Program:
@@ -138,20 +145,30 @@ class Variation(TwoLaws):
         r, sigma = evidence.primal["r"], evidence.dual["sigma"]
         ((mean0, rounding0), (mean1, rounding1)), span = self._means_and_span(r)
         value = (mean1 - mean0) / max(span, 1.0)
-        mismatch = size = np.zeros(len(r))
-        for sign, cloud, part in zip((-1, 1), self.pair.clouds, self._split(sigma), strict=True):
-            mismatch = mismatch + cloud.mean(sign * cloud.weights - part)
-            size = size + cloud.moments(cloud.weights + abs(part))[1]
-        cost, residual = self.pair.price(mismatch, size, r)
-        upper = (abs(sigma).sum() / 2 + abs(sigma.sum()) * (1 + abs(mean0))) * (1 + ROUNDING) + cost
-        feasible = abs(sigma.sum()) <= 16 * NEGLIGIBLE
-        lower = value * (1 - ROUNDING) - rounding0 - rounding1
-        return Bounds(
-            lower,
-            min(upper, 1.0) if feasible else 1.0,
-            value,
-            "optimal",
-            {"moments": residual, "total": abs(sigma.sum())},
+        lower = value * (1 - ROUNDING) - (rounding0 + rounding1) / max(span, 1.0)
+        (pi, mu), (sigma0, sigma1) = (cloud.weights for cloud in self.pair.clouds), self._split(sigma)
+        gap = Gap.of(self.pair, [pi + sigma0, mu - sigma1], sizes=[pi + abs(sigma0), mu + abs(sigma1)])
+        if self.is_sparse:  # each symbol can take up its own residual
+            mass, convention = float((abs(gap.difference) + gap.doubt).sum()), ""
+        else:  # σ has no sign to keep, so any row may move
+            rooms = [uniform(len(cloud)) for cloud in self.pair.clouds]
+            _, mass, _, convention = gap.vanished(self.pair, rooms, plain_slope, self.pair)
+        upper = min((abs(sigma).sum() + mass) / 2 * (1 + MEAN_ERROR), 1.0)
+        residuals = {
+            "moments": abs(self.pair.frame.project(gap.difference)).max(initial=0.0),
+            "total": abs(sigma.sum()),
+        }
+        return Bounds(lower, upper, value, "optimal", residuals, convention)
+
+    def points(self, evidence: Evidence) -> dict[str, Any]:
+        return {"r": exactly_stated(self.features, evidence.primal["r"]), "sigma": evidence.dual["sigma"]}
+
+    def precisely(self, goal: float, budget: Budget) -> Iterator[Evidence]:
+        from ..solvers.precise.linear import variation
+
+        found = variation(self.problem(Evidence()), goal, budget)
+        yield Evidence(
+            {"r": from_stated(self.features, found["r"])}, {"sigma": found["sigma"]}, None, {"r": found["r"]}
         )
 
     def interpret(self, evidence: Evidence, bounds: Bounds) -> dict[str, Any]:

@@ -16,6 +16,7 @@ class Evidence(NamedTuple):
     primal: Mapping[str, Any] = {}
     dual: Mapping[str, Any] = {}
     face: Array | None = None  # a function of the features that separates the hulls, or exposes the face to work on
+    exact: Mapping[str, Any] | None = None  # if the exact checker is to judge: the points that need more digits
 
 
 class Bounds(NamedTuple):
@@ -26,6 +27,7 @@ class Bounds(NamedTuple):
     value: float = 0.0  # the primal objective
     regime: str = "optimal"  # the status, if the bracket is tight
     residuals: Mapping[str, float] = {}
+    convention: str = ""  # what the bracket takes to be exact, though it holds only to within rounding
 
 
 class Checkable(Protocol):
@@ -43,11 +45,18 @@ class Certificate:
     face: Array | None = field(repr=False)
     residuals: Mapping[str, float]
     quantity: Checkable = field(repr=False)
+    tol: float = 1e-6
+    convention: str = ""
+    exact: Mapping[str, Any] | None = field(default=None, repr=False)
+
+    @property
+    def evidence(self) -> Evidence:
+        return Evidence(self.primal, self.dual, self.face, self.exact)
 
     def verify(self) -> bool:
         """Recompute the bracket from the data and the points, and say whether it is the one claimed."""
         try:
-            found = self.quantity.check(Evidence(self.primal, self.dual, self.face))
+            found = self.quantity.check(self.evidence)
         except (ValueError, KeyError, IndexError, TypeError):  # points of the wrong shape prove nothing
             return False
         # Another machine may add in another order.

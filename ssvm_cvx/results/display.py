@@ -135,7 +135,7 @@ def _condition_table(solution: Any) -> str:
         ["duality gap", typeset(r"\text{primal} = \text{dual}"), f"{solution.gap:.1e}"],
     ]
     for words, tex, key in conditions(solution):
-        measure = f"{residuals[key]:.1e}" if key in residuals else faint("not measured" if key else "in the gap")
+        measure = f"{residuals[key]:.1e}" if key in residuals else faint("exact" if key else "in the gap")
         rows.append([words, typeset(tex), measure])
     if solution.status == "unattained":
         rows.append([faint("These hold in the limit, as the coefficients grow.")])

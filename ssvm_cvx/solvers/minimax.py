@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..numerics.floats import ROUNDING, Array, log_mgf
+from ..numerics.floats import ROUNDING, Array, log_mgf, smooth_minimum
 from ..numerics.interior import quadratic_program, strictly_inside
 from ..numerics.newton import Local, damped_solve, minimise
 
@@ -103,18 +103,6 @@ def _follow_barrier(null: Hypothesis, alternative: Hypothesis, eta: float, max_s
     return Minimax([v / rho, u], float(rho), members, steps)
 
 
-def _smooth_minimum(scores: Array, tau: float) -> tuple[float, Array]:
-    """max over t of t + τ Σ log(score − t), and its gradient μ = τ/(score − t)."""
-    least = scores.min()
-    gaps, depth = (scores - least) / tau, 1.0
-    for _ in range(50):
-        mu = 1 / (gaps + depth)
-        if (mass := mu.sum()) < 1 + 1e-13:
-            break
-        depth += mass * (mass - 1) / (mu @ mu)
-    return least - tau * (depth + np.log(mu).sum()), mu
-
-
 class _Objective:
     """Minus the smoothed objective, with the barrier, over τ. The unknowns are (ρλ₀, λ₁, ρ)."""
 
@@ -143,7 +131,7 @@ class _Objective:
         slopes = np.column_stack([self.shared[0] / (1 + b)[:, None], self.shared[1] / (1 + a)[:, None], by_rho])
         price = self.eta * (1 + tau)  # the excess keeps ρ bounded where β(η) jumps
         if null.law is None and alternative.law is None:
-            least, mu = _smooth_minimum(scores, tau)
+            least, mu = smooth_minimum(scores, tau)
             stiffness, reached = mu**2 / tau, scores.min()
         else:
             kappa = 1.0 if null.law is None else rho

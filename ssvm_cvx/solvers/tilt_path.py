@@ -7,7 +7,8 @@ import numpy as np
 
 from ..numerics.floats import ROUNDING, Array, norm
 from ..numerics.newton import Minimum, damped_solve, minimise
-from ..numerics.pair import SIGNS, soft_max
+from ..numerics.pair import SIGNS
+from ..numerics.rounding import soft_max
 from .tilt_objective import Objective, Tilted, Weights
 
 
@@ -58,7 +59,12 @@ class _Station:
 
     def is_balanced(self) -> bool:
         slack, most = self.goal - self.divergences[0], self.width + 2 * sum(self.rounding)
-        return (-most if self.balance.eta is None else -2 * self.rounding[0]) <= slack <= most
+        return (-most if self.balance.eta is None else self.reserve / 4 - 2 * self.rounding[0]) <= slack <= most
+
+    @property
+    def reserve(self) -> float:
+        """The part of η to leave unspent, so that ν₀ stays feasible when its moments are made exact."""
+        return min(self.width / 4, self.goal * 1e-7)
 
     def is_unbounded(self, log_mass: float) -> bool:
         """Whether f = g/ρ₀ is above Λ₀(f) + η on all of π¹'s support."""
@@ -71,7 +77,7 @@ class _Station:
         first = self.divergences[0] + self.shifts[0]
         goal, goal_slope = self.goal + self.shifts[1], self.slopes[1]
         if self.balance.eta is not None:
-            goal, goal_slope = self.goal - min(self.width / 4, self.goal * 1e-9), 0.0
+            goal, goal_slope = self.goal - self.reserve, 0.0
         if first > 0 and goal > 1e-9 * first and (slope := self.slopes[0] / first - goal_slope / goal) < 0:
             return math.log1p((goal - first) / first) / slope
         return math.inf if first > goal else -math.inf

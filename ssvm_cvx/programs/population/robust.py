@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...model.distributions import Distribution
-from ...model.interval import Interval
+from ...model.interval import Interval, chebyshev_points
 from ...model.points import take
 from ...numerics.floats import Array
 from ...results.hyperplane import Hyperplane
@@ -54,7 +54,9 @@ class RobustObjective(Objective):
         support = self.moment_class.support
         if not isinstance(support, str):
             if isinstance(support, Interval):
-                support = support.grid(4097)
+                members = self.moment_class.members
+                fine = chebyshev_points(members.points.min(), members.points.max(), 4097)
+                support = np.append(fine, members.far_points)
             return float(-affine(plane, support).min())
         law, units = self.laws[self.sample], self.units[self.sample]
         kept = law.weights > 0
@@ -96,8 +98,7 @@ class RobustDivergenceObjective(RobustObjective):
 
     def is_surely_infinite(self) -> bool:
         """A point was seen that no member of a stated class allows."""
-        stated = not isinstance(self.moment_class.support, str) and not self.moment_class.why_empty
-        return stated and len(self.laws) == 1
+        return not isinstance(self.moment_class.support, str) and len(self.laws) == 1
 
 
 class RobustExponentObjective(RobustObjective):
