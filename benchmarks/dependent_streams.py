@@ -61,6 +61,14 @@ def spells(rng, n):
     return arma([0.0])(rng, n) * np.exp(0.15 * arma([0.95])(rng, n))
 
 
+def beside_noise(draw):
+    return lambda rng, n: np.hstack([draw(rng, n), rng.normal(size=(n, 4))])
+
+
+def swelling(rng, n):
+    return cycle(24, noise=0)(rng, n) * (1 + 0.05 * arma([0.98])(rng, n)) + 0.3 * rng.normal(size=(n, 1))
+
+
 def daily_counts(rng, n):
     return rng.poisson(5 + 4 * cycle(24, noise=0)(rng, n))
 
@@ -76,7 +84,8 @@ class Case(NamedTuple):
 CASES = {
     "independent": Case(arma([0.0])),
     **{f"AR(1) {phi}": Case(arma([phi])) for phi in (0.2, 0.5, 0.8, 0.9, -0.5)},
-    **{f"AR(1) {phi}, d = 5": Case(arma([phi], width=5)) for phi in (0.5, 0.8)},
+    **{f"AR(1) {phi}, d = 5": Case(arma([phi], width=5)) for phi in (0.5, 0.8, 0.9)},
+    "AR(1) 0.8, beside four of noise": Case(beside_noise(arma([0.8]))),
     "AR(1) 0.8, 200 rows": Case(arma([0.8]), 200),
     "AR(1) 0.8, 50,000 rows": Case(arma([0.8]), 50_000),
     "AR(1) 0.8, run length 200": Case(arma([0.8]), asked=200),
@@ -102,6 +111,8 @@ CASES = {
     "cycle of 24, polynomial(2)": Case(cycle(24), features=SQUARES),
     "cycle of 24, AR(1) noise": Case(cycle(24, ar=(0.6,))),
     "cycle of 24, counts": Case(daily_counts),
+    "cycle of 24, beside four of noise": Case(beside_noise(cycle(24))),
+    "cycle of 24, swelling and fading": Case(swelling, 2000),
     "cycle of 7.3": Case(cycle(7.3)),
     "cycle of 50, square": Case(cycle(50, shape=lambda angle: 1.0 * (np.sin(angle) > 0.5))),
     "cycles of 24 and 168": Case(cycle(24, 168), 2000),
@@ -155,7 +166,7 @@ def main(effort=1.0, word=""):
             each = run_lengths(case, references, 4, rng).mean(axis=1)
             delay = np.median(delays(case, references // 4, 6, rng))
             print(
-                f"  {name:32} {each.mean():.2f} ± {each.std() / math.sqrt(len(each)):.2f}   delay {delay:.0f}",
+                f"  {name:34} {each.mean():.2f} ± {each.std() / math.sqrt(len(each)):.2f}   delay {delay:.0f}",
                 flush=True,
             )
 

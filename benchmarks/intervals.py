@@ -128,6 +128,12 @@ def cases():
         "divergence, Gaussian, 200 × 30": Case(divergence, gaussians(1.5, 200, 30), 1.125),
         "Chernoff, Gaussian, separable": Case(chernoff, gaussians(7, 100, 1), 49 / 8),
         "divergence, very skewed, d = 1": Case(divergence, exponentials(3, 500, 1), between_exponentials(3, 1, 1)),
+        "divergence, lognormal": Case(  # no upward tilt has a finite log-MGF, and no sample can show that
+            divergence, lambda rng: [sv.samples(rng.lognormal(shift, size=(2000, 5))) for shift in (0, 0.2)], 0.0
+        ),
+        "divergence, one lognormal law": Case(
+            divergence, lambda rng: [sv.samples(rng.lognormal(size=(2000, 5))) for _ in range(2)], 0.0
+        ),
         "divergence, polynomial(2)": Case(
             lambda h0, h1: divergence(h0, h1, SQUARES),
             lambda rng: [sv.samples(rng.normal(0, spread, 1000)) for spread in (1, 1.5)],

@@ -33,6 +33,12 @@ def test_only_exact_laws_get_a_promise(build):
     assert exact.interval() == (exact.lower, exact.upper)
 
 
+def test_noise_in_many_columns_promises_nothing():
+    solution = exponent(*gaussians(0, 100, 30)(np.random.default_rng(0))).solve()
+    assert solution.value > 0.1 and solution.interval()[0] == 0
+    assert "in-sample" in repr(solution) and "exp(-" not in repr(solution)
+
+
 @every_quantity
 def test_an_interval_narrows_with_the_counts_and_widens_with_the_level(build):
     few, many = (build(sv.counts(k * FIRST), sv.counts(k * SECOND)).solve() for k in (10, 100_000))

@@ -17,12 +17,15 @@ def detector(reference, features=LINEAR, run_length=300, **options):
     return sv.ChangeDetector(law, features, run_length, random_state=0, **options)
 
 
-@pytest.mark.parametrize(
-    "name", ["AR(1) 0.8", "AR(1) 0.8, d = 5", "AR(1) -0.5", "chain, stays 0.8", "groups of 10", "cycle of 24"]
-)
+@pytest.mark.parametrize("name", ["AR(1) 0.8, d = 5", "AR(1) -0.5", "chain, stays 0.8", "groups of 10"])
 def test_run_length(name):
     case = CASES[name]._replace(asked=200, size=1500)
     assert 0.7 < run_lengths(case, 2, 16, np.random.default_rng(0)).mean() < 3
+
+
+@pytest.mark.parametrize("name", ["AR(1) 0.5", "AR(1) 0.9", "cycle of 24"])
+def test_a_run_length_of_a_thousand(name):
+    assert 0.7 < run_lengths(CASES[name], 4, 5, np.random.default_rng(0)).mean() < 3
 
 
 def test_the_allowance_is_what_keeps_the_run_length():
