@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.optimize import brentq
 from scipy.signal import lfilter
+from scipy.special import ndtri
 
 import ssvm_cvx as sv
 
@@ -84,6 +85,13 @@ def weighted(rng, n=1000):
     return [sv.samples(z, np.exp(z**2 / 4.5 - (z - m) ** 2 / 2)) for z, m in zip(rows, (0, 0.7), strict=True)]
 
 
+def cut_lognormals(n=2000, d=5, size=20_000):
+    """Each column is drawn from this many quantiles of a lognormal law, so its tail ends far beyond most samples."""
+    laws = [np.exp(shift + ndtri((np.arange(size) + 0.5) / size)) for shift in (0, 0.2)]
+    truth = d * divergence(*map(sv.samples, laws)).solve().value
+    return Case(divergence, lambda rng: [sv.samples(rng.choice(law, (n, d))) for law in laws], truth)
+
+
 def on_alphabet(build, laws, sizes):
     """Counts of each law that has a size. The others stay as they are, and the exact program gives the truth."""
 
@@ -131,6 +139,7 @@ def cases():
         "divergence, lognormal": Case(  # no upward tilt has a finite log-MGF, and no sample can show that
             divergence, lambda rng: [sv.samples(rng.lognormal(shift, size=(2000, 5))) for shift in (0, 0.2)], 0.0
         ),
+        "divergence, lognormal, cut off": cut_lognormals(),
         "divergence, one lognormal law": Case(
             divergence, lambda rng: [sv.samples(rng.lognormal(size=(2000, 5))) for _ in range(2)], 0.0
         ),
