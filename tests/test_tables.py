@@ -120,6 +120,11 @@ def test_a_table_gives_the_same_answers_in_every_container_and_type(one, other, 
     ours, theirs = MaxMarginClassifier().fit(one(first), y), MaxMarginClassifier().fit(by_hand(first), y)
     assert ours.decision_function(other(second)) == pytest.approx(theirs.decision_function(by_hand(second)), abs=1e-3)
 
+    first, second = gappy(first), gappy(second)
+    order = list(sv.samples(one(first)).points)
+    expected, found = universal(first[order], second), universal(one(first), other(second))
+    assert found.pvalue == pytest.approx(expected.pvalue, abs=0.1) and found.statistic < np.inf
+
 
 def test_swapped_columns_are_matched_by_name():
     table = pl.DataFrame({"a": [0.0, 1, 2], "b": [7.0, 9, 8]})
