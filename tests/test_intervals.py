@@ -68,6 +68,15 @@ def test_coverage(name):
     assert np.median(high - low) < (0.6 if "groups" in name else 0.3 if "series" in name else 0.15)
 
 
+def test_the_moments_of_a_sample_are_estimates():
+    first, second = (sv.MomentClass.of(sv.counts(seen), LINEAR) for seen in (FIRST, SECOND))
+    solution = sv.robust_exponent(first, second, 0.05).solve()
+    low, high = solution.interval()
+    assert "in-sample" in solution.message and 0 < low < 0.8 * solution.value < 1.2 * solution.value < high
+    estimated, stated = (sv.robust_divergence(sv.counts(SECOND), null).solve().interval() for null in (first, LOW_MEAN))
+    assert np.ptp(estimated) > 1.2 * np.ptp(stated)
+
+
 def test_a_proportion_gets_nearly_jeffreys_interval():
     low, high = variation(sv.pmf([0.99, 0.01]), sv.counts([180, 20]), SYMBOLS).solve().interval()
     # Each end allows for half an observation on its own side, at a normal quantile of 1.1 × 1.96.
