@@ -16,6 +16,7 @@ from sklearn.feature_selection import SelectKBest
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.svm import SVC
 
 import ssvm_cvx as sv
 from ssvm_cvx.estimators import MaxMarginClassifier
@@ -293,6 +294,13 @@ def test_a_single_precision_kernel_is_judged_at_its_own_precision(widen):
         assert found == pytest.approx(expected, rel=1e-3)
     rounded = divergence(X[y == 1], X[y == 0], single(lambda A, B: A @ B.T))
     assert rounded.value == pytest.approx(divergence(X[y == 1], X[y == 0]).value, rel=1e-4)
+
+
+def test_the_default_gamma_is_svcs_whatever_the_weights():
+    X, y = np.random.default_rng(0).normal(size=(60, 2)), np.arange(60) % 2
+    weights = 1 + 20 * (X[:, 0] > 1)
+    plane = sv.soft_margin(X, y, features=kernel(), weights=weights).solve().hyperplane
+    assert plane(X) == pytest.approx(SVC(tol=1e-9).fit(X, y, weights).decision_function(X), abs=1e-4)
 
 
 def test_a_transformer_learns_from_the_labels_and_is_fitted_whatever_its_last_step():
