@@ -285,7 +285,7 @@ class Working:
                 0
             ]:
                 return None
-            return np.append(np.flatnonzero(~spare)[np.sort(found[0])[:-1]], np.flatnonzero(spare))
+            return np.append(np.flatnonzero(~spare)[np.sort(found.kept)[:-1]], np.flatnonzero(spare))
 
         move = smallest_move([rows], residual + doubt, slope, slack=slack, implying=implying)
         return move, float(abs(self.part.frame.project(np.where(spare, 0.0, moments))).max(initial=0.0))

@@ -57,7 +57,7 @@ class Gap(NamedTuple):
             fixed = [whole.given[k].centred(pair.frame.centre) for k in (0, 1) if rooms[k] is None]
             grain = grain_of(pair.frame.centre, [*fixed, *(part.cloud for part in parts)])
             found = dependences(parts, grain, Weighed(fixed[0], fixed[0].own_weights) if fixed else None, few)
-            return found and found[0]
+            return None if found is None else found.kept
 
         parts, residual = _parts(pair, rooms), np.append(abs(self.difference) + self.doubt, self.imbalance)
         return smallest_move(parts, residual, slope, implying=implying)

@@ -49,13 +49,27 @@ def triangle(rows: Array) -> Array:
     return np.asarray(np.linalg.qr(rows, mode="r")) if len(rows) > 2 * rows.shape[1] > 0 else rows
 
 
+class Dependences(NamedTuple):
+    """The dropped columns are the kept ones times `shares`."""
+
+    kept: Array
+    dropped: Array
+    shares: Array
+
+    def heights(self, grain: Array, rows: Array) -> tuple[Array, Array]:
+        """What is left of each dropped column at each row, and how much rounding could leave."""
+        sizes = abs(rows) + grain
+        left = rows[:, self.dropped] - rows[:, self.kept] @ self.shares
+        return left, LEVEL * (sizes[:, self.dropped] + sizes[:, self.kept] @ abs(self.shares))
+
+
 def dependences(
     parts: Sequence[Weighed], grain: Array, target: Weighed | None = None, few: int | None = None
-) -> tuple[Array, Array] | None:
-    """Independent columns, and for each other one a combination that vanishes at every row. None if one does not.
+) -> Dependences | None:
+    """Independent columns, which reproduce the others at every row. None if they fail at some row.
 
-    With `few`, the combinations are proposed from that many rows. They are always checked on all, and on the mean
-    of the `target`.
+    With `few`, the shares are proposed from that many rows. They are always checked on all, and on the mean of the
+    `target`.
     """
     from scipy.linalg import qr, solve_triangular
 
@@ -69,20 +83,19 @@ def dependences(
     factor /= first[order]
     count = max(sum(map(len, seen)) if few else sum(len(part.cloud) for part in parts), 1)
     rank = int((abs(factor.diagonal()) > 2 * LEVEL * np.sqrt(count)).sum())
-    combinations = np.zeros((len(grain), len(grain) - rank))
-    combinations[order[rank:], np.arange(len(grain) - rank)] = 1.0
+    found = Dependences(order[:rank], order[rank:], np.zeros((rank, len(grain) - rank)))
     if rank == len(grain):
-        return order, combinations
-    combinations[order[:rank]] = -solve_triangular(factor[:rank, :rank], factor[:rank, rank:], check_finite=False)
-    # A coefficient that should be 0 or 1 is neither, and would stand out at a row where the others are zero.
-    tidy = np.where(abs(combinations) > 1e-11 * abs(combinations).max(axis=0), combinations, 0.0)
-    found, failing = combinations / scale[:, None], np.ones(len(grain) - rank, bool)
-    for candidate in (np.round(tidy, 11), tidy, combinations):
-        found[:, failing] = candidate[:, failing] / scale[:, None]
-        checks = [ok for part in parts for ok in part.each(partial(_vanishes, found[:, failing], grain))]
-        failing[failing] = ~np.all(checks, axis=0)
+        return found
+    shares = solve_triangular(factor[:rank, :rank], factor[:rank, rank:], check_finite=False)
+    # A share that should be 0 or 1 is neither, and would stand out at a row where the others are zero.
+    tidy = np.where(abs(shares) > 1e-11 * abs(shares).max(axis=0, initial=1.0), shares, 0.0)
+    failing = np.ones(len(found.dropped), bool)
+    for candidate in (np.round(tidy, 11), tidy, shares):
+        found.shares[:, failing] = (candidate * scale[found.dropped] / scale[found.kept, None])[:, failing]
+        failing = ~np.all([ok for part in parts for ok in part.each(partial(_vanishes, found, grain))], axis=0)
+        failing = np.broadcast_to(failing, len(found.dropped))
         if not failing.any():
-            return (order[:rank], found) if target is None or _vanishes_in_the_mean(target, found, grain) else None
+            return found if target is None or _vanishes_in_the_mean(target, found, grain) else None
     return None
 
 
@@ -95,25 +108,21 @@ def _equalised(scale: Array, rows: Array, *_: Array) -> Array:
     return triangle(rows / abs(rows).max(axis=1, keepdims=True, initial=1e-300))
 
 
-def _heights(combinations: Array, grain: Array, rows: Array) -> tuple[Array, Array]:
-    return rows @ combinations, LEVEL * ((abs(rows) + grain) @ abs(combinations))
-
-
-def _vanishes(combinations: Array, grain: Array, rows: Array, *_: Array) -> Array:
-    heights, doubt = _heights(combinations, grain, rows)
+def _vanishes(found: Dependences, grain: Array, rows: Array, *_: Array) -> Array:
+    heights, doubt = found.heights(grain, rows)
     return np.asarray((abs(heights) <= doubt).all(axis=0))
 
 
-def _vanishes_in_the_mean(part: Weighed, combinations: Array, grain: Array) -> bool:
+def _vanishes_in_the_mean(part: Weighed, found: Dependences, grain: Array) -> bool:
     """Rows at which it vanishes are left out, so that a large one cannot cover for the others."""
     height, doubt = np.sum(
-        part.each(partial(_off_sums, combinations, grain + np.append(4 * part.cloud.blur + 0 * grain[1:], 0.0))), axis=0
+        part.each(partial(_off_sums, found, grain + np.append(4 * part.cloud.blur + 0 * grain[1:], 0.0))), axis=0
     )
     return bool((abs(height) <= doubt).all())
 
 
-def _off_sums(combinations: Array, grain: Array, rows: Array, weights: Array, _: Array) -> list[Array]:
-    heights, doubt = _heights(combinations, grain, rows)
+def _off_sums(found: Dependences, grain: Array, rows: Array, weights: Array, _: Array) -> list[Array]:
+    heights, doubt = found.heights(grain, rows)
     shares = (weights[:, None] * ~(abs(heights) <= doubt)).T
     return [np.multiply(shares, terms.T, order="C").sum(axis=1) for terms in (heights, doubt)]
 
@@ -125,8 +134,8 @@ def exposed(
     all the other rows. None if there is none."""
     if (found := dependences(parts, grain, target)) is None:
         return None
-    own = np.delete(found[1], found[0], axis=0)  # each combination has one dropped column to itself
-    level = found[1] @ (np.delete(face, found[0]) @ (own != 0) / own.sum(axis=0))
+    level = face.copy()
+    level[found.kept] = -found.shares @ face[found.dropped]
     for part, sign in zip(parts, signs, strict=True):
         if not all(part._replace(weights=1.0 * (part.weights <= 0)).each(partial(_is_above, sign * level, grain))):
             return None
@@ -134,4 +143,4 @@ def exposed(
 
 
 def _is_above(function: Array, grain: Array, rows: Array, *_: Array) -> bool:
-    return bool(np.greater(*_heights(function, grain, rows)).all())
+    return bool((rows @ function > LEVEL * ((abs(rows) + grain) @ abs(function))).all())
