@@ -1,7 +1,7 @@
 import importlib
 import sys
 
-PARTS = ("peers", "shapes", "beyond_memory", "detection", "streams", "command_line")
+PARTS = ("peers", "shapes", "beyond_memory", "detection", "power", "dependence", "streams", "command_line")
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or PARTS:

@@ -2,7 +2,7 @@
 
     python -m benchmarks.power [PART] [TRIALS] [TESTS]
 
-PART is tuned, fresh, small, large, speed or scale. TESTS is a list such as default,mmd_fuse.
+PART is tuned, shapes, untuned, small, large, speed or scale. TESTS is a list such as default,mmd_fuse.
 """
 
 import resource
@@ -107,6 +107,39 @@ def overdispersed_counts(rng, n, size):
     return rng.poisson(2 * (rng.gamma(1 / size, size, (n, 8)) if size else np.ones((n, 8))))
 
 
+def subgroups_move_apart(rng, n, size):
+    table = pd.DataFrame(rng.normal(size=(n, 3)), columns=[*"abc"]).assign(group=rng.integers(4, size=n))
+    table["a"] += size * np.array([1, -1, 0, 0])[table["group"]]
+    return table.astype({"group": pd.CategoricalDtype(range(4))})
+
+
+def a_turned_ellipse(rng, n, size):
+    rows = rng.normal(size=(n, 6)) * [2, 1, 1, 1, 1, 1]
+    rows[:, :2] = rows[:, :2] @ [[np.cos(size), np.sin(size)], [-np.sin(size), np.cos(size)]]
+    return rows
+
+
+def a_three_way_link(rng, n, size):
+    """Every pair of columns keeps its law."""
+    rows = rng.normal(size=(n, 3))
+    rows[:, 2] *= np.where(rng.random(n) < size, np.sign(rows.prod(axis=1)), 1)
+    return rows
+
+
+def a_hole(rng, n, size):
+    rows = rng.normal(size=(2 * n + 50, 3))
+    return rows[np.linalg.norm(rows - 0.5, axis=1) >= size][:n]
+
+
+def sparse_flags(rng, n, size):
+    return 1.0 * (rng.random((n, 60)) < 0.1 + size * (np.arange(60) < 6))
+
+
+def drift_along_a_spiral(rng, n, size):
+    turns = 1.5 * np.pi * (1 + 2 * rng.beta(2 + size, 2 + size, n))
+    return np.column_stack([turns * np.cos(turns), turns * np.sin(turns), 10 * rng.random(n)]) + rng.normal(size=(n, 3))
+
+
 def pair(law, size, m=600, n=200):
     return lambda rng: (pd.DataFrame(law(rng, m, 0)), pd.DataFrame(law(rng, n, size)))
 
@@ -121,7 +154,7 @@ def problems(sizes, *rows):
     return {law.__name__.replace("_", " "): pair(law, size, *rows) for law, size in sizes.items()}
 
 
-# The default test was designed on the first part. The sizes of the others were set by the rivals' power.
+# The default test was designed on every kind of change here but those of `untuned`.
 PARTS = {
     "tuned": {
         **problems(
@@ -140,7 +173,7 @@ PARTS = {
         ),
         "digits without sixes": digits_without_sixes,
     },
-    "fresh": problems(
+    "shapes": problems(
         {
             skew: 0.9,
             cluster_weights: 0.35,
@@ -148,6 +181,16 @@ PARTS = {
             linked_words: 0.3,
             a_curved_link: 0.62,
             overdispersed_counts: 0.13,
+        }
+    ),
+    "untuned": problems(
+        {
+            subgroups_move_apart: 0.55,
+            a_turned_ellipse: 0.25,
+            a_three_way_link: 0.42,
+            a_hole: 0.9,
+            sparse_flags: 0.06,
+            drift_along_a_spiral: 1.6,
         }
     ),
     "small": problems(

@@ -12,12 +12,13 @@ from .units import Units
 
 CHUNK_CELLS = 1 << 21
 FITTED_POINTS = 4_000
-MOST_DIRECTIONS, PRODUCT_DIRECTIONS, PAIRED_COLUMNS = 150, 16, 24
+MOST_DIRECTIONS, PRODUCT_DIRECTIONS, PAIRED_COLUMNS, CURVED_COLUMNS = 150, 16, 24, 12
 MOST_WORDS, PLACED_WORDS = 500, 8  # for each column: those counted, and those that place a row among the others
 MOST_BINS, ALL_BINS = 16, 256  # for one measured column, and for all of them
 FEW_POINTS = 1_000  # up to here, each has a ball of its nearest neighbours
 # Centres, points in a ball, and the power of the number of points with which a ball grows beyond FEW_POINTS.
 BALLS = {"neighbours": (FEW_POINTS, 10, 0.5), "small balls": (320, 24, 0.75), "large balls": (120, 96, 1.0)}
+KERNEL_CENTRES, KERNEL_DIRECTIONS, KERNEL_REACH = 128, 48, 0.06  # the bandwidth takes in this share of the points
 
 
 class Blocks:
@@ -33,6 +34,7 @@ class Blocks:
         self.sums: dict[str, Array] = {}
         self.owners: dict[str, Array] = {}
         self.graph: Any = None  # among few rows: which are near which, for counting pairs that fall on one side
+        self.spectrum = np.zeros(0)  # of the kernel: one eigenvalue for each of its features
         self._count_values()
         places = pool.scores[np.ix_(self.used, self.measured)]
         if places.size:
@@ -44,7 +46,7 @@ class Blocks:
         if places.size:
             self._products(places)
             self._restore_distances(places)
-            self._balls(places)
+            self._surroundings(places)
 
     def _sum(self, features: Callable[[slice], Array], width: int) -> Any:
         """The sum of some features over each unit, a chunk of points at a time."""
@@ -105,20 +107,11 @@ class Blocks:
             self.sums["all levels"] = self.sums["level"].sum(axis=1, keepdims=True)
         self.sums["all tails"] = self.sums["tails"].sum(axis=1, keepdims=True)
 
-    def _axes(self, centred: Array, most: int) -> tuple[Array, Array]:
-        """The leading principal axes, and their variances."""
-        rows = centred[self.fitted].astype(float) / math.sqrt(len(self.fitted))
-        wide = len(rows) < rows.shape[1]
-        variances, axes = np.linalg.eigh(rows @ rows.T if wide else rows.T @ rows)
-        kept = np.flatnonzero(variances > 1e-6 * variances[-1] + 1e-12)[::-1][:most]
-        axes = rows.T @ axes[:, kept] / np.sqrt(variances[kept]) if wide else axes[:, kept]
-        return axes.astype(np.float32), variances[kept].astype(np.float32)
-
     def _directions(self, scores: Array) -> None:
         """The whitened columns, and the rank of each row's distance from the centre."""
         from scipy.special import ndtri
 
-        axes, variances = self._axes(scores, MOST_DIRECTIONS)
+        axes, variances = _axes(scores[self.fitted], MOST_DIRECTIONS)
         if not len(variances):
             return
         turned = scores @ axes
@@ -129,17 +122,25 @@ class Blocks:
         beyond = (len(place) - np.cumsum(tied) + tied / 2)[place]
         if len(variances) > 1:
             self.sums["directions"] = directions
+            if scores.shape[1] <= MOST_DIRECTIONS:  # each column, less what the others predict of it
+                self.sums["residuals"] = directions @ (axes / variances).T
             self.sums["radius"] = self.members @ ndtri(beyond / len(place))[:, None]
         if len(counts := [count for count in 6 * 3 ** np.arange(6) if count < len(place) / 8]):
             self.sums["outliers"] = self.members @ (beyond[:, None] < counts).astype(np.float32)
 
     def _pairs(self, scores: Array) -> None:
+        """Each column times another, and times the square of another."""
+        if 1 < scores.shape[1] <= CURVED_COLUMNS:
+            a, b = np.nonzero(~np.eye(scores.shape[1], dtype=bool))
+            squares = scores * scores
+            squares -= self.weights @ squares
+            self.sums["curves"] = self._sum(lambda chunk: scores[chunk].take(a, 1) * squares[chunk].take(b, 1), len(a))
         if 2 < scores.shape[1] <= PAIRED_COLUMNS:
             i, j = np.triu_indices(scores.shape[1], 1)
             self.sums["pairs"] = self._sum(lambda chunk: scores[chunk].take(i, 1) * scores[chunk].take(j, 1), len(i))
 
     def _products(self, places: Array) -> None:
-        axes, variances = self._axes(places, PRODUCT_DIRECTIONS)
+        axes, variances = _axes(places[self.fitted], PRODUCT_DIRECTIONS)
         i, j = np.triu_indices(len(variances))
 
         def products(chunk: slice) -> Array:
@@ -159,26 +160,34 @@ class Blocks:
             if 0 < (squares * squares) @ seen / seen.sum() < 6 * (variance := squares @ seen / seen.sum()) ** 2:
                 places[:, index] = np.append(levels / np.sqrt(variance), 0.0)[self.pool.ranks[self.used, column]]
 
-    def _balls(self, places: Array) -> None:
-        """Counts in balls about random points."""
-        lengths, centres = np.einsum("ij,ij->i", places, places), -2 * places[self.fitted[:FEW_POINTS]]
+    def _surroundings(self, places: Array) -> None:
+        """Balls and Gaussian bumps about random points."""
+        lengths, centres = np.einsum("ij,ij->i", places, places), self.fitted[:FEW_POINTS]
+        doubled = -2 * places[centres]
 
-        def distances(at: Any) -> Array:
-            """Squared, less a constant for each centre."""
-            found = places[at] @ centres.T
+        def distances(at: Any, count: int) -> Array:
+            """Squared, to the first centres."""
+            found = places[at] @ doubled[:count].T
             found += lengths[at, None]
+            found += lengths[centres[:count]]
             return found
 
-        apart = distances(self.fitted)
+        apart = distances(self.fitted, len(centres))
         nearest = np.ascontiguousarray(apart.T)
         nearest.sort(axis=1)
-        growth = max(len(places) / FEW_POINTS, 1.0)
+        self._balls(distances, apart, nearest)
+        reach = np.median(nearest[:KERNEL_CENTRES, math.ceil(KERNEL_REACH * (len(self.fitted) - 1))])
+        self._kernel(distances, np.float32(max(reach, 1e-3 * lengths.mean(), 1e-30)))  # most points may coincide
+
+    def _balls(self, distances: Callable[[Any, int], Array], apart: Array, nearest: Array) -> None:
+        """`apart` has the fitted points' distances from the centres, and `nearest` each centre's, in order."""
+        points = len(self.used)
         radii: dict[str, Array] = {}
         for name, (count, size, power) in BALLS.items():
-            rank = round(size * growth**power * len(self.fitted) / len(places))
+            rank = round(size * max(points / FEW_POINTS, 1.0) ** power * len(self.fitted) / points)
             if rank <= len(self.fitted) // 3 or not radii:
                 radii[name] = nearest[:count, min(rank, len(self.fitted) // 3)] + np.float32(1e-5)
-        if len(places) <= FEW_POINTS and self.units.sizes.sum() == len(self.units) <= 1.5 * len(places):
+        if points <= FEW_POINTS and self.units.sizes.sum() == len(self.units) <= 1.5 * points:
             from scipy.sparse import csr_array
 
             members = self.members[:, self.fitted]
@@ -186,10 +195,34 @@ class Blocks:
             if not radii:
                 return
         widths = [len(radius) for radius in radii.values()]
-        centres = centres[: max(widths)]
 
         def inside(chunk: slice) -> Array:
-            apart = distances(chunk)
+            apart = distances(chunk, max(widths))
             return np.concatenate([apart[:, : len(radius)] <= radius for radius in radii.values()], 1, dtype=np.float32)
 
         self.sums |= zip(radii, np.split(self._sum(inside, sum(widths)), np.cumsum(widths)[:-1], axis=1), strict=True)
+
+    def _kernel(self, distances: Callable[[Any, int], Array], bandwidth: Any) -> None:
+        """The leading eigenfunctions of a Gaussian kernel that is scaled up where points are sparse."""
+
+        def bumps(at: Any) -> Array:
+            heights = distances(at, KERNEL_CENTRES)
+            heights /= -bandwidth
+            np.exp(np.clip(heights, -30, 0, out=heights), out=heights)
+            heights /= np.sqrt(heights.sum(axis=1, keepdims=True))
+            return heights
+
+        fitted = bumps(self.fitted)
+        axes, variances = _axes(fitted - fitted.mean(axis=0), KERNEL_DIRECTIONS)
+        if len(variances):
+            self.sums["kernel"], self.spectrum = self._sum(bumps, KERNEL_CENTRES) @ axes, np.sqrt(variances)
+
+
+def _axes(centred: Array, most: int) -> tuple[Array, Array]:
+    """The leading principal axes, and their variances."""
+    rows = centred.astype(float) / math.sqrt(len(centred))
+    wide = len(rows) < rows.shape[1]
+    variances, axes = np.linalg.eigh(rows @ rows.T if wide else rows.T @ rows)
+    kept = np.flatnonzero(variances > 1e-6 * variances[-1] + 1e-12)[::-1][:most]
+    axes = rows.T @ axes[:, kept] / np.sqrt(variances[kept]) if wide else axes[:, kept]
+    return axes.astype(np.float32), variances[kept].astype(np.float32)

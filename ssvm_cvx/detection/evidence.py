@@ -16,11 +16,15 @@ from .pool import Pool
 from .units import Units
 
 # Each small test's share of the false alarms. Changes of level, share and completeness are the commonest.
-MAIN = {"means": 2.5, "directions": 3, "level": 2.5, "all levels": 0.6, "words": 2, "one word": 0.8, "missing": 2}
-OTHERS = {
-    "moments": 0.8, "bins": 0.5, "radius": 1.1, "all tails": 0.3, "outliers": 0.35, "pairs": 0.35, "products": 0.35,
-    "neighbours": 0.8, "small balls": 0.25, "large balls": 0.5, "all balls": 0.5,
+MAIN = {
+    "means": 2, "directions": 3.5, "level": 2.5, "residuals": 1.2, "all levels": 0.6, "words": 2, "one word": 0.8,
+    "missing": 2,
 }  # fmt: skip
+OTHERS = {
+    "moments": 1, "bins": 0.5, "radius": 1.1, "all tails": 0.3, "outliers": 0.35, "pairs": 0.45, "curves": 0.4,
+    "products": 0.9, "neighbours": 0.8, "small balls": 0.25, "large balls": 0.5, "kernel": 3.5, "kernel's head": 2,
+}  # fmt: skip
+HEADS = np.array([3, 6, 12, 24, 48])  # numbers of the kernel's leading directions, which stand for wider kernels
 MANY_UNITS = 150  # fewer can show little but the main changes, and the other tests get less
 ASPECTS = {"level": 0.55, "spread": 0.25, "skew": 0.05, "tails": 0.05, "bins": 0.1, "words": 1.0, "missing": 0.5}
 FIRST_LOOK, STANDS = 199, 0.25  # after this many permutations, a p-value this large is final
@@ -37,6 +41,7 @@ class Evidence:
     def __init__(self, pool: Pool, units: Units) -> None:
         blocks = Blocks(pool, units)
         self.pool, self.units, self.owners, self.graph = pool, units, blocks.owners, blocks.graph
+        self.spectrum = blocks.spectrum
         ends = np.cumsum([0, *(sums.shape[1] for sums in blocks.sums.values())])
         self.slices = dict(zip(blocks.sums, map(slice, ends[:-1], ends[1:]), strict=True))
         sums = np.concatenate([np.zeros((len(units), 0)), *blocks.sums.values()], axis=1, dtype=np.float32)
@@ -69,7 +74,8 @@ class Evidence:
                     break
         evidence = np.log10(np.maximum(evidence / (sum(weights[name] for name in tests) or 1), 1.0))
         strongest = np.argmax([np.zeros(len(columns)), *(part[0] for part in aspects.values())], axis=0)
-        return Findings(pvalue, evidence, _share_reaching(tops, columns), [["", *aspects][at] for at in strongest])
+        adjusted = _share_reaching(np.sort(tops), columns)
+        return Findings(pvalue, evidence, adjusted, [["", *aspects][at] for at in strongest])
 
     def _statistics(self, marks: Array) -> tuple[dict[str, Array], dict[str, Array]]:
         """For each marked sample: the small tests' statistics, and a deviance for each aspect of each column."""
@@ -81,11 +87,13 @@ class Evidence:
         if self.graph is not None:
             centred = np.subtract(marks.T, np.float32(self.share), order="C")
             tests["neighbours"] = np.einsum("ij,ij->j", self.graph @ centred, centred)
-        if balls := [_squares(z[name]) / z[name].shape[1] for name in ("small balls", "large balls") if name in z]:
-            tests["all balls"] = balls[0] + balls[-1] / 3
+        if "kernel" in z:
+            squares, heads = z["kernel"] ** 2, np.unique(np.minimum(HEADS, len(self.spectrum)))
+            tests["kernel"] = squares @ self.spectrum  # the maximum mean discrepancy
+            tests["kernel's head"] = _soft_maximum(_as_one_square(squares.cumsum(axis=1)[:, heads - 1], heads))
         deviances = {
             name: _deviance(z[name], self.skew[self.slices[name]])
-            for name in (*ASPECTS, "outliers", "pairs", "small balls", "large balls")
+            for name in (*ASPECTS, "residuals", "outliers", "pairs", "curves", "small balls", "large balls")
             if name in z
         }
         for name, values in deviances.items():
@@ -140,15 +148,15 @@ def _as_one_square(sums: Array, freedom: Array) -> Array:
 
 
 def _share_reaching(draws: Array, values: Array) -> Array:
-    """Draws that differ from a value only by single-precision rounding count as ties."""
-    return 1 - np.searchsorted(np.sort(draws), values - 1e-4 * (1 + abs(values))) / len(draws)
+    """The draws are in order. Those that differ from a value only by single-precision rounding count as ties."""
+    return 1 - np.searchsorted(draws, values - 1e-4 * (1 + abs(values))) / len(draws)
 
 
 def _surprise(values: Array) -> Array:
     """1/p for each value among all. One far beyond the rest gets what an exponential tail would give it."""
-    values = values.astype(float)
-    surprise, top = 1 / _share_reaching(values, values), values.argmax()
-    lower, upper = np.quantile(values, [0.9, 0.98])
+    values, draws = values.astype(float), np.sort(values).astype(float)
+    surprise, top = 1 / _share_reaching(draws, values), values.argmax()
+    lower, upper = (draws[int(share * (len(draws) - 1))] for share in (0.9, 0.98))
     if surprise[top] > 0.9 * len(values) and upper > lower + 1e-3 * abs(lower):
         surprise[top] = max(surprise[top], 50 * 5 ** min((values[top] - upper) / (upper - lower), 6))
     return surprise
