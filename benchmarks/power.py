@@ -14,14 +14,15 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from sklearn.datasets import load_digits
+from scipy.signal import lfilter
+from sklearn.datasets import load_breast_cancer, load_digits
 
 import ssvm_cvx as sv
 
 from . import rivals
 from .timing import race, show
 
-DIGITS = load_digits(return_X_y=True)
+DIGITS, TUMOURS = load_digits(return_X_y=True), load_breast_cancer(return_X_y=True)
 
 # A law is a function of a generator, a number of rows, and the size of the change, which is 0 for the reference.
 
@@ -140,6 +141,29 @@ def drift_along_a_spiral(rng, n, size):
     return np.column_stack([turns * np.cos(turns), turns * np.sin(turns), 10 * rng.random(n)]) + rng.normal(size=(n, 3))
 
 
+def a_funnel(rng, n, size):
+    """One column's spread comes to depend on another."""
+    rows = rng.normal(size=(n, 4))
+    rows[:, 1] *= np.exp(size * np.abs(rows[:, 0]) - size)
+    return rows
+
+
+def smoother_profiles(rng, n, size):
+    return lfilter([np.sqrt(1 - size**2)], [1, -size], rng.normal(size=(n, 60)))[:, 30:]
+
+
+def tilted_word_shares(rng, n, size):
+    shares = np.exp(size * np.cos(np.arange(30))) / np.arange(1, 31) ** 0.5
+    words = pd.Categorical(rng.choice(30, n, p=shares / shares.sum()), range(30))
+    return pd.DataFrame(rng.lognormal(size=(n, 4)), columns=[*"abcd"]).assign(word=words)
+
+
+def more_malignant_tumours(rng):
+    rows, benign = TUMOURS
+    reference, rest = np.split(rng.permutation(len(rows)), [300])
+    return pd.DataFrame(rows[reference]), pd.DataFrame(rows[rest[rng.random(len(rest)) >= 0.45 * benign[rest]]])
+
+
 def pair(law, size, m=600, n=200):
     return lambda rng: (pd.DataFrame(law(rng, m, 0)), pd.DataFrame(law(rng, n, size)))
 
@@ -181,18 +205,24 @@ PARTS = {
             linked_words: 0.3,
             a_curved_link: 0.62,
             overdispersed_counts: 0.13,
-        }
-    ),
-    "untuned": problems(
-        {
             subgroups_move_apart: 0.55,
-            a_turned_ellipse: 0.25,
             a_three_way_link: 0.42,
             a_hole: 0.9,
-            sparse_flags: 0.06,
-            drift_along_a_spiral: 1.6,
+            tilted_word_shares: 0.55,
         }
     ),
+    "untuned": {
+        **problems(
+            {
+                a_turned_ellipse: 0.25,
+                sparse_flags: 0.06,
+                drift_along_a_spiral: 1.6,
+                a_funnel: 0.55,
+                smoother_profiles: 0.14,
+            }
+        ),
+        "more malignant tumours": more_malignant_tumours,
+    },
     "small": problems(
         {
             shift_with_mixed_signs: 0.21,

@@ -125,6 +125,14 @@ def test_survey_weights_are_refused_rounded_or_not(rows, whole):
         sv.UniversalTest(sv.samples(rows[:300], weights.round() if whole else weights)).test(rows[300:])
 
 
+@pytest.mark.parametrize("support", [sv.Interval(0, 1), "observed"])
+def test_survey_weights_are_refused_against_a_class_but_a_tally_is_not(support):
+    rng, test = np.random.default_rng(0), sv.UniversalTest(sv.MomentClass(sv.features.linear(), [0.5], support=support))
+    with pytest.raises(sv.InputError, match="do not look like numbers of repeats"):
+        test.test(sv.samples(rng.random(300), rng.integers(500, 3000, 300)))
+    assert not test.test(sv.samples(np.linspace(0, 1, 51), np.full(51, 40))).reject
+
+
 def test_the_advice_on_survey_weights_keeps_the_level():
     rng, alarms = np.random.default_rng(3), 0
     for _ in range(60):

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from ..errors import InputError
 from ..model.checks import as_array, is_pandas
 from ..model.columns import DISTINCT_SHARE, MEASURED, columns_of, is_numeric
@@ -11,6 +13,7 @@ from ..model.interval import Interval
 from ..model.moment_class import MomentClass
 from ..model.order import MANY_REPEATS, MANY_ROWS
 from ..model.points import Alphabet, Points
+from ..numerics.floats import Array
 from .default_features import is_symbolic
 from .pool import Pool
 from .tallies import THIN_BY_WEIGHT
@@ -75,21 +78,29 @@ def _is_tally(sample: Any, symbols: Points, null: Distribution | MomentClass) ->
     return bool((labelled and named) or (foreign and (labelled or 1 < len(values) == len(alphabet))))
 
 
-def check_repeats(pool: Pool) -> None:
+def check_repeats(pool: Pool, null: Distribution | MomentClass) -> None:
     """Refuse whole-number weights that do not behave like numbers of repeats.
 
     A tally lists a row once. And if its rows were each seen many times, most of another sample's are among them.
+    With no other sample and no list of symbols, its values should at least lie on a grid.
     """
+    unlisted = isinstance(null, MomentClass) and (null.members is None or null.members.interval is not None)
+    scattered = unlisted and any(_is_scattered(pool.levels[at]) for at in np.flatnonzero(~pool.is_word))
     for at, (law, rows, seen) in enumerate(zip(pool.laws, pool.rows, pool.repeats, strict=True)):
         if law.on_alphabet or law.groups is not None or len(rows) < MANY_ROWS or seen.mean() < MANY_REPEATS:
             continue
         listed, other = pool.counts[at] > 0, pool.counts[len(pool.laws) - 1 - at]
-        if listed.sum() < DISTINCT_SHARE * len(rows) or other[listed].sum() < other.sum() / 2:
+        if scattered or listed.sum() < DISTINCT_SHARE * len(rows) or other[listed].sum() < other.sum() / 2:
             raise InputError(
                 f"{'sample' if law is pool.laws[-1] else 'null'} has weights that make {len(rows):,} rows into "
                 f"{seen.sum():,} observations, but they do not look like numbers of repeats. {THIN_BY_WEIGHT} "
                 "Only if each row really was observed that many times, separately, pass independent=True."
             )
+
+
+def _is_scattered(levels: Array) -> bool:
+    steps = np.diff(levels.astype(float))
+    return len(levels) >= MANY_ROWS and bool(np.median(steps) > 3 * steps.min())
 
 
 def check_rows_recur(pool: Pool) -> None:

@@ -1,7 +1,8 @@
 """Blocks of features of the pooled rows, summed over each unit. They never see which sample a row came from."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import combinations, permutations
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from .units import Units
 
 CHUNK_CELLS = 1 << 21
 FITTED_POINTS = 4_000
-MOST_DIRECTIONS, PRODUCT_DIRECTIONS, PAIRED_COLUMNS, CURVED_COLUMNS = 150, 16, 24, 12
+MOST_DIRECTIONS, PRODUCT_DIRECTIONS = 150, 16
+PAIRED_COLUMNS, CURVED_COLUMNS, TRIPLED_COLUMNS = 24, 12, 8  # at most, for each kind of product
 MOST_WORDS, PLACED_WORDS = 500, 8  # for each column: those counted, and those that place a row among the others
 MOST_BINS, ALL_BINS = 16, 256  # for one measured column, and for all of them
 FEW_POINTS = 1_000  # up to here, each has a ball of its nearest neighbours
@@ -40,7 +42,7 @@ class Blocks:
         if places.size:
             self._polynomials(places)
             self._directions(places)
-            self._pairs(places)
+            self._links(places)
         places = np.column_stack([places, pool.flags(PLACED_WORDS, self.used, range(len(pool.levels)))])
         places -= self.weights @ places
         if places.size:
@@ -48,7 +50,7 @@ class Blocks:
             self._restore_distances(places)
             self._surroundings(places)
 
-    def _sum(self, features: Callable[[slice], Array], width: int) -> Any:
+    def _sum(self, features: Callable[[slice], Any], width: int) -> Any:
         """The sum of some features over each unit, a chunk of points at a time."""
         step = max(CHUNK_CELLS // width, 1)
         if step >= len(self.used):
@@ -128,16 +130,21 @@ class Blocks:
         if len(counts := [count for count in 6 * 3 ** np.arange(6) if count < len(place) / 8]):
             self.sums["outliers"] = self.members @ (beyond[:, None] < counts).astype(np.float32)
 
-    def _pairs(self, scores: Array) -> None:
-        """Each column times another, and times the square of another."""
-        if 1 < scores.shape[1] <= CURVED_COLUMNS:
-            a, b = np.nonzero(~np.eye(scores.shape[1], dtype=bool))
-            squares = scores * scores
-            squares -= self.weights @ squares
-            self.sums["curves"] = self._sum(lambda chunk: scores[chunk].take(a, 1) * squares[chunk].take(b, 1), len(a))
-        if 2 < scores.shape[1] <= PAIRED_COLUMNS:
-            i, j = np.triu_indices(scores.shape[1], 1)
-            self.sums["pairs"] = self._sum(lambda chunk: scores[chunk].take(i, 1) * scores[chunk].take(j, 1), len(i))
+    def _links(self, scores: Array) -> None:
+        """Each column times another, times the square of another, and times two others."""
+        columns = range(scores.shape[1])
+
+        def add(name: str, factors: list[Array], terms: Iterable[tuple[int, ...]]) -> None:
+            if len(at := np.array(list(terms))):
+                sides = list(zip(factors, at.T, strict=True))
+                self.sums[name] = self._sum(lambda chunk: math.prod(f[chunk].take(i, 1) for f, i in sides), len(at))
+
+        if 2 < len(columns) <= PAIRED_COLUMNS:
+            add("pairs", [scores, scores], combinations(columns, 2))
+        if len(columns) <= CURVED_COLUMNS:
+            add("curves", [scores, scores**2 - self.weights @ scores**2], permutations(columns, 2))
+        if len(columns) <= TRIPLED_COLUMNS:  # clipped, or a few rows would carry the whole product
+            add("triples", [np.clip(scores, -0.5, 0.5)] * 3, combinations(columns, 3))
 
     def _products(self, places: Array) -> None:
         axes, variances = _axes(places[self.fitted], PRODUCT_DIRECTIONS)
@@ -203,14 +210,12 @@ class Blocks:
         self.sums |= zip(radii, np.split(self._sum(inside, sum(widths)), np.cumsum(widths)[:-1], axis=1), strict=True)
 
     def _kernel(self, distances: Callable[[Any, int], Array], bandwidth: Any) -> None:
-        """The leading eigenfunctions of a Gaussian kernel that is scaled up where points are sparse."""
+        """The leading eigenfunctions of a Gaussian kernel."""
 
         def bumps(at: Any) -> Array:
             heights = distances(at, KERNEL_CENTRES)
             heights /= -bandwidth
-            np.exp(np.clip(heights, -30, 0, out=heights), out=heights)
-            heights /= np.sqrt(heights.sum(axis=1, keepdims=True))
-            return heights
+            return np.exp(np.clip(heights, -30, 0, out=heights), out=heights)
 
         fitted = bumps(self.fitted)
         axes, variances = _axes(fitted - fitted.mean(axis=0), KERNEL_DIRECTIONS)

@@ -17,12 +17,13 @@ from .units import Units
 
 # Each small test's share of the false alarms. Changes of level, share and completeness are the commonest.
 MAIN = {
-    "means": 2, "directions": 3.5, "level": 2.5, "residuals": 1.2, "all levels": 0.6, "words": 2, "one word": 0.8,
+    "means": 2, "directions": 3.5, "level": 2.5, "residuals": 1.2, "all levels": 0.8, "words": 8, "one word": 1.2,
     "missing": 2,
 }  # fmt: skip
 OTHERS = {
     "moments": 1, "bins": 0.5, "radius": 1.1, "all tails": 0.3, "outliers": 0.35, "pairs": 0.45, "curves": 0.4,
-    "products": 0.9, "neighbours": 0.8, "small balls": 0.25, "large balls": 0.5, "kernel": 3.5, "kernel's head": 2,
+    "triples": 0.3, "products": 0.9, "neighbours": 0.7, "small balls": 0.5, "large balls": 0.6, "kernel": 3.2,
+    "kernel's head": 1.8,
 }  # fmt: skip
 HEADS = np.array([3, 6, 12, 24, 48])  # numbers of the kernel's leading directions, which stand for wider kernels
 MANY_UNITS = 150  # fewer can show little but the main changes, and the other tests get less
@@ -93,7 +94,7 @@ class Evidence:
             tests["kernel's head"] = _soft_maximum(_as_one_square(squares.cumsum(axis=1)[:, heads - 1], heads))
         deviances = {
             name: _deviance(z[name], self.skew[self.slices[name]])
-            for name in (*ASPECTS, "residuals", "outliers", "pairs", "curves", "small balls", "large balls")
+            for name in (*ASPECTS, "residuals", "outliers", "pairs", "curves", "triples", "small balls", "large balls")
             if name in z
         }
         for name, values in deviances.items():
@@ -127,9 +128,12 @@ def _squares(z: Array) -> Array:
 
 
 def _deviance(z: Array, skew: Array) -> Array:
-    """z², reduced on the side of a long tail as a Poisson count's is, so that rare values do not drown the rest."""
+    """z², made smaller on the side of a long tail and larger on the other, as a Poisson count's deviance is.
+
+    So rare values do not drown the rest, and a region that empties stands out.
+    """
     stretch = z * (skew * (2 / 3))
-    np.maximum(stretch, 0, out=stretch)
+    np.maximum(stretch, -2 / 3, out=stretch)
     stretch += 1
     return np.divide(z * z, np.sqrt(stretch, out=stretch), out=stretch)
 

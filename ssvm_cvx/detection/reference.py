@@ -89,7 +89,7 @@ class ReferenceNull:
         test, features = self.test, self.test.pooled_features(sample)
         if features is None:
             evidence = (outcome.findings or self._comparison(test.pool(sample), outcome.order).findings()).evidence
-            name = "evidence of change: log₁₀ of the blocks' mean 1/p"
+            name = "evidence of change: log₁₀ of the small tests' mean 1/p"
             return NullDistribution(evidence[1:], float(evidence[0]), 0, 1.0, "permutations", name)
         comparison = self._comparison(test.pool(sample), outcome.order)
         permutation = comparison.permutation(features, test.ridge)

@@ -139,7 +139,7 @@ class UniversalTest(HoldsFunctions):
         """With the p-values for independent and for dependent rows, if the choice between them decides."""
         pool = self.pool(sample)
         if not independent:
-            check_repeats(pool)
+            check_repeats(pool, self.null)
         order = None if pool.has_groups else judge(pool, independent)
         find = partial(self._calibrator.outcome, pool, value)
         if order is None or order.certainty == "stated":
