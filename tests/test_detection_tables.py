@@ -97,7 +97,7 @@ def test_the_same_missing_share_keeps_the_level():
         (LETTERS, [60, 40, 20]),
         (LETTERS, {"a": 60, "b": 40, "c": 20}),
         (sv.samples(SEEN), SEEN.value_counts()),
-        (sv.samples(SEEN.value_counts()), SEEN[50:].value_counts()),
+        (sv.samples([60, 40, 20]), SEEN[50:].value_counts()),
         (sv.pmf([0.5, 0.5]), pd.Series([0, 0, 1]).value_counts()),
     ],
 )
