@@ -1,7 +1,10 @@
 import importlib
 import sys
 
-PARTS = ("peers", "shapes", "beyond_memory", "detection", "power", "dependence", "streams", "command_line")
+PARTS = (
+    "peers", "shapes", "beyond_memory", "detection", "power", "dependence", "intervals", "streams", "dependent_streams",
+    "command_line",
+)  # fmt: skip
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or PARTS:

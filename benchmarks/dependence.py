@@ -154,7 +154,7 @@ def seeds(trials):
         print(f"random_state={seed}: false alarms {level:.1%} in {5 * trials:,} trials, power {power:.0%}", flush=True)
 
 
-def main(trials=400, part=None, *only):
+def main(trials=300, part=None, *only):
     for run in (series, order, columns, seeds):
         if part in (None, run.__name__):
             run(int(trials), *only)

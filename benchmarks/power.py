@@ -309,7 +309,7 @@ def scale():
         subprocess.run([sys.executable, "-c", f"import benchmarks.power as p; p.one_large_test({rows})"], check=True)
 
 
-def main(part=None, trials=100, tests=None):
+def main(part=None, trials=60, tests=None):
     for name in PARTS:
         if part in (None, name):
             table(name, int(trials), tests.split(",") if tests else list(TESTS))
