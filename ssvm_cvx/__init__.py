@@ -1,23 +1,23 @@
 """Statistical SVMs as certified convex programs."""
 
-from . import features
+from . import features, sets
 from .detection import UniversalTest, error_rates, roc_curve, sample_size
 from .errors import InaccurateWarning, InputError, SolveError
+from .hypotheses.moment_class import MomentClass
 from .model.distributions import Distribution, counts, pmf, samples
 from .model.interval import Interval
-from .model.moment_class import MomentClass
-from .programs.assumptions import assumptions
-from .programs.chernoff import chernoff_information
 from .programs.claims import check
-from .programs.curve import ExponentCurve, exponent_curve
-from .programs.divergence import mismatched_divergence
-from .programs.exponent import error_exponent
-from .programs.max_margin import max_margin
 from .programs.program import Program
-from .programs.robust_divergence import robust_divergence
-from .programs.robust_exponent import robust_exponent
-from .programs.soft_margin import soft_margin
-from .programs.variation import mismatched_variation
+from .quantities.assumptions import assumptions
+from .quantities.chernoff import chernoff_information
+from .quantities.curve import ExponentCurve, exponent_curve
+from .quantities.divergence import mismatched_divergence
+from .quantities.exponent import error_exponent
+from .quantities.max_margin import max_margin
+from .quantities.robust_divergence import robust_divergence
+from .quantities.robust_exponent import robust_exponent
+from .quantities.soft_margin import soft_margin
+from .quantities.variation import mismatched_variation
 from .results.certificate import Certificate
 from .results.hyperplane import Hyperplane
 from .results.solution import Solution
@@ -56,5 +56,6 @@ __all__ = [
     "roc_curve",
     "sample_size",
     "samples",
+    "sets",
     "soft_margin",
 ]

@@ -89,7 +89,7 @@ def test_an_uncertified_answer_has_its_own_status(run):
 def test_compare_lists_a_missing_solver_as_a_row(run, capsys):
     command = "compare mismatched-divergence data --label y --solver newton,clarabel,absent"
     status, answer = run(command, data=COINS)
-    assert status == 0 and [row["status"] for row in answer["solvers"]] == ["optimal"] * 3 + ["inaccurate"] * 2
+    assert status == 0 and [row["status"] for row in answer["solvers"]] == ["optimal"] * 3 + ["not run"] * 2
     assert [row["upper"] for row in answer["solvers"][:3]] == pytest.approx([log(3) / 2] * 3)
     main(command.split())
     assert "'ABSENT' is not installed" in capsys.readouterr().out

@@ -14,7 +14,6 @@ from known import EVERY, LINE_X, LINE_Y, QUARTER, REGULAR, THREE_QUARTERS, TILTE
 import ssvm_cvx as sv
 from ssvm_cvx.features import indicators, kernel, linear
 from ssvm_cvx.model import maps
-from ssvm_cvx.programs.statements import STATEMENTS
 from ssvm_cvx.results.markup import bracket
 
 WIDE0, WIDE1 = sv.pmf([0.4, 0.3, 0.2, 0.1]), sv.pmf([0.2, 0.3, 0.5], alphabet=[0.5, 2, 3.5])
@@ -48,8 +47,9 @@ UNIQUE = [
 
 
 def forms(program):
-    statement = STATEMENTS[program.quantity.name](program.quantity)
-    return (statement.primal, program.primal), (statement.dual, program.dual)
+    quantity = program.quantity
+    on = quantity.setting(complete=True)
+    return (quantity.primal(on), program.primal), (quantity.dual(on), program.dual)
 
 
 class Page(HTMLParser):
@@ -82,11 +82,11 @@ def test_statement_matches_the_cvxpy_form(name):
         for stated in form.variables:
             variable = problem.var_dict[stated.name]
             assert stated.nonneg == variable.is_nonneg()
-            assert isinstance(stated.size, str) or variable.shape == (() if stated.size is None else (stated.size,))
+            assert variable.shape == (() if stated.size is None else (stated.size,))
         data = problem.get_problem_data("CLARABEL")[0]
-        assert isinstance(form.exponential, str) or form.exponential == data["dims"].exp
-        assert form.second_order == len(data["dims"].soc)
-        assert form.quadratic == ("P" in data and data["P"].nnz > 0)
+        assert form.cones.exponential == data["dims"].exp
+        assert form.cones.second_order == len(data["dims"].soc)
+        assert bool(form.cones.quadratic) == ("P" in data and data["P"].nnz > 0)
 
 
 @pytest.mark.parametrize("name", UNIQUE)
@@ -162,7 +162,7 @@ def test_a_large_program_builds_no_form_and_names_few_symbols(monkeypatch):
     solution, named, show = program.solve(), [], maps.show
     monkeypatch.setattr(maps, "show", lambda points, row: named.append(row) or show(points, row))
     assert "50,000 exponential cones" in Page(program).text and "z = 31415" in Page(solution).text
-    assert len(named) <= 10 and not {"primal", "dual"} & set(vars(program))
+    assert len(named) <= 10 and not program._built
 
 
 @given(st.floats(0, 1e300, allow_subnormal=False), st.integers(1, 15))

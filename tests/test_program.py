@@ -59,7 +59,7 @@ def test_any_installed_solver_that_has_the_cones_will_do(name, solver):
 def test_compare_has_a_row_for_each_solver_and_form_even_if_it_fails():
     table = EVERY["divergence"].build().compare(["NEWTON", "CLARABEL", "SCS", "OSQP"])
     assert list(table.solver + " " + table.form)[:3] == ["NEWTON primal", "CLARABEL primal", "CLARABEL dual"]
-    assert list(table.status) == ["optimal"] * 5 + ["inaccurate"] * 2
+    assert list(table.status) == ["optimal"] * 5 + ["lacks the cone"] * 2
     assert ((table.lower <= TILT_VALUE) & (table.upper >= TILT_VALUE)).all()
     assert list(table.solver_value[:5]) == pytest.approx([TILT_VALUE] * 5)
     assert (table.iterations[:5] > 0).all() and (table.solve_seconds[:5] > 0).all()
@@ -67,7 +67,7 @@ def test_compare_has_a_row_for_each_solver_and_form_even_if_it_fails():
 
 
 def test_the_default_escalates_and_records_what_it_tried(monkeypatch):
-    monkeypatch.setattr("ssvm_cvx.programs.program.NEWTON_STEPS", 1)
+    monkeypatch.setattr("ssvm_cvx.programs.attempts.NEWTON_STEPS", 1)
     solution = EVERY["divergence"].build().solve()
     assert [(a.solver, a.status) for a in solution.attempts] == [("NEWTON", "inaccurate"), ("CLARABEL", "optimal")]
 
@@ -80,7 +80,7 @@ def test_what_double_precision_cannot_settle_is_solved_in_more():
 
 
 def test_a_failure_leads_with_its_cause(monkeypatch):
-    monkeypatch.setattr("ssvm_cvx.programs.judging.MAX_PRECISE_CELLS", 0)
+    monkeypatch.setattr("ssvm_cvx.programs.method.MAX_PRECISE_CELLS", 0)
     p, q = (sv.pmf(row, np.linspace(0, 1, 60)) for row in np.random.default_rng(0).dirichlet(np.ones(60), 2))
     with pytest.raises(sv.SolveError, match=r"^mismatched_divergence has no certified answer, because double .* in \["):
         sv.mismatched_divergence(p, q, polynomial(30)).solve()

@@ -11,6 +11,7 @@ import pandas as pd
 
 import ssvm_cvx as sv
 
+from ..programs.comparison import UNSETTLED
 from .arguments import QUANTITIES
 from .figures import saving
 from .report import CHANGED, SUCCEEDED, UNCERTIFIED, Report, comparison_rows, comparison_text, solution_fields
@@ -60,7 +61,7 @@ def solve(options: Namespace) -> Report:
 
 def _interval(solution: sv.Solution, options: Namespace) -> tuple[float, float] | None:
     """The certified value stands even where the rows allow no interval."""
-    if options.no_interval or solution.quantity.population is None or solution.status == "inaccurate":
+    if options.no_interval or not solution.quantity.has_interval or solution.status == "inaccurate":
         return None
     try:
         return solution.interval(0.95, options.seed)
@@ -79,7 +80,7 @@ def compare(options: Namespace) -> Report:
             from ..plots import plot_solver_accuracy
 
             plot_solver_accuracy(table, figure.add_subplot())
-    status = UNCERTIFIED if (table["status"] == "inaccurate").all() else SUCCEEDED
+    status = UNCERTIFIED if table["status"].isin(UNSETTLED).all() else SUCCEEDED
     fields = {"quantity": task.program.quantity.name, "solvers": comparison_rows(table)} | task.fields
     return Report(f"{task.text}\n{comparison_text(table)}", fields, status)
 

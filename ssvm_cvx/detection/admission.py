@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from ..hypotheses.moment_class import MomentClass
 from ..model.checks import as_array, is_pandas
 from ..model.columns import DISTINCT_SHARE, MEASURED, columns_of, is_numeric
 from ..model.distributions import Distribution
 from ..model.interval import Interval
-from ..model.moment_class import MomentClass
 from ..model.order import MANY_REPEATS, MANY_ROWS
 from ..model.points import Alphabet, Points
 from ..numerics.floats import Array

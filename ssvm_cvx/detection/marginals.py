@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from ..errors import InputError
+from ..hypotheses.moment_class import MomentClass
 from ..model.checks import is_pandas
 from ..model.columns import is_numeric
 from ..model.distributions import Distribution
 from ..model.features import linear, polynomial
-from ..model.moment_class import MomentClass
 from ..model.points import Alphabet, Points
 from ..model.polynomial import Polynomial
 

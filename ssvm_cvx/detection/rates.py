@@ -13,6 +13,7 @@ from ..model.checks import as_array, flatten, whole_number
 from ..model.distributions import Distribution
 from ..numerics.floats import Array
 from ..numerics.progress import progress, tick
+from ..results.drawing import draw
 from .proposals import Weighted, count_types, every_type, from_law
 from .tallies import MAX_RESAMPLES, as_seed, generator
 from .trials import Trial, trial
@@ -38,9 +39,7 @@ class ErrorRates:
 
     def plot(self, ax: Axes | None = None, *, eta: float | None = None, beta: float | None = None) -> Axes:
         """Both probabilities against n, with the bounds e^(−nη) and e^(−nβ) if the exponents are given."""
-        from ..plots import plot_error_rates
-
-        return plot_error_rates(self, ax, eta=eta, beta=beta)
+        return draw("plot_error_rates", self, ax, eta=eta, beta=beta)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +58,7 @@ class RocCurve:
         return float(np.trapezoid(self.power, self.false_alarm))
 
     def plot(self, ax: Axes | None = None, *, label: str | None = None) -> Axes:
-        from ..plots import plot_roc
-
-        return plot_roc(self, ax, label=label)
+        return draw("plot_roc", self, ax, label=label)
 
 
 class Estimate(NamedTuple):

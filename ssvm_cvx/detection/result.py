@@ -14,6 +14,7 @@ from ..model.checks import is_pandas, whole_number
 from ..model.distributions import Distribution
 from ..model.points import Layout, show
 from ..numerics.floats import Array
+from ..results.drawing import draw
 from ..results.solution import Solution
 from .evidence import Findings
 from .order import Order
@@ -62,9 +63,7 @@ class NullDistribution:
     name: str = "2nU"  # of the statistic
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        from ..plots import plot_null_distribution
-
-        return plot_null_distribution(self, ax)
+        return draw("plot_null_distribution", self, ax)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

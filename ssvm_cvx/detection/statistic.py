@@ -11,20 +11,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import InputError
+from ..hypotheses.moment_class import MomentClass
 from ..model.checks import check_dimension, check_width
 from ..model.columns import is_numeric
 from ..model.distributions import Distribution
 from ..model.features import Features, bind, indicators, kernel
 from ..model.maps import Indicators, Table, columns
-from ..model.moment_class import MomentClass
 from ..model.points import Alphabet, Layout, Points, take
 from ..model.transformers import needs_fitting
 from ..numerics.cloud import Cloud
 from ..numerics.floats import ROUNDING, Array
 from ..numerics.newton import Local, minimise
-from ..programs.divergence import mismatched_divergence
 from ..programs.program import Program
-from ..programs.robust_divergence import robust_divergence
+from ..quantities.divergence import mismatched_divergence
+from ..quantities.robust_divergence import robust_divergence
 from ..solvers.batches import BatchSolver
 from .default_features import DefaultFeatures
 from .tallies import Tallies, sample_of

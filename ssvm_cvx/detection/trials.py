@@ -13,8 +13,8 @@ from ..model.distributions import Distribution, check_distribution
 from ..model.points import Alphabet, take
 from ..numerics.cloud import Cloud
 from ..numerics.floats import Array, log_mgf
-from ..programs.exponent import error_exponent
-from ..programs.robust_exponent import robust_exponent
+from ..quantities.exponent import error_exponent
+from ..quantities.robust_exponent import robust_exponent
 from ..results.hyperplane import Hyperplane
 from ..results.solution import Solution
 from ..solvers.batches import BatchSolver

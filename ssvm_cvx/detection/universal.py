@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from ..hypotheses.moment_class import MomentClass
 from ..model.checks import is_number, plain, scalar, whole_number
 from ..model.distributions import Distribution, check_distribution
 from ..model.features import Features, indicators
 from ..model.frames import from_any_library
-from ..model.moment_class import MomentClass
 from ..model.pickling import HoldsFunctions
 from ..model.points import Alphabet, take
 from ..numerics.floats import Array

@@ -12,7 +12,7 @@ from ..model.distributions import Distribution
 from ..model.features import bind, for_margins
 from ..numerics.cloud import uniform
 from ..numerics.floats import Array
-from ..programs.soft_margin import soft_margin
+from ..quantities.soft_margin import soft_margin
 from ..results.hyperplane import Hyperplane
 from .base import HyperplaneClassifier, class_weights, fit_features, scores
 from .keeping import Findings, on_support_vectors, without_rows

@@ -22,9 +22,9 @@ from ..model.labelled import split_classes
 from ..model.maps import FeatureMap
 from ..model.points import Points, take
 from ..numerics.floats import Array
-from ..programs.chernoff import chernoff_information
-from ..programs.divergence import mismatched_divergence
-from ..programs.exponent import error_exponent
+from ..quantities.chernoff import chernoff_information
+from ..quantities.divergence import mismatched_divergence
+from ..quantities.exponent import error_exponent
 from ..results.hyperplane import Hyperplane
 from ..results.solution import Solution
 from .base import HyperplaneClassifier, class_weights, fit_features, scores

@@ -161,6 +161,12 @@ def check_distribution(value: Any, name: str, *, blockwise: bool = False, missin
     return value
 
 
+def exact_weights(weights: Array, n: int | None) -> Array:
+    """The counts, if these are counts over n, since dividing rounded them."""
+    counts = np.round(weights * (n or 0))
+    return counts if n and (abs(counts - weights * n) <= 1e-14 * counts).all() else np.array(weights)
+
+
 def _is_complete(alphabet: Points) -> bool:
     return read_points(alphabet, "alphabet", copy=False)[1]
 

@@ -164,6 +164,11 @@ class Members:
         ends = every.min(), every.max()
         return np.unique(np.append(real_roots(self.polynomial(multipliers).derivative(), ends), ends))
 
+    def failing(self, multipliers: Array, accuracy: float) -> Array:
+        """New points, near where ℓ = 1 + multipliers · excess dips below zero."""
+        spots = self.turning_points(multipliers)
+        return self.around(spots[self.limits.excess(spots) @ multipliers < -1 - accuracy]) if len(spots) else spots
+
     def around(self, spots: Array) -> Array:
         """New points, finer than those that we have, near each spot. A far one is approached by stages."""
         have = np.unique(self.points)

@@ -58,13 +58,13 @@ class Side:
 
 
 def sides(
-    features: Any, laws: Mapping[str, Any], *, span_only: bool, blockwise: bool = False
+    features: Any, laws: Mapping[str, Any], *, span_only: bool, blockwise: bool = False, sparse: bool = False
 ) -> tuple[FeatureMap, list[Side]]:
-    """Check the laws, and evaluate one feature map on all of them."""
+    """Check the laws, and evaluate one feature map on all of them. `sparse` keeps indicators so under a norm too."""
     blockwise = blockwise and not isinstance(features, indicators | Indicators)
     checked = {name: check_distribution(law, name, blockwise=blockwise) for name, law in laws.items()}
     bound = bind(features, checked, span_only=span_only)
-    sparse = span_only and isinstance(bound, Indicators)
+    sparse = (span_only or sparse) and isinstance(bound, Indicators)
     if sparse:
         checked = {name: check_distribution(law, name) for name, law in checked.items()}
     if isinstance(bound, Indicators) and not sparse:

@@ -1,5 +1,6 @@
-"""A progress bar that appears only when work turns out to be long."""
+"""A progress bar that appears only when work turns out to be long, and a time limit."""
 
+import math
 import sys
 import time
 from collections.abc import Iterator
@@ -49,8 +50,30 @@ def progress(label: str, total: int | None = None) -> Iterator[Progress]:
             job.bar.close()
 
 
+class OutOfTimeError(Exception):
+    """The time limit has passed."""
+
+
+_deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
+
+
+@contextmanager
+def time_limit(seconds: float) -> Iterator[None]:
+    token = _deadline.set(time.monotonic() + seconds)
+    try:
+        yield
+    finally:
+        _deadline.reset(token)
+
+
+def seconds_left() -> float:
+    return max(_deadline.get() - time.monotonic(), 1e-3)
+
+
 def tick() -> None:
     """Count one solver step."""
+    if time.monotonic() > _deadline.get():
+        raise OutOfTimeError
     job = _outermost.get()
     if job is not None and job.total is None:
         job.advance()

@@ -10,10 +10,10 @@ from ..model.checks import is_pandas
 from ..model.features import indicators
 from ..model.maps import Indicators
 from ..model.points import Alphabet
-from ..programs.chernoff import chernoff_information
-from ..programs.curve import ExponentCurve, exponent_curve
-from ..programs.exponent import error_exponent
 from ..programs.program import Program
+from ..quantities.chernoff import chernoff_information
+from ..quantities.curve import ExponentCurve, exponent_curve
+from ..quantities.exponent import error_exponent
 from . import marks
 from .style import ACCENT, ALTERNATIVE, COLOURS, GREY, INK, MARKERS, NULL, Look, axes, escape
 from .views import number

@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ..errors import InputError
+from ..hypotheses.moment_class import MomentClass
 from ..model.checks import plain
 from ..model.distributions import Distribution
-from ..model.moment_class import MomentClass
 from ..model.points import Alphabet, join, take
 from ..numerics.floats import Array
 from ..results.solution import Solution

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from ..methods.tilts import cramer_rate
 from ..model.distributions import Distribution
 from ..model.maps import Indicators, Table
 from ..model.points import Points
 from ..numerics.floats import Array
-from ..programs.two_laws import cramer_rate
 from ..results.solution import Solution
 from .geometry import rank, spread
 from .style import escape
@@ -63,10 +63,12 @@ def hypotheses(solution: Solution) -> dict[str, Any]:
         names = [f"class {escape(label, 20)}" for label in quantity.labels.tolist()]
         return dict(zip(names if len(set(names)) == 2 else ["first class", "second class"], quantity.laws, strict=True))
     if solution.name == "robust_divergence":
-        return {"the class": quantity.moment_class, "μ": quantity.law}
+        return {"the class": quantity.hypotheses[0], "μ": quantity.hypotheses[1]}
     if solution.name == "robust_exponent":
-        names = [f"π{'⁰¹'[k]}" if isinstance(s, Distribution) else f"class {k}" for k, s in enumerate(quantity.classes)]
-        return dict(zip(names, quantity.classes, strict=True))
+        names = [
+            f"π{'⁰¹'[k]}" if isinstance(s, Distribution) else f"class {k}" for k, s in enumerate(quantity.hypotheses)
+        ]
+        return dict(zip(names, quantity.hypotheses, strict=True))
     return dict(zip(("π", "μ") if solution.name.startswith("mismatched") else ("π⁰", "π¹"), quantity.laws, strict=True))
 
 
@@ -88,8 +90,10 @@ def radii(solution: Solution) -> list[float]:
         return []
     count = 1 if solution.name.endswith("divergence") else 2
     if getattr(quantity, "ridge", 0.0):  # the value includes a penalty, so measure the distances to the hyperplane
-        clouds = quantity.project(solution.hyperplane)
-        return [cramer_rate(cloud, sign) for cloud, sign in zip(clouds, (1.0, -1.0), strict=True)][:count]
+        clouds = quantity.method.project(solution.hyperplane)
+        return [cramer_rate(cloud, sign, ties=sign < 0) for cloud, sign in zip(clouds, (1.0, -1.0), strict=True)][
+            :count
+        ]
     return [solution.value if quantity.eta is None else quantity.eta, solution.value][:count]
 
 
@@ -146,14 +150,14 @@ def plane(solution: Solution, most: int = 2, project: bool = False) -> Plane:
     weights = [masses(law) for law in laws]
     scores = np.concatenate([0 * masses(law) if hyperplane is None else hyperplane(law.support) for law in laws])
     is_flat = np.ptp(scores) <= 1e-9 * abs(scores).max()
-    is_sparse = getattr(quantity, "is_sparse", False)
+    is_sparse = isinstance(quantity.features, Indicators) and getattr(quantity.method, "is_sparse", False)
     if own := width <= most and not is_sparse and not project:
         rows = np.vstack([stated(law.support) for law in laws])
         names, normal = [escape(name) for name in stated.names(width)], None if hyperplane is None else hyperplane.coef
     else:
         rows, names = scores[:, None], [SCORE]
         if not is_sparse and (most == 2 or is_flat):
-            psi = np.vstack([side.cloud.points() for side in quantity.sides])
+            psi = np.vstack([quantity.features.rows(law.support) for law in laws])
             rows, names = _project(psi, None if is_flat else scores, solution)
             rows, names = rows[:, :most], names[:most]
         normal = np.eye(rows.shape[1])[0]

@@ -19,6 +19,7 @@ class Audit:
     achieved: float  # the program's objective at the audited hyperplane
     optimum: Solution
     eta: float | None = None  # for a test: its true false-alarm exponent, at which the optimum is taken
+    hyperplane: Hyperplane | None = None  # the audited one
 
     @property
     def shortfall(self) -> float:
@@ -60,12 +61,12 @@ def as_hyperplane(given: Any, quantity: Quantity) -> Hyperplane:
 
 def _restated(given: Hyperplane, quantity: Quantity) -> Hyperplane:
     """The same function of the data in the program's own features, whose norm and span the optimum is about."""
-    laws = getattr(quantity, "laws", None)
+    laws = quantity.laws
     if (
-        laws is None
+        not laws
         or isinstance(given, LogHyperplane)
         or isinstance(quantity.features, Indicators)
-        or quantity.is_stored
+        or quantity.method.is_stored
     ):
         return given
     rows = np.vstack([quantity.features.rows(law.support) for law in laws])

@@ -36,12 +36,45 @@ class Class:
 
 
 @dataclass(frozen=True)
+class Term:
+    """φ(Lr + a). A constraint is a φ that is 0 or ∞."""
+
+    kind: str  # "nonnegative", "zero", "ball" (‖v‖ ≤ size), "norm" (size·‖v‖), "square" (½size·‖v‖²) or "affine" (v)
+    multiplier: str  # the name of its y among the points
+    entries: Any  # L's rows, columns and values; None for the identity
+    offset: Any
+    size: float = 0.0
+    order: float = 2.0
+
+
+@dataclass(frozen=True)
+class Part:
+    """One convex set of laws on some points. `sets` gives the kinds, and their data."""
+
+    kind: str
+    tag: str  # ends the names of its points
+    labels: Sequence[int]
+    data: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Set:
+    """The laws that are in every part. All their mass is claimed to be on `labels`."""
+
+    features: Features
+    labels: Sequence[int]
+    parts: Sequence[Part]
+    name: str  # of its member among the points
+
+
+@dataclass(frozen=True)
 class Problem:
     name: str  # the factory's
     hypotheses: tuple[Any, Any]  # H₀ and H₁. A divergence has (π, μ), and a margin the rows with y = −1 and y = 1
     eta: float = 0.0
     ridge: float = 0.0
     C: float = 1.0
+    terms: Sequence[Term] = ()  # their sum is charged against the primal objective
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,15 @@ from flint import arb, arb_poly, fmpq, fmpq_poly
 
 from .claim import Class, Law, Problem
 from .exact import (
+    INFINITE,
+    Bounds,
     NoProofError,
+    Points,
     Rows,
+    Side,
     Vector,
     divergence,
+    dyadic,
     least,
     matched,
     normalised,
@@ -24,8 +29,9 @@ from .exact import (
     soft_max,
     vector,
     weights_of,
+    whole_rows,
 )
-from .linear import INFINITE, Bounds, Points, Side
+from .terms import Penalty
 
 Masses = dict[Any, Any]  # by label
 
@@ -121,8 +127,8 @@ class Members:
         """On an interval."""
         return bool(self.ends and self.ends[0] <= label <= self.ends[1] and not self.face(rational(label)))
 
-    def ell(self, coef: Any, labels: Any) -> tuple[Masses, fmpq_poly]:
-        """A feasible ℓ at those of the labels where members may have mass and, on an interval, as a polynomial."""
+    def ell(self, coef: Any, labels: Any) -> tuple[Masses, fmpq_poly, Vector]:
+        """A feasible ℓ: at those of the labels where members may have mass, as a polynomial, and its coefficients."""
         coef, polynomial = self.normal if coef is None else rationals(coef), fmpq_poly(0)
         # Adding the face's function changes nothing on the face, and gives the multipliers of its bounds their signs.
         coef = coef + self.normal * max(
@@ -141,9 +147,32 @@ class Members:
             lowest = least(on_face) if self.face else _minimum(polynomial, self.ends)
         if not lowest > -(2**20):
             raise NoProofError("the primal point is negative on the support")
-        mantissa, exponent = lowest.man_exp() if lowest < 0 else (0, 0)
-        dip = -fmpq(1025, 1024) * fmpq(mantissa) * fmpq(2) ** int(exponent)
-        return {z: (values[z] + dip) / (1 + dip) for z in labels if z in values}, (polynomial + dip) / (1 + dip)
+        dip = -fmpq(1025, 1024) * dyadic(lowest) if lowest < 0 else fmpq(0)
+        values = {z: (values[z] + dip) / (1 + dip) for z in labels if z in values}
+        return values, (polynomial + dip) / (1 + dip), coef / (1 + dip)
+
+    def beside(self, weights: Any, penalty: Penalty, points: Points) -> tuple[Masses, Any, Any]:
+        """With a penalty on ℓ's coefficients, π may miss the class by Σ Lᵀy, and have any mass m.
+
+        Returns π, m − 1, which is added to a divergence from it, and the penalty's cost.
+        """
+        if not penalty.terms:
+            return self.member(weights), 0, 0
+        pi, ys = weights_of(weights, len(self.labels)), penalty.multipliers(points)
+        if not pi.sum() > 0:
+            raise NoProofError("a law in the dual point has no mass")
+        aims = (self.rows.moments(pi) - penalty.pull(ys)) / pi.sum()
+        inside = zip(map(dyadic, aims), self.lower, self.upper, strict=True)
+        centre = vector(
+            low if low is not None and m < low else up if up is not None and m > up else m for m, low, up in inside
+        )
+        rows = self.rows.entries * fmpq(1, self.rows.scale) - centre
+        if penalty.absorbs:
+            ys = penalty.absorbed(ys, pi @ rows)
+        else:
+            pi, ys = penalty.matched([whole_rows(rows)], pi, ys)
+        masses = _masses(self.labels, pi)
+        return {z: mass * pi.sum() for z, mass in masses.items()}, pi.sum() - 1, penalty.cost(ys)
 
     def member(self, weights: Any) -> Masses:
         """A law near these weights that is exactly in the class. Each bound that it breaks is pinned in turn."""
@@ -168,11 +197,15 @@ def robust_divergence(problem: Problem, points: Points) -> Bounds:
     """max μ(log ℓ), and min D(μ‖π) over the members π."""
     given, law = problem.hypotheses
     members, mu = Members(given, points.get("face0")), _masses(law.labels, rationals(law.weights))
-    ell, _ = members.ell(points.get("r0"), mu)
-    if len(ell) < len(mu):
-        yield INFINITE
-    yield sum(mu[z] * arb(ell[z]).log() for z in mu), None
-    yield None, _divergence(mu, members.member(points["nu0"]))
+    penalty = Penalty(problem.terms, len(members.lower))
+    ell, _, coef = members.ell(penalty.feasible(points.get("r0", 0 * members.normal)), mu)
+    if len(ell) < len(mu):  # the objective grows like a log along the face's normal
+        if penalty.recession().value(members.normal) <= 0 and penalty.allows(coef):
+            yield INFINITE
+        raise NoProofError("the restriction does not let the coefficients grow along the face")
+    yield sum(mu[z] * arb(ell[z]).log() for z in mu) - penalty.value(coef), None
+    pi, extra, cost = members.beside(points["nu0"], penalty, points)
+    yield None, _divergence(mu, pi) + extra + cost
 
 
 def robust_exponent(problem: Problem, points: Points) -> Bounds:
@@ -187,21 +220,29 @@ def robust_exponent(problem: Problem, points: Points) -> Bounds:
         else:
             classes[k] = Members(side, points.get(f"face{k}"))
     shared = list(dict.fromkeys([*given[0].labels, *given[1].labels]))
-    ells = {k: side.ell(points.get(f"r{k}"), shared) for k, side in classes.items()}
-    shared = [z for z in shared if all(z in (laws[k] if k in laws else ells[k][0]) for k in (0, 1))]
     sure, rho = points["rho"] == math.inf, rational(1 if points["rho"] == math.inf else points["rho"])
+    held = min(classes)  # the class whose coefficients are restricted: ρλ₀, or else λ₁
+    penalty, scale = Penalty(problem.terms, len(classes[held].lower)), 1 if held else rho
+    coefs = {k: points.get(f"r{k}") for k in classes}
+    if penalty.terms and scale:
+        coefs[held] = penalty.feasible(scale * rationals(coefs[held])) / scale
+    ells = {k: side.ell(coefs[k], shared) for k, side in classes.items()}
+    shared = [z for z in shared if all(z in (laws[k] if k in laws else ells[k][0]) for k in (0, 1))]
     powers = {k: power for k, power in enumerate((rho, 0 if sure else 1)) if power and k in classes}
     values = {k: [ells[k][0][z] for z in shared] for k in powers}
     count = len(shared)
     if len(intervals := [side.ends for side in classes.values() if side.ends]) == 2:
         ends = max(a for a, _ in intervals), min(b for _, b in intervals)
-        (_, first), (_, second), face = ells[0], ells[1], classes[0].face.gcd(classes[1].face)
+        first, second, face = ells[0][1], ells[1][1], classes[0].face.gcd(classes[1].face)
         slope = face or rho * first.derivative() * (1 if sure else second) + (
             0 if sure else second.derivative() * first
         )
         spots = _roots(slope, ends) + ([] if face else [arb(z) for z in (*ends, 0) if ends[0] <= z <= ends[1]])
         spots = [z for z in spots if z.is_finite() and ends[0] <= ends[1]]  # no ℓ ≥ 0 falls towards infinity
         values, count = {k: values[k] + list(map(arb_poly(ells[k][1]), spots)) for k in powers}, count + len(spots)
+    if penalty.terms and (sure or not count):  # the coefficients must be free to grow
+        if not (penalty.allows(0 * ells[held][2]) and penalty.recession().value(ells[held][2]) <= 0):
+            raise NoProofError("the restriction does not let the coefficients grow")
     if not count:
         yield INFINITE
     scores = sum((powers[k] * vector(arb(value).log() for value in values[k]) for k in powers), np.full(count, arb(0)))
@@ -214,9 +255,14 @@ def robust_exponent(problem: Problem, points: Points) -> Bounds:
         if not reached > eta:
             raise NoProofError("the test that never misses does not keep its false alarms below eta")
         yield INFINITE
-    yield reached - rho * eta if rho >= 0 else None, None
-    pi0, pi1 = (laws[k] if k in laws else classes[k].member(points[f"nu{k}"]) for k in (0, 1))
+    yield reached - rho * eta - penalty.value(scale * ells[held][2]) if rho >= 0 else None, None
+    (pi0, spare, cost0), (pi1, extra, cost1) = (
+        (laws[k], 0, 0)
+        if k in laws
+        else classes[k].beside(points[f"nu{k}"], penalty if k == held else Penalty((), 0), points)
+        for k in (0, 1)
+    )
     mu = _masses(points["shared"], weights_of(points["mu"], len(points["shared"]))) if eta else pi0
-    if eta and not _divergence(mu, pi0) <= eta:
+    if not (_divergence(mu, pi0) + spare <= eta if eta else spare == 0):
         raise NoProofError("the dual point's false-alarm divergence is not below eta in exact arithmetic")
-    yield None, _divergence(mu, pi1)
+    yield None, _divergence(mu, pi1) + extra + cost0 + cost1

@@ -5,15 +5,19 @@ holds for every number in them, so each test in this package is written to be tr
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from flint import arb, arb_mat, fmpq, fmpq_mat, fmpz_mat
 
-from .claim import Features
+from .claim import Features, Law
 
 Vector = Any  # a NumPy array of rationals or balls
+Block = tuple[Any, int]  # rows of whole numbers, and their denominator
+Bounds = Iterator[tuple[Any, Any]]  # a lower and an upper bound, of which either may be None
+Points = Mapping[str, Any]
+INFINITE = (math.inf, math.inf)
 
 
 class NoProofError(Exception):
@@ -60,6 +64,12 @@ def rounded(value: Any, towards: float) -> float:
     return end if (ball <= end if towards > 0 else ball >= end) else math.nextafter(end, towards)
 
 
+def dyadic(ball: Any) -> fmpq:
+    """A ball's midpoint."""
+    mantissa, exponent = arb(ball).mid().man_exp()
+    return fmpq(mantissa) * fmpq(2) ** int(exponent)
+
+
 def soft_max(scores: Vector, law: Vector, rho: Any) -> Any:
     """ρΛ(scores/ρ): the maximum at ρ = 0, and the mean at ρ = ∞, which is written None."""
     if rho is None:
@@ -81,6 +91,11 @@ def whole(values: Vector) -> tuple[Any, int]:
     return vector(map(int, numerators.entries())), int(denominator)
 
 
+def whole_rows(rows: Vector) -> Block:
+    numerators, denominator = whole(rows.ravel())
+    return numerators.reshape(rows.shape), denominator
+
+
 class Rows:
     """ψ = entries / scale, exactly."""
 
@@ -95,7 +110,7 @@ class Rows:
             degree = max(map(len, features.terms))
             monomials = [self.entries[:, t].prod(axis=1) << places * (degree - len(t)) for t in features.terms]
             self.entries, self.scale = np.column_stack(monomials), 1 << places * degree
-        self.matrix = fmpz_mat(self.entries.tolist())
+        self.matrix, self.size = fmpz_mat(self.entries.tolist()), self.entries.shape[1]
 
     def scores(self, coef: Vector) -> Vector:
         return vector((self.matrix * fmpq_mat(len(coef), 1, (coef / self.scale).tolist())).entries())
@@ -120,14 +135,32 @@ class Symbols:
         return masses
 
 
+class Side:
+    """A single law, and its feature rows."""
+
+    def __init__(self, law: Law) -> None:
+        assert law.features is not None
+        self.rows: Any = Rows(law.features) if law.features.symbols is None else Symbols(law.features)
+        self.weights = rationals(law.weights)
+        self.law = normalised(self.weights)
+
+    def soft_max(self, scores: Vector, rho: Any) -> Any:
+        return soft_max(scores, self.law, rho)
+
+    def block(self, sign: int, *totals: int) -> Block:
+        """±ψ, and then constant columns, which make an equation of the weights' total."""
+        constants = np.full((len(self.rows.entries), 1), self.rows.scale, object) * np.array(totals, object)
+        return np.column_stack([sign * self.rows.entries, constants]), self.rows.scale
+
+
 def moved(
-    rows: Sequence[tuple[Any, int]], weights: Vector, room: Vector, residual: Vector, give: Any = 0
+    rows: Sequence[Block], weights: Vector, room: Vector, residual: Vector, give: Any = 0, exactly: bool = False
 ) -> tuple[Vector, Vector]:
     """Weights whose sum over the rows has changed by exactly `residual`, and each one's change over its room.
 
-    The rows come in blocks of whole numbers, each with its denominator. With B = diag(room)·rows, the changes are
-    B(BᵀB)⁻¹·residual. A ridge leaves the moments free, so there any weights will do: `give` is added to the diagonal
-    of BᵀB, in all but the last column, and lets them move part of the way.
+    With B = diag(room)·rows, the changes are B(BᵀB)⁻¹·residual: balls, unless they are wanted `exactly`.
+    A ridge leaves the moments free, so there any weights will do: `give` is added to the diagonal of BᵀB, in all
+    but the last column, and lets them move part of the way.
     """
     if not any(residual):
         return weights, 0 * room
@@ -137,14 +170,14 @@ def moved(
     gram, right = fmpq_mat(b.transpose() * b), fmpq_mat(len(residual), 1, (residual * unit).tolist())
     for j in range(len(residual) - 1):
         gram[j, j] += give * unit**2
-    changes = vector(_times_solution(b, gram, right))
+    changes = vector(_times_solution(b, gram, right, exactly))
     return vector(w + r * t if r else w for w, r, t in zip(weights, room, changes, strict=True)), changes
 
 
-def _times_solution(b: fmpz_mat, gram: fmpq_mat, right: fmpq_mat) -> list[arb]:
-    """Balls round b·x, for some x with gram·x = right."""
+def _times_solution(b: fmpz_mat, gram: fmpq_mat, right: fmpq_mat, exactly: bool) -> list[Any]:
+    """b·x, for some x with gram·x = right."""
     width = gram.ncols()
-    if width > 24:  # exact elimination is slow here, and balls succeed unless the matrix is all but singular
+    if width > 24 and not exactly:  # elimination is slow here, and balls succeed unless the matrix is singular
         changes = (arb_mat(b) * arb_mat(gram).solve(arb_mat(right), nonstop=True)).entries()
         if all(change.rad() < 2.0**-100 for change in changes):
             return list(changes)
@@ -158,17 +191,17 @@ def _times_solution(b: fmpz_mat, gram: fmpq_mat, right: fmpq_mat) -> list[arb]:
             )
         solution[pivot, 0] = row[-1]
     numerators, denominator = solution.numer_denom()
-    return [arb(entry) / denominator for entry in (b * numerators).entries()]
+    return [(fmpq if exactly else arb)(entry) / denominator for entry in (b * numerators).entries()]
 
 
-def matched(rows: Sequence[tuple[Any, int]], weights: Vector, target: Any = 0) -> Vector:
+def matched(rows: Sequence[Block], weights: Vector, target: Any = 0, exactly: bool = False) -> Vector:
     """Non-negative weights near these, whose sum over the rows is exactly the target."""
-    for _ in range(8):
+    for _ in range(64 if exactly else 8):
         ends = np.cumsum([len(block) for block, _ in rows])[:-1]
         parts = zip(rows, map(whole, np.split(weights, ends)), strict=True)
         residual = target - sum((sizes @ block) * fmpq(1, unit * scale) for (block, scale), (sizes, unit) in parts)
-        found, changes = moved(rows, weights, weights, residual)
-        if all(change > -1 for change in changes):
+        found, changes = moved(rows, weights, weights, residual, exactly=exactly)
+        if all(change > -1 for change in changes) or (exactly and min(changes) == -1):
             return found
-        weights = np.where([change > -0.5 for change in changes], weights, fmpq(0))  # such rows lie off a face
+        weights = np.where([2 * change > -1 for change in changes], weights, fmpq(0))  # such rows lie off a face
     raise NoProofError("the dual point is too far from meeting its constraints to be repaired")

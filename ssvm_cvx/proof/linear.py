@@ -5,46 +5,39 @@ objective at any exactly feasible point is on the other.
 """
 
 import math
-from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from flint import arb, fmpq
 
-from .claim import Law, Problem
+from .claim import Law, Problem, Term
 from .exact import (
+    INFINITE,
+    Bounds,
     NoProofError,
-    Rows,
+    Points,
+    Side,
     Symbols,
     Vector,
     divergence,
-    matched,
+    dyadic,
     moved,
     normalised,
     rational,
     rationals,
-    soft_max,
     weights_of,
 )
+from .sets import Laws
+from .terms import Penalty, norm
 
-Bounds = Iterator[tuple[Any, Any]]
-Points = Mapping[str, Any]
-INFINITE = (math.inf, math.inf)
 SIGNS = (-1, 1)
 MAX_NEARER = 300  # features: beyond this, looking for a better dual point would take minutes
 
 
-class Side:
-    def __init__(self, law: Law) -> None:
-        assert law.features is not None
-        self.rows: Any = Rows(law.features) if law.features.symbols is None else Symbols(law.features)
-        self.weights = rationals(law.weights)
-        self.law = normalised(self.weights)
-
-    def block(self, sign: int) -> tuple[Any, int]:
-        """± (ψ, 1)."""
-        ones = np.full(len(self.law), self.rows.scale, object)
-        return sign * np.column_stack([self.rows.entries, ones]), self.rows.scale
+def read(problem: Problem, points: Points) -> tuple[list[Side], Penalty]:
+    sides = [Side(given) if isinstance(given, Law) else Laws(given, points) for given in problem.hypotheses]
+    ridge = [Term("square", "", None, np.zeros(sides[0].rows.size), problem.ridge)] * bool(problem.ridge)
+    return sides, Penalty([*ridge, *problem.terms], sides[0].rows.size)
 
 
 def _difference(sides: list[Side], weights: list[Vector]) -> Vector:
@@ -55,54 +48,85 @@ def _claimed(sides: list[Side], points: Points) -> list[Vector]:
     return [weights_of(points[f"nu{k}"], len(side.law)) for k, side in enumerate(sides)]
 
 
-def _agreeing(sides: list[Side], nus: list[Vector], fixed: int | None) -> list[Vector]:
-    """Two laws near these with exactly the same moments. The fixed one does not move."""
-    leader = int(fixed == 1)
-    mine, other = sides[1 - leader], sides[leader]
-    if isinstance(mine.rows, Symbols):  # equal moments are equal masses
-        masses = other.rows.moments(nus[leader])
-        if (follower := mine.rows.scores(masses)).sum() != masses.sum() or len(set(mine.rows.codes)) < len(follower):
-            raise NoProofError("the dual point has mass on a symbol that one law lacks")
-        return [normalised(nus[k] if k == leader else follower) for k in (0, 1)]
+def _agreeing(
+    sides: list[Side], nus: list[Vector], fixed: int | None, penalty: Penalty, ys: list[Vector]
+) -> tuple[list[Vector], list[Vector]]:
+    """Two laws near these, and multipliers, with ν₁(ψ) − ν₀(ψ) = Σ Lᵀy exactly. The fixed law does not move."""
+    if isinstance(sides[0].rows, Symbols):
+        return _agreeing_symbols(sides, nus, fixed, penalty, ys)
+    free = [k for k in (0, 1) if k != fixed]
+    blocks = [sides[k].block(SIGNS[k], *(int(j == k) for j in free)) for k in free]
+    moments = (
+        np.full(penalty.width, fmpq(0)) if fixed is None else -SIGNS[fixed] * sides[fixed].rows.moments(nus[fixed])
+    )
+    target = np.append(moments, [fmpq(1)] * len(free))
+    weights, ys = penalty.matched(blocks, np.concatenate([nus[k] for k in free]), ys, target)
+    found = dict(zip(free, np.split(weights, [len(nus[free[0]])]), strict=False))
+    return [found.get(k, nus[k]) for k in (0, 1)], ys
+
+
+def _agreeing_symbols(
+    sides: list[Side], nus: list[Vector], fixed: int | None, penalty: Penalty, ys: list[Vector]
+) -> tuple[list[Vector], list[Vector]]:
+    """Moments are masses here, so the two laws are a common part, plus either sign of the difference."""
+    ys, difference = _balanced(penalty, ys)
+    masses, rooms = (
+        [side.rows.moments(w) for side, w in zip(sides, laws, strict=True)] for laws in (nus, [s.law for s in sides])
+    )
     if fixed is None:
-        both = matched([side.block(sign) for side, sign in zip(sides, SIGNS, strict=True)], np.concatenate(nus))
-        return [normalised(part) for part in np.split(both, [len(nus[0])])]
-    follower = matched([mine.block(1)], nus[1 - leader], np.append(other.rows.moments(other.law), 1))
-    return [other.law if k == fixed else follower for k in (0, 1)]
+        own = [np.maximum(sign * difference, 0) for sign in SIGNS]
+        common = np.where((rooms[0] > 0) & (rooms[1] > 0), np.maximum(masses[0] - own[0], 0), fmpq(0))
+        common = normalised(common) * (1 - own[0].sum()) if own[0].sum() < 1 else 0 * common
+        masses = [common + part for part in own]
+    else:
+        masses[1 - fixed] = masses[fixed] - SIGNS[fixed] * difference
+    found = [nus[k] if k == fixed else side.rows.scores(masses[k]) for k, side in enumerate(sides)]
+    if any(
+        min(masses[k]) < 0 or (sides[k].rows.moments(nu) != masses[k]).any() or nu.sum() != 1
+        for k, nu in enumerate(found)
+    ):
+        raise NoProofError("the dual point has mass on a symbol that one law lacks")
+    return found, ys
+
+
+def _balanced(penalty: Penalty, ys: list[Vector]) -> tuple[list[Vector], Vector]:
+    """Multipliers whose Σ Lᵀy adds up to 0, as a difference of two laws' masses does."""
+    if penalty.terms:
+        _, ys = penalty.matched([], np.zeros(0, object), ys, through=np.full(penalty.width, fmpq(1)))
+    return ys, penalty.pull(ys)
 
 
 def _nearer(sides: list[Side], weights: list[Vector], room: list[Vector], wanted: Vector, ridge: Any) -> list[Vector]:
     """Weights whose difference of moments is nearer to the one wanted. They are only another candidate."""
-    if len(wanted) > MAX_NEARER:
+    if len(wanted) > MAX_NEARER or isinstance(sides[0].rows, Symbols):
         return weights
     residual = np.append(wanted - _difference(sides, weights), weights[0].sum() - weights[1].sum())
-    blocks = [side.block(sign) for side, sign in zip(sides, SIGNS, strict=True)]
+    blocks = [side.block(sign, sign) for side, sign in zip(sides, SIGNS, strict=True)]
     both, _ = moved(blocks, np.concatenate(weights), np.concatenate(room), residual, ridge * max(map(max, room)))
-    parts = (arb(weight).mid().man_exp() for weight in both)
-    return np.split(np.array([max(fmpq(man) * fmpq(2) ** int(exp), fmpq(0)) for man, exp in parts]), [len(weights[0])])
+    return np.split(np.array([max(dyadic(weight), fmpq(0)) for weight in both]), [len(weights[0])])
 
 
 def tilts(problem: Problem, points: Points) -> Bounds:
-    """The divergence, the exponent and Chernoff information: max −ρ₀Λ₀(g/ρ₀) − ρ₁Λ₁(−g/ρ₁) − ρ₀η − ½λ‖r‖².
+    """The divergence, the exponent and Chernoff information: max −ρ₀Λ₀(g/ρ₀) − ρ₁Λ₁(−g/ρ₁) − ρ₀η − h(r).
 
     The divergence has ρ = (1, ∞), the exponent (ρ, 1) and Chernoff information (s, 1 − s). A side with ρ = ∞ is fixed.
     """
-    sides, eta, ridge = list(map(Side, problem.hypotheses)), rational(problem.eta), rational(problem.ridge)
+    (sides, penalty), eta = read(problem, points), rational(problem.eta)
     fixed = {"mismatched_divergence": 1, "error_exponent": None if eta else 0}.get(problem.name)
 
     def objective(coef: Any, rhos: tuple[Any, Any]) -> Any:
-        if not all(rho is None or rho >= 0 for rho in rhos):
+        if not all(rho >= 0 for rho in rhos):
             raise NoProofError("a weight in the primal point is negative")
-        r, used = rationals(coef), [None if k == fixed else rhos[k] for k in (0, 1)]
-        terms = (soft_max(sides[k].rows.scores(-SIGNS[k] * r), sides[k].law, used[k]) for k in (0, 1))
-        return -sum(terms) - rhos[0] * eta - ridge * (r @ r) / 2
+        r, used = penalty.feasible(coef), [None if k == fixed else rhos[k] for k in (0, 1)]
+        terms = (sides[k].soft_max(sides[k].rows.scores(-SIGNS[k] * r), used[k]) for k in (0, 1))
+        return -sum(terms, arb(0)) - rhos[0] * eta - penalty.value(r)
 
     if "ray" in points:  # the objective grows in proportion along (g, ρ₀), once Λ₁ is bounded by a maximum
-        ray, rho = rationals(points["ray"]), rational(points["rho"] if eta else 0)
-        edge = max(sides[0].rows.scores(ray)) if fixed != 0 else sides[0].law @ sides[0].rows.scores(ray)
-        other = min(sides[1].rows.scores(ray)) if fixed != 1 else sides[1].law @ sides[1].rows.scores(ray)
-        if ridge or not (other > edge or (rho > 0 and objective(ray, (rho, 0)) > 0)):
+        weights = [0, rational(points["rho"])] if eta else [0]
+        if not any(_grows(sides, penalty.recession(), points["ray"], fixed, rho, eta) for rho in weights):
             raise NoProofError("the separator does not separate in exact arithmetic")
+        if problem.terms and not penalty.allows(penalty.feasible(points["r"])):
+            raise NoProofError("no function is shown to meet the restriction")
         yield INFINITE
     if problem.name == "chernoff_information":
         rhos = rational(points["s"]), 1 - rational(points["s"])
@@ -110,85 +134,119 @@ def tilts(problem: Problem, points: Points) -> Bounds:
         raise NoProofError("the answer takes eta to be at a jump of the exponent, which it is only to within rounding")
     else:
         rhos = rational(points["rho"] if fixed is None else 1), fmpq(1)
+    yield -penalty.value(np.full(penalty.width, fmpq(0))), None
     yield objective(points["r"], rhos), None
 
-    def dual(nus: list[Vector]) -> Any:
+    def dual(nus: list[Vector], ys: list[Vector]) -> Any:
         spent = [arb(0) if k == fixed else divergence(nus[k], sides[k].law) for k in (0, 1)]
         if eta and not spent[0] <= eta:
             raise NoProofError("the dual point's false-alarm divergence is not below eta in exact arithmetic")
-        gap = _difference(sides, nus) if ridge else np.zeros(0, object)
-        return (spent[1] if eta else spent[0].max(spent[1])) + (gap @ gap / (2 * ridge) if ridge else 0)
+        return (spent[1] if eta else spent[0].max(spent[1])) + penalty.cost(ys)
 
-    nus = [s.law if k == fixed else weights_of(points[f"nu{k}"], len(s.law)) for k, s in enumerate(sides)]
-    if not ridge:
-        yield None, dual(_agreeing(sides, nus, fixed))
+    laws, ys = [side.law for side in sides], penalty.multipliers(points)
+    nus = [p if k == fixed else normalised(weights_of(points[f"nu{k}"], len(p)) * (p > 0)) for k, p in enumerate(laws)]
+    if not penalty.absorbs:
+        yield None, dual(*_agreeing(sides, nus, fixed, penalty, ys))
         return
-    yield None, dual(nus := list(map(normalised, nus)))
-    room = [nu * (k != fixed) for k, nu in enumerate(nus)]
-    yield None, dual(list(map(normalised, _nearer(sides, nus, room, ridge * rationals(points["r"]), ridge))))
+    yield None, dual(nus, penalty.absorbed(ys, _difference(sides, nus)))
+    if not problem.ridge:
+        yield None, dual(*_agreeing(sides, nus, fixed, penalty, ys))
+        return
+    room, ridge = [nu * (k != fixed) for k, nu in enumerate(nus)], rational(problem.ridge)
+    wanted = ridge * rationals(points["r"]) + penalty.pull(ys)
+    nus = list(map(normalised, _nearer(sides, nus, room, wanted, ridge)))
+    yield None, dual(nus, penalty.absorbed(ys, _difference(sides, nus)))
+
+
+def _grows(sides: list[Side], recession: Penalty, ray: Any, fixed: int | None, rho: Any, eta: fmpq) -> bool:
+    """Rationals are compared as they are, since the gain may be far below what a ball resolves."""
+    r = recession.feasible(ray)
+    first, second = (side.rows.scores(-sign * r) for side, sign in zip(sides, SIGNS, strict=True))
+    top = sides[0].soft_max(first, None if fixed == 0 else rho) if rho or fixed == 0 else max(first)
+    bottom = -sides[1].soft_max(second, None) if fixed == 1 else -max(second)
+    return bool(rho >= 0 and bottom - top - rho * eta > recession.value(r))
 
 
 def variation(problem: Problem, points: Points) -> Bounds:
-    """max μ(f) − π(f) over f of span 1, and min ½‖σ‖₁ over σ with σ(ψ, 1) = (μ − π)(ψ, 1)."""
-    pi, mu = sides = list(map(Side, problem.hypotheses))
-    yield None, 1
-    scores = [side.rows.scores(rationals(points["r"])) for side in sides]
-    if span := max(map(max, scores)) - min(map(min, scores)):
-        yield (mu.law @ scores[1] - pi.law @ scores[0]) / span, None
-    target = _difference(sides, [pi.law, mu.law])
-    if isinstance(pi.rows, Symbols):
-        yield None, abs(target).sum() / 2
+    """max μ(f) − π(f) − h(r) over f of span 1, and min ½‖σ‖₁ + h* over σ of total 0 with (μ − π − σ)(ψ) = Σ Lᵀy."""
+    sides, penalty = read(problem, points)
+    (pi, mu), r = sides, penalty.feasible(points["r"])
+    yield -penalty.value(0 * r), None if problem.terms else 1
+    scores = [side.rows.scores(r) for side in sides]
+    span = max(map(max, scores)) - min(map(min, scores))
+    scale = max(span, fmpq(1)) if problem.terms or isinstance(pi, Laws) or isinstance(mu, Laws) else span or fmpq(1)
+    gap = -mu.soft_max(-scores[1] / scale, None) - pi.soft_max(scores[0] / scale, None)
+    yield gap - penalty.value(r / scale), None
+    target, ys = _difference(sides, [pi.law, mu.law]), penalty.multipliers(points)
+    if isinstance(pi.rows, Symbols):  # the span ignores a symbol that has no row, and so σ cannot use it
+        ys, difference = _balanced(penalty, ys)
+        if not np.delete(difference, np.append(pi.rows.codes, mu.rows.codes)).any():
+            yield None, abs(target - difference).sum() / 2 + penalty.cost(ys)
         return
     sigma = rationals(points["sigma"])
-    residual = np.append(target - _difference(sides, [-sigma[: len(pi.law)], sigma[len(pi.law) :]]), -sigma.sum())
     room = abs(sigma) + (max(abs(sigma)) or 1) / fmpq(2**20)  # σ has no sign to keep, so any row may help
-    yield None, abs(moved([pi.block(1), mu.block(1)], sigma, room, residual)[0]).sum() / 2
+    blocks = [side.block(sign, sign) for sign in (1, -1) for side in sides]
+    if problem.terms:
+        halves = np.append(np.maximum(sigma, 0) + room, np.maximum(-sigma, 0) + room)
+        halves, ys = penalty.matched([(-rows, unit) for rows, unit in blocks], halves, ys, -np.append(target, fmpq(0)))
+        yield None, abs(halves[: len(sigma)] - halves[len(sigma) :]).sum() / 2 + penalty.cost(ys)
+        return
+    residual = np.append(target - _difference(sides, [-sigma[: len(pi.law)], sigma[len(pi.law) :]]), -sigma.sum())
+    yield None, abs(moved(blocks[:2], sigma, room, residual)[0]).sum() / 2
 
 
 def max_margin(problem: Problem, points: Points) -> Bounds:
-    """Half the gap between the classes along any unit vector, and half the distance between any two of their means."""
-    sides = list(map(Side, problem.hypotheses))
+    """Half the gap between the classes along any β of length at most 1, less h(β); and for any two of their means,
+    ‖half their difference − Σ Lᵀy‖ + h*."""
+    sides, penalty = read(problem, points)
+    laws, ys = list(map(normalised, _claimed(sides, points))), penalty.multipliers(points)
 
     def dual(laws: list[Vector]) -> arb:
-        between = _difference(sides, list(map(normalised, laws)))
-        return arb(between @ between).sqrt() / 2
+        return norm(_difference(sides, laws) / 2 - penalty.pull(ys), 2) + penalty.cost(ys)
 
-    laws = _claimed(sides, points)
-    yield None, dual(laws)
+    yield -penalty.value(np.full(penalty.width, fmpq(0))), dual(laws)
     if "r" not in points:
-        _agreeing(sides, laws, None)
-        yield 0, 0
+        _, doubled = _agreeing(sides, laws, None, penalty, [2 * y for y in ys])
+        yield None, penalty.cost([y / 2 for y in doubled])
         return
-    beta = rationals(points["r"])
-    width = min(sides[1].rows.scores(beta)) - max(sides[0].rows.scores(beta))
-    yield width / arb(beta @ beta).sqrt() / 2, None
-    yield None, dual(_nearer(sides, laws, laws, beta * width / (beta @ beta), width**2 / (beta @ beta)))
+    beta = penalty.feasible(points["r"])
+    width, length = min(sides[1].rows.scores(beta)) - max(sides[0].rows.scores(beta)), norm(beta, 2)
+    if problem.terms:
+        scale = max(dyadic(length.upper()), fmpq(1))
+        yield width / scale / 2 - penalty.value(beta / scale), None
+        return
+    yield width / length / 2, None
+    nearer = _nearer(sides, laws, laws, beta * width / (beta @ beta), width**2 / (beta @ beta))
+    yield None, dual(list(map(normalised, nearer)))
 
 
 def soft_margin(problem: Problem, points: Points) -> Bounds:
-    """min ½‖w‖² + Σ Cᵢ·hinge, and max Σ α − ½‖Σ αᵢyᵢψᵢ‖² over 0 ≤ α ≤ C with the same total in each class."""
-    sides, hard = list(map(Side, problem.hypotheses)), problem.C == math.inf
-    alphas = _claimed(sides, points)
-    if "r" not in points and hard:  # a point in both hulls, so no plane is feasible
-        _agreeing(sides, alphas, None)
-        yield INFINITE
-    w = rationals(points["r"])
+    """min ½‖w‖² + Σ Cᵢ·hinge + h(w), and max Σ α − ½‖Σ αᵢyᵢψᵢ − Σ Lᵀy‖² − h* over 0 ≤ α ≤ C with the same total in each
+    class."""
+    (sides, penalty), hard = read(problem, points), problem.C == math.inf
+    alphas, ys = _claimed(sides, points), penalty.multipliers(points)
+    if "r" not in points and hard:  # the dual objective grows without end along α, so no plane is feasible
+        mass = alphas[0].sum()
+        _, ys = _agreeing(sides, list(map(normalised, alphas)), None, penalty, [y / mass for y in ys])
+        if penalty.cost(ys) < 2 and not any(any(y) for f, y in zip(penalty.terms, ys, strict=True) if f.is_finite):
+            yield INFINITE
+        return
+    w = penalty.feasible(points["r"])
     scores = [side.rows.scores(w) for side in sides]
-    caps = [
-        alpha * 2 if hard else side.weights * rational(problem.C) for side, alpha in zip(sides, alphas, strict=True)
-    ]
+    caps = [a * 2 if hard else side.weights * rational(problem.C) for side, a in zip(sides, alphas, strict=True)]
     if not hard:
         hinges = [np.maximum(1 - SIGNS[k] * (scores[k] + rational(points["b"])), 0) for k in (0, 1)]
-        yield None, w @ w / 2 + caps[0] @ hinges[0] + caps[1] @ hinges[1]
+        yield None, w @ w / 2 + caps[0] @ hinges[0] + caps[1] @ hinges[1] + penalty.value(w)
     if (width := min(scores[1]) - max(scores[0])) > 0:  # stretched until no row has a loss
-        yield None, 2 * (w @ w) / width**2
+        stretched = w if problem.terms and width >= 2 else 2 * w / width
+        yield None, stretched @ stretched / 2 + penalty.value(stretched)
 
     def dual(alphas: list[Vector]) -> Any:
         alphas = list(map(np.minimum, alphas, caps))
         mass = min(alpha.sum() for alpha in alphas)
-        normal = _difference(sides, [normalised(alpha) * mass for alpha in alphas])
-        return 2 * mass - normal @ normal / 2
+        normal = _difference(sides, [normalised(alpha) * mass for alpha in alphas]) - penalty.pull(ys)
+        return 2 * mass - normal @ normal / 2 - penalty.cost(ys)
 
     yield dual(alphas), None
     room = [np.maximum(np.minimum(alpha, cap - alpha), 0) for alpha, cap in zip(alphas, caps, strict=True)]
-    yield dual(_nearer(sides, alphas, room, w, 1)), None
+    yield dual(_nearer(sides, alphas, room, w + penalty.pull(ys), 1)), None

@@ -3,14 +3,14 @@
 import math
 import threading
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from flint import ctx
 
 from . import classes, linear
 from .claim import Claim, Problem
-from .exact import NoProofError, rounded
+from .exact import NoProofError, rational, rationals, rounded
 
 PRECISION = threading.RLock()  # FLINT has one working precision for the whole process
 BITS = 512  # too few could only widen a ball, and so leave a claim unproven
@@ -43,8 +43,8 @@ class Verdict:
 def prove(
     problem: Problem, points: Mapping[str, Any], enough: Callable[[float, float], bool]
 ) -> tuple[float, float, str]:
-    """A bracket on the value, and what kept it from being enough. Every value is at least 0."""
-    lower, upper = 0.0, math.inf
+    """A bracket on the value, and what kept it from being enough. With no restriction, every value is at least 0."""
+    lower, upper = -math.inf if problem.terms else 0.0, math.inf
     try:
         with PRECISION, ctx.workprec(BITS):
             for below, above in PROGRAMS[problem.name](problem, points):
@@ -67,7 +67,7 @@ def examine(claim: Claim) -> Verdict:
             return False
         ends = min(lower, claim.value), max(upper, claim.value)
         negligible = 0.0 if claim.problem.name.endswith("margin") else 1e-12  # a margin has units
-        return ends[0] == ends[1] or ends[1] - ends[0] <= claim.tol * lower + negligible < math.inf
+        return ends[0] == ends[1] or ends[1] - ends[0] <= claim.tol * abs(lower) + negligible < math.inf
 
     lower, upper, obstacle = prove(claim.problem, claim.points, confirms)
     apart = 0.0 if claim.problem.name == "max_margin" else math.inf
@@ -75,7 +75,7 @@ def examine(claim: Claim) -> Verdict:
         "infinite": upper < math.inf,
         "inseparable": not lower <= apart <= upper,
         "inaccurate": False,
-    }.get(claim.status, lower == math.inf or upper == apart == 0)
+    }.get(claim.status, lower == math.inf or lower == upper == apart == 0)
     if lower > claim.upper or upper < claim.lower or not claim.lower <= claim.value <= claim.upper:
         return Verdict("refuted", lower, upper, f"the value is in [{lower!r}, {upper!r}], which contradicts the claim")
     if false_status:
@@ -83,3 +83,11 @@ def examine(claim: Claim) -> Verdict:
     if confirms(lower, upper):
         return Verdict("proven", lower, upper)
     return Verdict("unproven", lower, upper, obstacle or f"the points prove only the bracket [{lower!r}, {upper!r}]")
+
+
+def soft_max_less_first(problem: Problem, points: Mapping[str, Any], side: int, rho: float) -> float:
+    """For a test's threshold: an upper bound on ρΛ(±g/ρ), less ±g at the side's first row. It is + for H₀."""
+    with PRECISION, ctx.workprec(BITS):
+        given = linear.read(replace(problem, terms=()), points)[0][side]
+        scores = given.rows.scores(-linear.SIGNS[side] * rationals(points["r"]))
+        return rounded(given.soft_max(scores, None if rho == math.inf else rational(rho)) - scores[0], math.inf)

@@ -29,6 +29,10 @@ class Bounds(NamedTuple):
     residuals: Mapping[str, float] = {}
     convention: str = ""  # what the bracket takes to be exact, though it holds only to within rounding
 
+    @property
+    def gap(self) -> float:
+        return 0.0 if self.lower == self.upper else self.upper - self.lower
+
 
 class Checkable(Protocol):
     def check(self, evidence: Evidence) -> Bounds: ...

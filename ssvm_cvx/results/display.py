@@ -1,5 +1,6 @@
 """How a solution shows itself. Only the largest few coefficients and weights are listed, so size costs little."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,25 +9,15 @@ from ..model.distributions import Distribution
 from ..model.maps import Indicators
 from ..model.points import Alphabet, take
 from ..numerics.floats import Array
-from .conditions import conditions
 from .hyperplane import Hyperplane, LogHyperplane
 from .markup import bracket, card, code, counted, faint, prose, shortened, table, typeset
-
-WITNESSES = {
-    "mismatched_divergence": [r"\nu"],
-    "error_exponent": [r"\nu_0", r"\nu_1"],
-    "chernoff_information": [r"\nu_0", r"\nu_1"],
-    "mismatched_variation": [r"\sigma_-", r"\sigma_+"],
-    "robust_divergence": [r"\pi"],
-    "robust_exponent": [r"\pi^0", r"\pi^1"],
-}
 
 
 def solution_text(solution: Any) -> str:
     lines = [
         f"{solution.name} = {solution.value:.9g} ({solution.status}), "
         f"in {bracket(solution.lower, solution.upper)}, by {solution.solver}",
-        f"  features    {', '.join([solution.quantity.features.description, *_extras(solution)])}",
+        f"  features    {', '.join([solution.quantity.features.description, *solution.extras()])}",
     ]
     if solution.hyperplane is not None:
         lines.append(f"  hyperplane  {_formula(solution.hyperplane)}")
@@ -38,7 +29,7 @@ def solution_text(solution: Any) -> str:
 def solution_html(solution: Any) -> str:
     heading = f"<b>{code(solution.name)} = {solution.value:.9g}</b> ({solution.status})"
     run = solution.solver if solution.solver == "NEWTON" else f"{solution.solver} on the {solution.form}"
-    facts = [f"by {run}", f"with {solution.quantity.features.description}", *_extras(solution)]
+    facts = [f"by {run}", f"with {solution.quantity.features.description}", *solution.extras()]
     proven = "The in-sample value is proven" if solution.quantity.in_sample else "Proven"
     lines = [
         f"{proven} to lie in {bracket(solution.lower, solution.upper)}; {prose(', '.join(facts))}.",
@@ -49,15 +40,11 @@ def solution_html(solution: Any) -> str:
         panels["Hyperplane"] = _hyperplane_table(solution.hyperplane)
     if solution.witnesses:
         panels["Witnesses"] = _witness_table(solution)
+        if members := _chosen_members(solution):
+            panels["Least favourable"] = _law_table(list(map(typeset, members)), list(members.values()))
         if solution.status != "inseparable":
             panels["Optimality conditions"] = _condition_table(solution)
     return card(heading, lines, panels)
-
-
-def _extras(solution: Any) -> list[str]:
-    if hasattr(solution, "rho"):
-        return [f"rho = {solution.rho:.6g}"]
-    return [counted(len(solution.support), "support vector")] if hasattr(solution, "support") else []
 
 
 def _largest(values: Array, count: int) -> Array:
@@ -113,12 +100,27 @@ def _point(law: Distribution, row: int) -> str:
 
 
 def _witness_table(solution: Any) -> str:
-    if solution.name in WITNESSES:
-        titles = [typeset(symbol) for symbol in WITNESSES[solution.name]]
-    else:
-        titles = [f"class {code(shortened(str(label)))}" for label in solution.quantity.labels]
+    if symbols := solution.quantity.witnesses:
+        return _law_table([typeset(tex) for tex, _ in symbols], solution.witnesses)
+    return _law_table(
+        [f"class {code(shortened(str(label)))}" for label in solution.quantity.labels], solution.witnesses
+    )
+
+
+def _chosen_members(solution: Any) -> dict[str, Distribution]:
+    """The least favourable members of the hypotheses that are sets, by their symbols."""
+    quantity = solution.quantity
+    roles, given = map(quantity.in_argument_order, (quantity.roles, quantity.hypotheses))
+    return {
+        role.tex: member
+        for role, hypothesis, member in zip(roles, given, solution.least_favourable, strict=False)
+        if member is not hypothesis and not any(member is witness for witness in solution.witnesses)
+    }
+
+
+def _law_table(titles: list[str], laws: Sequence[Distribution]) -> str:
     rows = []
-    for title, law in zip(titles, solution.witnesses, strict=True):
+    for title, law in zip(titles, laws, strict=True):
         weights, atoms = law.weights, int(np.count_nonzero(law.weights))
         chosen = [row for row in _largest(weights, 6 if atoms <= 6 else 3) if weights[row]]
         rows += [["" if k else title, code(_point(law, row)), f"{weights[row]:.4g}"] for k, row in enumerate(chosen)]
@@ -134,7 +136,7 @@ def _condition_table(solution: Any) -> str:
         ["", "", faint("residual")],
         ["duality gap", typeset(r"\text{primal} = \text{dual}"), f"{solution.gap:.1e}"],
     ]
-    for words, tex, key in conditions(solution):
+    for words, tex, key in solution.quantity.conditions(solution):
         measure = f"{residuals[key]:.1e}" if key in residuals else faint("exact" if key else "in the gap")
         rows.append([words, typeset(tex), measure])
     if solution.status == "unattained":

@@ -1,14 +1,17 @@
 """Separating hyperplanes, and the one tie rule: H₁ only when strictly above the threshold."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ..model.checks import plain
-from ..model.distributions import Distribution
-from ..model.maps import FeatureMap
+from ..errors import InputError
+from ..model.checks import check_complete, floats, is_pandas, plain
+from ..model.distributions import Distribution, samples
+from ..model.features import bind, indicators, linear
+from ..model.maps import FeatureMap, Indicators
 from ..model.points import Points, take
 from ..numerics.floats import ROUNDING, Array
 
@@ -24,6 +27,41 @@ class Hyperplane:
     labels: Array = field(default_factory=lambda: np.array([False, True]))  # of H₀ and H₁
     null: Any = None  # if set, the points that H₀ allows, as an Alphabet or an Interval: elsewhere h is +∞
     alternative: Any = None  # the same for H₁: elsewhere h is −∞
+
+    @staticmethod
+    def from_coefficients(
+        coef: Any, intercept: float = 0.0, features: Any = None, *, like: Any = None, labels: Any = (False, True)
+    ) -> "Hyperplane":
+        """A test of your own, h(z) = coef · ψ(z) + intercept, whose features are `linear()` by default.
+
+        `like` is a law or some points, which say what the points look like: their columns, or the symbols of
+        `indicators()`. A dict or a Series of coefficients is matched by name, and can stand in for it.
+        """
+        keys = list(coef.keys()) if isinstance(coef, Mapping) or is_pandas(coef, "Series") else None
+        values = floats(list(coef.values()) if isinstance(coef, Mapping) else coef, "coef").ravel().copy()
+        check_complete(np.append(values, level := floats(intercept, "intercept")), "coef and intercept")
+        if level.size != 1 or len(labels) != 2:
+            raise InputError("a hyperplane has one intercept and two labels, those of H0 and H1.")
+        features = linear() if features is None else features
+        law = (
+            like
+            if isinstance(like, Distribution)
+            else samples(_example(features, keys, len(values)) if like is None else like)
+        )
+        bound = bind(features, {"like": law})
+        names = bound.names(width := bound.rows(take(law.support, slice(1))).shape[1])
+        if len(values) != width:
+            raise InputError(
+                f"coef has {len(values)} entries, but there are {width} features: check it, or give like=."
+            )
+        if keys is not None and like is not None:
+            symbols = np.asarray(bound.alphabet.symbols).tolist() if isinstance(bound, Indicators) else names
+            if set(map(str, keys)) != set(order := list(map(str, symbols))):
+                raise InputError(
+                    f"coef names {keys}, but the features are {symbols}: use those, or a list in that order."
+                )
+            values = values[[list(map(str, keys)).index(name) for name in order]]
+        return Hyperplane(bound, values, np.zeros(width), -level.item(), np.array(labels))
 
     @cached_property
     def _stated(self) -> tuple[Array, float]:
@@ -93,6 +131,19 @@ class Hyperplane:
     def __repr__(self) -> str:
         coef = np.array2string(self.coef, precision=6, threshold=8, separator=", ", max_line_width=200)
         return f"{type(self).__name__}(coef={coef}, intercept={self.intercept:.6g})"
+
+
+def _example(features: Any, keys: list[Any] | None, width: int) -> Any:
+    """Points of the kind that the coefficients imply."""
+    if isinstance(features, indicators):
+        return keys or np.arange(width)
+    if not isinstance(features, linear):
+        return np.arange(len(features)) if hasattr(features, "shape") else np.array([0.5, 1.0])
+    if keys is None:
+        return np.zeros((1, width))
+    import pandas as pd
+
+    return pd.DataFrame(np.zeros((1, width)), columns=keys)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

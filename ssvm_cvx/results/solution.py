@@ -11,7 +11,9 @@ from ..model.distributions import Distribution
 from ..numerics.floats import Array
 from .certificate import Certificate
 from .display import solution_html, solution_text
+from .drawing import draw
 from .hyperplane import Hyperplane
+from .markup import counted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,6 +34,14 @@ class Attempt(NamedTuple):
     solve_seconds: float
 
 
+class Condition(NamedTuple):
+    """Something that holds at the optimum."""
+
+    words: str
+    tex: str
+    residual: str | None = None  # the certificate's. Without one, it is the duality gap that measures the condition
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Solution:
     """lower ≤ the true value ≤ upper, whatever the status."""
@@ -42,6 +52,7 @@ class Solution:
     message: str  # what happened, and what to do next
     hyperplane: Hyperplane | None
     witnesses: tuple[Distribution, ...]
+    least_favourable: tuple[Distribution, ...] = ()  # a member of each hypothesis, in the order of the arguments
     certificate: Certificate
     attempts: tuple[Attempt, ...]  # the last one gave this answer
     seconds: float
@@ -81,9 +92,11 @@ class Solution:
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """The picture that suits the problem."""
-        from ..plots import plot_solution
+        return draw("plot_solution", self, ax)
 
-        return plot_solution(self, ax)
+    def extras(self) -> list[str]:
+        """Facts of its own, for a display."""
+        return []
 
     def __repr__(self) -> str:
         return solution_text(self)
@@ -96,6 +109,9 @@ class Solution:
 class ExponentSolution(Solution):
     rho: float  # −dβ/dη, the price of the false-alarm exponent
 
+    def extras(self) -> list[str]:
+        return [f"rho = {self.rho:.6g}"]
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class MarginSolution(Solution):
@@ -105,3 +121,6 @@ class MarginSolution(Solution):
     def support(self) -> Array:
         """The rows that are support vectors."""
         return np.flatnonzero(self.alpha)
+
+    def extras(self) -> list[str]:
+        return [counted(len(self.support), "support vector")]

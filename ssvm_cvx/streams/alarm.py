@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..numerics.floats import Array
+from ..results.drawing import draw
 from ..results.hyperplane import Hyperplane
 
 
@@ -30,9 +31,7 @@ class Alarm:
 
     def plot(self, ax: Any = None) -> Any:
         """The recent observations, with the change point and the alarm. Returns the Axes."""
-        from ..plots import plot_alarm
-
-        return plot_alarm(self, ax)
+        return draw("plot_alarm", self, ax)
 
     def __repr__(self) -> str:
         moves = [f"{name} {move:+.4g}" for name, move in zip(self.names[:6], self.direction, strict=False)]

@@ -21,7 +21,7 @@ from ..model.maps import FeatureMap, Indicators, Linear
 from ..model.pickling import HoldsFunctions
 from ..model.points import Alphabet, Layout, Points, as_points, join, take
 from ..numerics.floats import Array
-from ..programs.exponent import error_exponent
+from ..quantities.exponent import error_exponent
 from ..results.hyperplane import Hyperplane
 from .sketch import Sketch, thin_for_tilt
 

@@ -16,9 +16,9 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError, SolveError
+from ...hypotheses.moment_class import MomentClass
 from ...model.checks import is_number, plain, random_generator
 from ...model.distributions import Distribution, StoredSamples
-from ...model.moment_class import MomentClass
 from ...model.points import join
 from ...numerics.floats import Array
 from .objectives import Direction, Objective
@@ -42,6 +42,11 @@ def interval(solution: Any, level: Any, random_state: Any) -> tuple[float, float
         )
     if not quantity.in_sample:
         return solution.lower, solution.upper
+    if not quantity.has_interval:
+        raise InputError(
+            "a program with a set of laws or a restriction has no interval. To allow for sampling error there, "
+            "widen the sets; to judge the hyperplane, score it on rows that it was not fitted to."
+        )
     fits = Fits(quantity)
     if min(units.size for units in fits.units) < 1.5:  # one unit says nothing about the others
         return 0.0, quantity.population.ceiling

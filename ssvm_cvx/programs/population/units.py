@@ -22,7 +22,7 @@ def law_behind(hypothesis: Any) -> Distribution | None:
 
 
 def is_sampled(hypothesis: Any) -> bool:
-    return (law := law_behind(hypothesis)) is not None and law.n is not None
+    return any(law.n is not None for law in ([hypothesis] if isinstance(hypothesis, Distribution) else hypothesis.laws))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,1 @@
+"""Convex programs, written once: each gives its CVXPY problem and its typeset form."""

@@ -1,0 +1,86 @@
+"""The laws near a given one."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ..errors import InputError
+from ..forms.form import Points as Values
+from ..forms.reading import constraint_terms
+from ..model.checks import scalar
+from ..model.distributions import Distribution, check_distribution, exact_weights
+from ..model.interval import Interval
+from ..model.points import Points
+from ..numerics.floats import Array
+from .hull import Hull
+from .law_set import LawSet, Space, read_support
+from .regions import Region
+from .where import Where
+
+
+class Ball(LawSet):
+    """The laws within `radius` of `law`. To add a kind, subclass this and write `constraints`.
+
+    Members live on the points of both hypotheses or, if `support` is given, on it and the law's own support.
+    """
+
+    largest_radius: ClassVar[float] = math.inf
+    radius_name: ClassVar[str] = "radius"
+    keeps_support: ClassVar[bool] = False  # no member has mass where the law has none
+
+    def __init__(self, law: Distribution, radius: float, *, support: Any = None) -> None:
+        self.law, self.radius = check_distribution(law, "law"), scalar(radius, self.radius_name)
+        if self.radius > self.largest_radius:
+            raise InputError(
+                f"{self.radius_name} is {self.radius:g}, but it is a share of the mass: give a number from 0 to 1."
+            )
+        if isinstance(support, Interval | str):
+            raise InputError(f"support is {support!r}: a ball needs a list of points, such as np.linspace(a, b, 201).")
+        self.support = None if support is None else read_support(support)
+        self.is_anchored = support is not None or self.keeps_support
+
+    def constraints(self, p: Any, q: Array) -> list[Any]:
+        """CVXPY constraints that put the pmf p within the radius of the centre q."""
+        raise NotImplementedError
+
+    def region(self, labels: Array, q: Array, space: Space) -> Region:
+        return Where(labels, tuple(constraint_terms(lambda p: self.constraints(p, q), "p", len(q), repr(self))))
+
+    def tables(self) -> list[Points]:
+        return [self.law.points] + [self.support] * (self.support is not None)
+
+    def regions(self, space: Space) -> Iterator[Region]:
+        q = space.masses(self.law)
+        allowed = np.ones(len(q), bool) if self.support is None else np.isin(range(len(q)), space.locate(self.support))
+        labels = np.flatnonzero((q > 0) | (allowed & bool(self.radius) & (not self.keeps_support)))
+        if self.radius:
+            yield self.region(labels, q[labels], space)
+        else:
+            yield Hull(labels, exact_weights(q[labels], self.law.n)[None])
+
+    @property
+    def laws(self) -> tuple[Distribution, ...]:
+        return (self.law,)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.law!r}, {self.radius:g})"
+
+
+@dataclass(frozen=True, eq=False)
+class Round(Region):
+    """A region round the centre q."""
+
+    q: Array
+    radius: float
+    n: int | None  # if q is counts over n
+
+    def data(self) -> dict[str, Any]:
+        return {"centre": exact_weights(self.q, self.n), "radius": self.radius}
+
+    def inside(self) -> tuple[Array, Values]:
+        return self.q, {}

@@ -1,0 +1,29 @@
+"""The data as the exact checker takes them: rows, weights and moments, with no rounding of our own."""
+
+from typing import Any
+
+import numpy as np
+
+from ..numerics.stored import StoredCloud
+from ..proof.claim import Features, Law
+from .distributions import check_distribution, exact_weights
+from .maps import FeatureMap, columns
+from .points import Points
+from .polynomial import Polynomial
+from .sides import Side
+
+
+def features_at(features: FeatureMap, points: Points, rows: Any = None) -> Features:
+    """The features as stated. Monomials are left for the checker to multiply out."""
+    if isinstance(stated := features.stated, Polynomial):
+        points = stated.layout.conform(points, "points")
+        inputs = stated.inputs.rows(points) if hasattr(stated, "inputs") else columns(points, "points")
+        return Features(inputs, stated.terms)
+    rows = features.rows(points) if rows is None else rows
+    return Features(rows) if isinstance(rows, np.ndarray) else Features(rows.indices, symbols=rows.shape[1])
+
+
+def law_of(side: Side, features: FeatureMap) -> Law:
+    if isinstance(side.cloud, StoredCloud):
+        side = Side.of(check_distribution(side.law, "the samples"), features, "the samples")
+    return Law(features_at(features, side.law.support, side.cloud.rows), exact_weights(side.cloud.weights, side.law.n))

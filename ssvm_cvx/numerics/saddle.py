@@ -1,0 +1,75 @@
+"""The sparse Newton system of an interior-point method, [H Bᵀ; B −D], whose entries span dozens of orders."""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import splu
+
+from .floats import EPS, Array
+
+REGULARISATION = 1e-14  # of the equilibrated matrix, so that dependent equations do no harm
+LONG = 40  # a row with more entries is eliminated last, and is no pivot unless it must be: it would fill the factors
+SHUNNED = 2.0**-30
+OPTIONS = {"SymmetricMode": True, "Equil": False}
+
+
+class Saddle:
+    """The pattern stays the same from step to step, so the order of elimination is found once."""
+
+    order: Array | None = None
+
+    def factor(self, square: sparse.csr_array, rows: sparse.csr_array, stiffness: Array) -> None:
+        """`stiffness` is 1/D, which is infinite for an equation. A row with one entry is folded into H."""
+        self.stiffness, self.single = stiffness, (np.diff(rows.indptr) <= 1) & np.isfinite(stiffness)
+        self.bounds, others = rows[self.single], rows[~self.single]
+        hessian = square + sparse.diags_array(stiffness[self.single] @ self.bounds.power(2))
+        give = sparse.diags_array(-1 / stiffness[~self.single])
+        self.matrix = sparse.block_array([[hessian, others.T], [others, give]], format="csr")
+        self.scale = _equilibrated(self.matrix, hessian.diagonal())
+        balanced = self.matrix.copy()
+        balanced.data *= np.repeat(self.scale, np.diff(balanced.indptr)) * self.scale[balanced.indices]
+        balanced += sparse.diags_array(np.repeat([REGULARISATION, -REGULARISATION], [square.shape[0], others.shape[0]]))
+        if self.order is None or len(self.order) != len(self.scale):
+            is_long = np.diff(balanced.indptr) > LONG
+            self.order, self.shun = _order(balanced, is_long), np.where(is_long, SHUNNED, 1.0)
+        balanced.data *= np.repeat(self.shun, np.diff(balanced.indptr))
+        self.factors = splu(balanced[self.order].tocsc()[:, self.order], "NATURAL", 0.01, 1, 1, options=OPTIONS)
+
+    def solve(self, top: Array, bottom: Array) -> tuple[Array, Array]:
+        """dx and v with H dx + Bᵀv = top and B dx − D v = bottom."""
+        pushed = self.stiffness[self.single] * bottom[self.single]
+        right = np.append(top + self.bounds.T @ pushed, bottom[~self.single])
+        found, left, size, change = np.zeros(len(right)), right, np.inf, np.empty(len(right))
+        for _ in range(5):
+            change[self.order] = self.factors.solve((self.shun * self.scale * left)[self.order])
+            better = found + self.scale * change
+            left = right - self.matrix @ better
+            if not (now := abs(self.scale * left).max()) < size:
+                break
+            found, stalled, size = better, now > size / 4, now
+            if stalled or size < 1e3 * EPS * abs(self.scale * right).max():
+                break
+        dx, v = found[: len(top)], np.empty(len(bottom))
+        v[~self.single], v[self.single] = found[len(top) :], self.stiffness[self.single] * (self.bounds @ dx) - pushed
+        return dx, v
+
+
+def _equilibrated(matrix: sparse.csr_array, curvatures: Array) -> Array:
+    """Ruiz's symmetric scaling, started from the variables' own curvatures."""
+    scale, lengths = np.ones(matrix.shape[0]), np.diff(matrix.indptr)
+    scale[: len(curvatures)] = np.where(curvatures > 0, curvatures, 1.0) ** -0.5
+    sizes, starts = abs(matrix.data), matrix.indptr[:-1][lengths > 0]
+    for sweep in range(4):
+        tops = np.ones(len(scale))
+        tops[lengths > 0] = np.maximum.reduceat(sizes * scale[matrix.indices], starts) * scale[lengths > 0]
+        if not sweep:
+            tops[: len(curvatures)], tops[len(curvatures) :] = 1.0, tops[len(curvatures) :] ** 2
+        scale /= np.sqrt(np.where(tops > 0, tops, 1.0))
+    return scale
+
+
+def _order(matrix: sparse.csr_array, is_long: Array) -> Array:
+    """Minimum degree, which SuperLU gives with a factorisation, and then the long rows."""
+    short = np.flatnonzero(~is_long)
+    pattern = 1.0 * (matrix[short][:, short] != 0) + sparse.diags_array(np.full(len(short), 2.0 * LONG))
+    order = np.argsort(splu(pattern.tocsc(), "MMD_AT_PLUS_A", 0.0, options=OPTIONS).perm_c) if len(short) else short
+    return np.append(short[order], np.flatnonzero(is_long))

@@ -1,0 +1,173 @@
+"""What the quantities of two hypotheses and a linear class have in common."""
+
+from __future__ import annotations
+
+import math
+from abc import abstractmethod
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from ..errors import InputError
+from ..forms.expressions import Expression, variable
+from ..forms.terms import Nonnegative, Penalty
+from ..hypotheses.base import Rivalry
+from ..hypotheses.law_set import LawSet
+from ..hypotheses.moment_class import MomentClass
+from ..methods.over_sets import OverSets
+from ..methods.tilts import Tilts
+from ..methods.two_laws import Fit, TwoLaws
+from ..model.checks import scalar
+from ..model.distributions import Distribution
+from ..model.features import bind, kernel
+from ..model.interval import Interval
+from ..model.kernel import is_kernel
+from ..numerics.floats import norm
+from ..programs.program import Program
+from ..programs.quantity import UNRESTRICTED, Quantity
+from ..results.hyperplane import Hyperplane
+from ..results.solution import Condition
+
+Given = Distribution | LawSet
+ROWS = r"\Psi_k \text{ has one row } \psi(z) \text{ for each point of } H_k"
+
+
+def coefficients(on: Rivalry) -> Expression:
+    return variable("r", "r", on.width)
+
+
+class LinearTest(Quantity):
+    """Side 0 is H₀, and the function is higher under H₁."""
+
+    parameters: ClassVar[tuple[str, ...]] = ("ridge",)
+    tilted: ClassVar[tuple[str | None, str | None]] = ("nu0", "nu1")  # the dual's laws. A fixed side has none
+    weight: ClassVar[str | None] = None  # the primal's variable that weighs the two log-MGFs
+    plain_method: ClassVar[type[TwoLaws]] = Tilts  # for two single laws and no restriction
+
+    method: Any
+
+    def __init__(
+        self,
+        h0: Given,
+        h1: Given,
+        features: Any,
+        eta: float | None = None,
+        ridge: float = 0.0,
+        restriction: Penalty = UNRESTRICTED,
+    ) -> None:
+        self.hypotheses, self.ridge, self.restriction = (h0, h1), scalar(ridge, "ridge"), restriction
+        # A named kernel takes another basis when there is a norm on its coefficients.
+        self._kernel = features if isinstance(features, kernel) and not callable(features.kind) else None
+        given = {role.name: h for role, h in zip(self.roles, self.hypotheses, strict=True)}
+        for name, hypothesis in given.items():
+            if isinstance(hypothesis, MomentClass) and isinstance(hypothesis.support, Interval):
+                raise InputError(
+                    f"{name} is a class on an Interval, which only robust_divergence and robust_exponent take: "
+                    "use those, or give it a finite support such as np.linspace(a, b, 1001)."
+                )
+        if restriction or any(isinstance(h, LawSet) for h in self.hypotheses):
+            self.method = OverSets(type(self), given, features, eta, self.ridge, restriction)
+        else:
+            self.method = self.plain_method(type(self), given, features, eta, self.ridge)
+
+    def rebuilt(self, **changes: Any) -> Self:
+        h0, h1 = self.hypotheses
+        features = self.features if "ridge" not in changes else self._kernel or self.features.stated
+        same: dict[str, Any] = {"h0": h0, "h1": h1, "features": features, "eta": self.eta, "ridge": self.ridge}
+        same["restriction"] = self.restriction
+        return type(self)(**same | changes)
+
+    def between(self, h0: Given, h1: Given) -> Program:
+        """The same program, with the same features, between other hypotheses."""
+        return Program(self.rebuilt(h0=h0, h1=h1))
+
+    def with_a_norm(self) -> Self:
+        if self._kernel and not self.ridge:
+            return self.rebuilt(features=bind(self._kernel, dict(zip("01", self.laws, strict=True))))
+        return self if self.features.stated is self.features else self.rebuilt(features=self.features.stated)
+
+    @property
+    def has_sets(self) -> bool:
+        return any(isinstance(h, LawSet) for h in self.hypotheses)
+
+    @property
+    def has_interval(self) -> bool:
+        return super().has_interval and not self.has_sets
+
+    @abstractmethod
+    def hyperplane(self, fit: Fit) -> Hyperplane:
+        """The test that a primal point gives."""
+
+    def interpret(self, found: Fit) -> dict[str, Any]:
+        if found.rhos == (0, 0):  # midway between the two sides, with a unit normal
+            plane = found.plane(found.g / norm(found.g), (found.edge(0) + found.edge(1)) / 2 / norm(found.g))
+        else:
+            plane = self.hyperplane(found)
+        members = self.in_argument_order(found.members or self.hypotheses)
+        return {"hyperplane": plane, "witnesses": found.laws[: len(self.witnesses)], "least_favourable": members}
+
+    def notation(self, on: Rivalry) -> list[str]:
+        return [
+            ROWS,
+            r"\Lambda_k(f) \text{ is the log of the mean of } e^f \text{ under } H_k",
+            *on.h0.notation,
+            *on.h1.notation,
+        ]
+
+    def ranging(self, *more: str) -> str:
+        """What a textbook's dual ranges over."""
+        sets = [
+            rf"{r.tex} \in \mathbb{{P}}_{r.side}"
+            for r, h in zip(self.roles, self.hypotheses, strict=True)
+            if isinstance(h, LawSet)
+        ]
+        return under(*more, r",\ ".join(sets))
+
+    def matching(self, first: str, second: str) -> Condition:
+        if self.restriction:
+            return Condition("moments", rf"{second}(\psi) - {first}(\psi) \in \partial h(r)")
+        if self.ridge:
+            return Condition("moments", rf"{second}(\psi) - {first}(\psi) = \lambda r")
+        return Condition("moments", rf"{first}(\psi) = {second}(\psi)", "moments")
+
+    def worst_cases(self) -> list[Condition]:
+        return [
+            Condition("least favourable", rf"{role.tex} \text{{ attains }} \Lambda_{role.side}")
+            for role, hypothesis in zip(self.roles, self.hypotheses, strict=True)
+            if isinstance(hypothesis, LawSet)
+        ]
+
+    def suggest_ridge(self) -> str:
+        if is_kernel(self.features):
+            return "A kernel separates almost any two samples: set a ridge, such as ridge=0.1, for a finite value."
+        if self.method.is_sparse:
+            return "A symbol that only one law has is decisive: check that the symbols match, or group them."
+        return "For a finite value, use fewer features or set a ridge."
+
+    def along(self, hyperplane: Hyperplane, sign: float = 1.0, *, charged: bool = True) -> dict[str, Any]:
+        """Arguments for a program whose only functions are the positive multiples of ±h."""
+        terms = (
+            (Penalty.of_ridge(self.ridge, len(hyperplane.coef)) + self.restriction).along(hyperplane.coef)
+            if charged
+            else []
+        )
+        positive = Penalty((*(terms), Nonnegative(None, np.zeros(1), tag="multiple")), {"r": np.ones(1)})
+        return {"features": lambda points: sign * hyperplane(points), "ridge": 0.0, "restriction": positive}
+
+    def best_multiple(self, hyperplane: Hyperplane) -> float:
+        return Program(self.rebuilt(**self.along(hyperplane))).solve().value
+
+
+def under(*conditions: str) -> str:
+    """A subscript of max or min, with a line for each condition."""
+    lines = r" \\ ".join(filter(None, conditions))
+    return rf"_{{\substack{{{lines}}}}}"
+
+
+def tilt_condition(nu: str, pi: str, sign: str, scale: str, weight: float) -> Condition:
+    """A law tilted by g/scale, or the limit of one at either end of the scale."""
+    if weight == 0:
+        return Condition("extreme", rf"{nu} \text{{ lies where }} {sign}g \text{{ is largest on supp }} {pi}")
+    if weight == math.inf:
+        return Condition("no tilt", f"{nu} = {pi}")
+    return Condition("tilt", rf"{nu} \propto {pi} e^{{{sign}g{scale}}}")
