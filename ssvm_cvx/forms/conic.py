@@ -84,7 +84,7 @@ class ConicTerm(Term):
         return Measured(float(self.c @ whole), self._violation(self.b - self.A @ whole, dual=False))
 
     def conjugate_at(self, y: Array, points: Mapping[str, Array]) -> Measured:
-        z = points[f"z{self.tag}"]
+        z = points.get(f"z{self.tag}", 0 * self.b)
         residual = self.A.T @ z + self.c - np.pad(y, (0, len(self.c) - len(y)))
         return Measured(float(self.b @ z), max(abs(residual).max(), self._violation(z, dual=True)))
 

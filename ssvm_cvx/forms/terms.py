@@ -317,7 +317,7 @@ class Penalty:
 
     def conjugate_at(self, points: Mapping[str, Array]) -> tuple[Array | float, Measured]:
         """Σ Lᵀy, and its cost."""
-        pairs = [(term, points[term.multiplier]) for term in self]
+        pairs = [(term, points.get(term.multiplier, 0 * term.offset)) for term in self]
         parts = [term.conjugate_at(y, points) for term, y in pairs]
         cost = sum(part.value for part in parts) - sum(term.offset @ y for term, y in pairs)
         violation = max((part.violation for part in parts), default=0.0)

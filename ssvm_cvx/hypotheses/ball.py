@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -84,3 +84,6 @@ class Round(Region):
 
     def inside(self) -> tuple[Array, Values]:
         return self.q, {}
+
+    def shrunk(self, factor: float) -> Round:
+        return replace(self, radius=factor * self.radius)

@@ -106,10 +106,12 @@ class Placed(NamedTuple):
 
     def avoiding(self, banned: Array, role: Role) -> Values | None:
         """Such a point among the members with no mass at the banned labels."""
-        member = SetOfLaws(role, self.labels, None, [region.listing(None) for region in self.regions]).member
-        avoids = total(constant("", 1.0 * np.isin(self.labels, banned)) * member) == 0
-        found = well_inside(minimise(operand(0.0), avoids.named("avoids")))
-        return found and found | {role.name: np.where(np.isin(self.labels, banned), 0.0, found[role.name])}
+        for factor in (0.7, 0.99, 1.0):  # a point of smaller balls has more room
+            member = SetOfLaws(role, self.labels, None, [r.listing(None).shrunk(factor) for r in self.regions]).member
+            avoids = total(constant("", 1.0 * np.isin(self.labels, banned)) * member) == 0
+            if found := well_inside(minimise(operand(0.0), avoids.named("avoids"))):
+                return found | {role.name: np.where(np.isin(self.labels, banned), 0.0, found[role.name])}
+        return None
 
 
 def place(given: LawSet, space: Space, role: Role) -> Placed:

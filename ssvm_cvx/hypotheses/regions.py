@@ -47,6 +47,10 @@ class Region(ABC):
         """If one is known: a member that meets each inequality with room to spare, and the variables of `holds`."""
         return None
 
+    def shrunk(self, factor: float) -> Region:
+        """With a smaller radius, if it has one."""
+        return self
+
     def nearest(self, p: Array, points: Points) -> Array:
         """A cheap repair of a solver's member."""
         return p

@@ -152,11 +152,10 @@ class Composed(Method):
     def check(self, evidence: Evidence) -> Bounds:
         with np.errstate(all="ignore"):
             found = self.bounds(evidence)
-        return (
-            found
-            if math.isfinite(found.value) or found.lower == math.inf
-            else found._replace(value=min(max(found.lower, 0.0), found.upper))
-        )
+        is_nothing = found.lower <= 0 <= found.upper <= self.kind.absolute_tolerance
+        if is_nothing or not (math.isfinite(found.value) or found.lower == math.inf):
+            return found._replace(value=min(max(found.lower, 0.0), found.upper))
+        return found
 
     def bounds(self, evidence: Evidence) -> Bounds:
         problem, points = self.for_checker(evidence)
@@ -175,8 +174,9 @@ class Composed(Method):
             return Bounds(-math.inf)
         price = 0.0 if found.regime == "inseparable" else price
         words = f"your own constraints are taken to hold, which they do only up to a residual of {residual:.1e}"
-        lower = found.lower - price if self.restriction else max(found.lower - price, 0.0)
-        return Bounds(lower, found.upper + price, found.value, found.regime, {"own": residual}, words)
+        nothing = self.restriction.at(np.zeros(self.shape[1]), {})  # the function 0 achieves minus its penalty
+        lower = max(found.lower - price, -math.inf if nothing.violation or self.is_minimum else 0.0 - nothing.value)
+        return Bounds(lower, max(found.upper + price, lower), max(found.value, lower), found.regime, {"own": residual}, words)
 
     def _trusting(self, problem: Problem, points: dict[str, Any], evidence: Evidence) -> tuple[Bounds, Doubt]:
         """The bracket, given only the penalty's value at r, and the linear function below it that the dual gives."""

@@ -1,14 +1,17 @@
 """The sparse Newton system of an interior-point method, [H Bᵀ; B −D], whose entries span dozens of orders."""
 
 import numpy as np
+from numpy.linalg import norm
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from .floats import EPS, Array
+from .floats import Array
 
-REGULARISATION = 1e-14  # of the equilibrated matrix, so that dependent equations do no harm
+REGULARISATION = 1e-15  # of the equilibrated matrix, so that dependent equations do no harm
 LONG = 40  # a row with more entries is eliminated last, and is no pivot unless it must be: it would fill the factors
 SHUNNED = 2.0**-30
+MAX_REFINEMENTS = 10
+ENOUGH = 1e-13  # a relative residual
 OPTIONS = {"SymmetricMode": True, "Equil": False}
 
 
@@ -17,14 +20,18 @@ class Saddle:
 
     order: Array | None = None
 
-    def factor(self, square: sparse.csr_array, rows: sparse.csr_array, stiffness: Array) -> None:
-        """`stiffness` is 1/D, which is infinite for an equation. A row with one entry is folded into H."""
+    def factor(self, square: sparse.csr_array, rows: sparse.csr_array, stiffness: Array, bends: int) -> None:
+        """`stiffness` is 1/D, which is infinite for an equation. The last `bends` rows are curvature, not walls.
+
+        A row with one entry is folded into H.
+        """
         self.stiffness, self.single = stiffness, (np.diff(rows.indptr) <= 1) & np.isfinite(stiffness)
         self.bounds, others = rows[self.single], rows[~self.single]
         hessian = square + sparse.diags_array(stiffness[self.single] @ self.bounds.power(2))
         give = sparse.diags_array(-1 / stiffness[~self.single])
         self.matrix = sparse.block_array([[hessian, others.T], [others, give]], format="csr")
-        self.scale = _equilibrated(self.matrix, hessian.diagonal())
+        soft = slice(len(stiffness) - bends, None)
+        self.scale = _equilibrated(self.matrix, hessian.diagonal() + stiffness[soft] @ rows[soft].power(2))
         balanced = self.matrix.copy()
         balanced.data *= np.repeat(self.scale, np.diff(balanced.indptr)) * self.scale[balanced.indices]
         balanced += sparse.diags_array(np.repeat([REGULARISATION, -REGULARISATION], [square.shape[0], others.shape[0]]))
@@ -38,19 +45,28 @@ class Saddle:
         """dx and v with H dx + Bᵀv = top and B dx − D v = bottom."""
         pushed = self.stiffness[self.single] * bottom[self.single]
         right = np.append(top + self.bounds.T @ pushed, bottom[~self.single])
-        found, left, size, change = np.zeros(len(right)), right, np.inf, np.empty(len(right))
-        for _ in range(5):
-            change[self.order] = self.factors.solve((self.shun * self.scale * left)[self.order])
-            better = found + self.scale * change
-            left = right - self.matrix @ better
-            if not (now := abs(self.scale * left).max()) < size:
-                break
-            found, stalled, size = better, now > size / 4, now
-            if stalled or size < 1e3 * EPS * abs(self.scale * right).max():
-                break
+        found = self.scale * self._refined(self.scale * right)
         dx, v = found[: len(top)], np.empty(len(bottom))
         v[~self.single], v[self.single] = found[len(top) :], self.stiffness[self.single] * (self.bounds @ dx) - pushed
         return dx, v
+
+    def _refined(self, right: Array) -> Array:
+        """Conjugate residuals, which soon undo the regularisation in the few directions where it matters."""
+        found, left, size = np.zeros(len(right)), right, norm(right)
+        steps: list[tuple[Array, Array]] = []
+        while len(steps) < MAX_REFINEMENTS and size > ENOUGH * norm(right):
+            step = np.empty(len(right))
+            step[self.order] = self.factors.solve((self.shun * left)[self.order])
+            image = self.scale * (self.matrix @ (self.scale * step))
+            for earlier, its_image in steps:
+                step, image = step - (share := image @ its_image) * earlier, image - share * its_image
+            steps.append((step / (length := norm(image)), image / length))
+            better = found + (left @ steps[-1][1]) * steps[-1][0]
+            left = right - self.scale * (self.matrix @ (self.scale * better))
+            if not norm(left) < 0.95 * size:
+                break
+            found, size = better, norm(left)
+        return found
 
 
 def _equilibrated(matrix: sparse.csr_array, curvatures: Array) -> Array:

@@ -151,8 +151,8 @@ class Members:
         values = {z: (values[z] + dip) / (1 + dip) for z in labels if z in values}
         return values, (polynomial + dip) / (1 + dip), coef / (1 + dip)
 
-    def beside(self, weights: Any, penalty: Penalty, points: Points) -> tuple[Masses, Any, Any]:
-        """With a penalty on ℓ's coefficients, π may miss the class by Σ Lᵀy, and have any mass m.
+    def beside(self, weights: Any, penalty: Penalty, points: Points, is_law: bool = False) -> tuple[Masses, Any, Any]:
+        """With a penalty on ℓ's coefficients, π may miss the class by Σ Lᵀy, and have any mass m unless it `is_law`.
 
         Returns π, m − 1, which is added to a divergence from it, and the penalty's cost.
         """
@@ -161,6 +161,7 @@ class Members:
         pi, ys = weights_of(weights, len(self.labels)), penalty.multipliers(points)
         if not pi.sum() > 0:
             raise NoProofError("a law in the dual point has no mass")
+        pi = normalised(pi) if is_law else pi
         aims = (self.rows.moments(pi) - penalty.pull(ys)) / pi.sum()
         inside = zip(map(dyadic, aims), self.lower, self.upper, strict=True)
         centre = vector(
@@ -170,9 +171,12 @@ class Members:
         if penalty.absorbs:
             ys = penalty.absorbed(ys, pi @ rows)
         else:
-            pi, ys = penalty.matched([whole_rows(rows)], pi, ys)
+            totals = np.full((len(pi), int(is_law)), fmpq(1))
+            target = np.append(0 * centre, totals[0])
+            pi, ys = penalty.matched([whole_rows(np.hstack([rows, totals]))], pi, ys, target)
         masses = _masses(self.labels, pi)
-        return {z: mass * pi.sum() for z, mass in masses.items()}, pi.sum() - 1, penalty.cost(ys)
+        total = 1 if is_law else pi.sum()
+        return {z: mass * total for z, mass in masses.items()}, total - 1, penalty.cost(ys)
 
     def member(self, weights: Any) -> Masses:
         """A law near these weights that is exactly in the class. Each bound that it breaks is pinned in turn."""
@@ -198,6 +202,7 @@ def robust_divergence(problem: Problem, points: Points) -> Bounds:
     given, law = problem.hypotheses
     members, mu = Members(given, points.get("face0")), _masses(law.labels, rationals(law.weights))
     penalty = Penalty(problem.terms, len(members.lower))
+    yield -penalty.value(0 * members.normal), None
     ell, _, coef = members.ell(penalty.feasible(points.get("r0", 0 * members.normal)), mu)
     if len(ell) < len(mu):  # the objective grows like a log along the face's normal
         if penalty.recession().value(members.normal) <= 0 and penalty.allows(coef):
@@ -223,6 +228,7 @@ def robust_exponent(problem: Problem, points: Points) -> Bounds:
     sure, rho = points["rho"] == math.inf, rational(1 if points["rho"] == math.inf else points["rho"])
     held = min(classes)  # the class whose coefficients are restricted: ρλ₀, or else λ₁
     penalty, scale = Penalty(problem.terms, len(classes[held].lower)), 1 if held else rho
+    yield -penalty.value(0 * classes[held].normal), None
     coefs = {k: points.get(f"r{k}") for k in classes}
     if penalty.terms and scale:
         coefs[held] = penalty.feasible(scale * rationals(coefs[held])) / scale
@@ -259,10 +265,10 @@ def robust_exponent(problem: Problem, points: Points) -> Bounds:
     (pi0, spare, cost0), (pi1, extra, cost1) = (
         (laws[k], 0, 0)
         if k in laws
-        else classes[k].beside(points[f"nu{k}"], penalty if k == held else Penalty((), 0), points)
+        else classes[k].beside(points[f"nu{k}"], penalty if k == held else Penalty((), 0), points, not (eta or k))
         for k in (0, 1)
     )
     mu = _masses(points["shared"], weights_of(points["mu"], len(points["shared"]))) if eta else pi0
-    if not (_divergence(mu, pi0) + spare <= eta if eta else spare == 0):
+    if eta and not _divergence(mu, pi0) + spare <= eta:
         raise NoProofError("the dual point's false-alarm divergence is not below eta in exact arithmetic")
     yield None, _divergence(mu, pi1) + extra + cost0 + cost1

@@ -226,9 +226,9 @@ def soft_margin(problem: Problem, points: Points) -> Bounds:
     (sides, penalty), hard = read(problem, points), problem.C == math.inf
     alphas, ys = _claimed(sides, points), penalty.multipliers(points)
     if "r" not in points and hard:  # the dual objective grows without end along α, so no plane is feasible
-        mass = alphas[0].sum()
-        _, ys = _agreeing(sides, list(map(normalised, alphas)), None, penalty, [y / mass for y in ys])
-        if penalty.cost(ys) < 2 and not any(any(y) for f, y in zip(penalty.terms, ys, strict=True) if f.is_finite):
+        walls = Penalty([term.term for term in penalty.terms if not term.is_finite], penalty.width)
+        ys = [y / alphas[0].sum() for y in walls.multipliers(points)]
+        if walls.cost(_agreeing(sides, list(map(normalised, alphas)), None, walls, ys)[1]) < 2:
             yield INFINITE
         return
     w = penalty.feasible(points["r"])

@@ -87,6 +87,15 @@ class Function:
         cost = self.size * norm(y, order) if self.kind == "ball" else 0
         return (y @ y / (2 * self.size) if self.kind == "square" else cost) - self.offset @ y
 
+    def room(self, y: Vector) -> Any:
+        """About half of how far each entry of y may move."""
+        if self.kind != "norm":
+            return max(abs(y)) * (self.kind != "affine")
+        order = DUAL_ORDER[self.term.order]
+        return (
+            (self.size - abs(y)) / 2 if order == math.inf else max(dyadic(self.size - norm(y, order)), 0) / (2 * len(y))
+        )
+
     def multiplier(self, claimed: Any) -> Vector:
         """The claimed y, brought into its range."""
         y, order = rationals(np.broadcast_to(claimed, len(self.offset))), DUAL_ORDER[self.term.order]
@@ -148,7 +157,7 @@ class Penalty:
     ) -> tuple[Vector, list[Vector]]:
         """Weights and multipliers near these, with Σ weights·rows − Σ Lᵀy = target in the features' columns.
 
-        Each y moves as weights do: it is the difference of two vectors that are not negative. If `through` is given,
+        Each y moves as weights do: its move is the difference of two such weights. If `through` is given,
         the only equation is through · Σ Lᵀy = 0.
         """
         width = rows[0][0].shape[1] if rows else 1
@@ -158,11 +167,14 @@ class Penalty:
         for term, y in zip(self.terms, ys, strict=True):
             pulls = term.matrix() if through is None else (term.image(through) - term.offset)[:, None]
             pulls = np.column_stack([pulls, np.full((len(y), width - pulls.shape[1]), fmpq(0))])
-            spare = max(abs(y)) if term.kind in ("zero", "ball", "square") else fmpq(0)
-            moving = y * (term.kind != "affine")
-            blocks, target = [*blocks, whole_rows(-pulls), whole_rows(pulls)], target + (y - moving) @ pulls
-            parts += [np.maximum(moving, 0) + spare, np.maximum(-moving, 0) + spare]
+            if term.kind == "nonnegative":
+                plus, minus = 0 * y, -y
+            else:
+                plus = minus = 0 * y + term.room(y)
+            blocks, target = [*blocks, whole_rows(-pulls), whole_rows(pulls)], target + (y - plus + minus) @ pulls
+            parts += [plus, minus]
         found = matched(blocks, np.concatenate(parts), target, exactly=through is not None or width <= 8 and bool(ys))
-        weights, *halves = np.split(found, np.cumsum(list(map(len, parts)))[:-1])
-        pairs = zip(self.terms, ys, halves[::2], halves[1::2], strict=True)
-        return weights, [y if term.kind == "affine" else plus - minus for term, y, plus, minus in pairs]
+        weights, *moves = np.split(
+            found - np.concatenate([0 * weights, *parts[1:]]), np.cumsum(list(map(len, parts)))[:-1]
+        )
+        return weights, [y + plus - minus for y, plus, minus in zip(ys, moves[::2], moves[1::2], strict=True)]
