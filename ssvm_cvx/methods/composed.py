@@ -176,7 +176,9 @@ class Composed(Method):
         words = f"your own constraints are taken to hold, which they do only up to a residual of {residual:.1e}"
         nothing = self.restriction.at(np.zeros(self.shape[1]), {})  # the function 0 achieves minus its penalty
         lower = max(found.lower - price, -math.inf if nothing.violation or self.is_minimum else 0.0 - nothing.value)
-        return Bounds(lower, max(found.upper + price, lower), max(found.value, lower), found.regime, {"own": residual}, words)
+        return Bounds(
+            lower, max(found.upper + price, lower), max(found.value, lower), found.regime, {"own": residual}, words
+        )
 
     def _trusting(self, problem: Problem, points: dict[str, Any], evidence: Evidence) -> tuple[Bounds, Doubt]:
         """The bracket, given only the penalty's value at r, and the linear function below it that the dual gives."""

@@ -75,6 +75,8 @@ class Problem:
     ridge: float = 0.0
     C: float = 1.0
     terms: Sequence[Term] = ()  # their sum is charged against the primal objective
+    alpha: float = 0.0  # the level of a test of n observations
+    n: int = 1
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any
 
 from flint import ctx
 
-from . import classes, linear
+from . import classes, finite, linear
 from .claim import Claim, Problem
 from .exact import NoProofError, rational, rationals, rounded
 
@@ -24,6 +24,7 @@ PROGRAMS = {
     "soft_margin": linear.soft_margin,
     "robust_divergence": classes.robust_divergence,
     "robust_exponent": classes.robust_exponent,
+    "neyman_pearson": finite.neyman_pearson,
 }
 
 

@@ -36,6 +36,15 @@ def coefficients(on: Rivalry) -> Expression:
     return variable("r", "r", on.width)
 
 
+def refuse_intervals(given: dict[str, Any]) -> None:
+    for name, hypothesis in given.items():
+        if isinstance(hypothesis, MomentClass) and isinstance(hypothesis.support, Interval):
+            raise InputError(
+                f"{name} is a class on an Interval, which only robust_divergence and robust_exponent take: "
+                "use those, or give it a finite support such as np.linspace(a, b, 1001)."
+            )
+
+
 class LinearTest(Quantity):
     """Side 0 is H₀, and the function is higher under H₁."""
 
@@ -59,12 +68,7 @@ class LinearTest(Quantity):
         # A named kernel takes another basis when there is a norm on its coefficients.
         self._kernel = features if isinstance(features, kernel) and not callable(features.kind) else None
         given = {role.name: h for role, h in zip(self.roles, self.hypotheses, strict=True)}
-        for name, hypothesis in given.items():
-            if isinstance(hypothesis, MomentClass) and isinstance(hypothesis.support, Interval):
-                raise InputError(
-                    f"{name} is a class on an Interval, which only robust_divergence and robust_exponent take: "
-                    "use those, or give it a finite support such as np.linspace(a, b, 1001)."
-                )
+        refuse_intervals(given)
         if restriction or any(isinstance(h, LawSet) for h in self.hypotheses):
             self.method = OverSets(type(self), given, features, eta, self.ridge, restriction)
         else:
