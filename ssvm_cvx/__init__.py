@@ -1,7 +1,7 @@
 """Statistical SVMs as certified convex programs."""
 
 from . import features, sets
-from .detection import UniversalTest, error_rates, roc_curve, sample_size
+from .detection import MinimaxTest, SequentialTest, UniversalTest, error_rates, roc_curve, sample_size
 from .errors import InaccurateWarning, InputError, SolveError
 from .hypotheses.moment_class import MomentClass
 from .model.distributions import Distribution, counts, pmf, samples
@@ -14,6 +14,7 @@ from .quantities.curve import ExponentCurve, exponent_curve
 from .quantities.divergence import mismatched_divergence
 from .quantities.exponent import error_exponent
 from .quantities.max_margin import max_margin
+from .quantities.neyman_pearson import neyman_pearson
 from .quantities.robust_divergence import robust_divergence
 from .quantities.robust_exponent import robust_exponent
 from .quantities.soft_margin import soft_margin
@@ -33,8 +34,10 @@ __all__ = [
     "InaccurateWarning",
     "InputError",
     "Interval",
+    "MinimaxTest",
     "MomentClass",
     "Program",
+    "SequentialTest",
     "Solution",
     "SolveError",
     "StreamingExponent",
@@ -50,6 +53,7 @@ __all__ = [
     "max_margin",
     "mismatched_divergence",
     "mismatched_variation",
+    "neyman_pearson",
     "pmf",
     "robust_divergence",
     "robust_exponent",

@@ -1,13 +1,18 @@
 """Decisions: the universal test, its calibration, and the true error rates of a test."""
 
+from .minimax import MinimaxTest
 from .rates import ErrorRates, RocCurve, error_rates, roc_curve, sample_size
 from .result import NullDistribution, UniversalResult
+from .sequential import SequentialResult, SequentialTest
 from .universal import UniversalTest
 
 __all__ = [
     "ErrorRates",
+    "MinimaxTest",
     "NullDistribution",
     "RocCurve",
+    "SequentialResult",
+    "SequentialTest",
     "UniversalResult",
     "UniversalTest",
     "error_rates",

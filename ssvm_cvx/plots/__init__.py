@@ -4,6 +4,7 @@ from .alphabet import plot_function, plot_laws
 from .classes import plot_classes, plot_coefficient_image
 from .curves import plot_exponent_curve, plot_solver_accuracy
 from .detection import plot_error_rates, plot_null_distribution, plot_roc
+from .finite import plot_neyman_pearson, plot_risk, plot_sequential
 from .moments import plot_moment_space, plot_rates
 from .simplex import plot_simplex
 from .sliders import explore
@@ -20,9 +21,12 @@ __all__ = [
     "plot_function",
     "plot_laws",
     "plot_moment_space",
+    "plot_neyman_pearson",
     "plot_null_distribution",
     "plot_rates",
+    "plot_risk",
     "plot_roc",
+    "plot_sequential",
     "plot_simplex",
     "plot_solution",
     "plot_solver_accuracy",
