@@ -3,6 +3,7 @@
 from . import features, sets
 from .detection import MinimaxTest, SequentialTest, UniversalTest, error_rates, roc_curve, sample_size
 from .errors import InaccurateWarning, InputError, SolveError
+from .files import load
 from .hypotheses.moment_class import MomentClass
 from .model.distributions import Distribution, counts, pmf, samples
 from .model.interval import Interval
@@ -50,6 +51,7 @@ __all__ = [
     "error_rates",
     "exponent_curve",
     "features",
+    "load",
     "max_margin",
     "mismatched_divergence",
     "mismatched_variation",

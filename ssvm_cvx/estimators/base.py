@@ -31,7 +31,7 @@ class InputTypeError(InputError, TypeError):
 
 class HyperplaneClassifier(ClassifierMixin, BaseEstimator):
     features: Any
-    class_weight: Any = None
+    class_weight: Any
     classes_: Array
     _used: Array | None = None  # of very wide sparse rows, the columns that are not empty
 

@@ -73,7 +73,7 @@ class SSVMClassifier(HyperplaneClassifier):
     """
 
     solution_: Any
-    _plane: Hyperplane | None = None  # the solution's, in the form that is kept
+    _plane: Hyperplane  # the solution's, in the form that is kept
 
     def __init__(
         self,
@@ -172,7 +172,7 @@ class SSVMClassifier(HyperplaneClassifier):
         """Eq. 3: the label of a whole batch of independent rows, with false alarms at most `alpha` at any size."""
         h, seen = self._scores(sample)
         if seen.sum() == 1:
-            return plain(self.classes_[int(h[0] > self.hyperplane_.level - self._scorer.level)])
+            return plain(self.classes_[int(h[0] > self.hyperplane_.level - self._plane.level)])
         above = seen @ h / seen.sum() > self._floor
         return plain(self.classes_[int(above and self._pvalue(h, seen) <= self.alpha * (1 + 1e-9))])
 
@@ -191,16 +191,12 @@ class SSVMClassifier(HyperplaneClassifier):
         else:
             law = as_sample(sample, None)
             rows, seen = law.support, repeats(law, "sample")
-        return scores([self._scorer], self._rows(rows, reset=False))[:, 0], seen
-
-    @property
-    def _scorer(self) -> Hyperplane:
-        return self._plane or self.solution_.hyperplane
+        return scores([self._plane], self._rows(rows, reset=False))[:, 0], seen
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
         if "solution_" in state:
-            state["solution_"] = Findings.of(self.solution_, self._scorer)
+            state["solution_"] = Findings.of(self.solution_, self._plane)
         return state
 
     def __sklearn_tags__(self) -> Tags:

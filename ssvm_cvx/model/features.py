@@ -16,7 +16,7 @@ from .checks import floats, is_pandas, random_generator, scalar, whole_number
 from .distributions import Distribution, StoredSamples, as_alphabet, samples
 from .encoding import EncodedPolynomial, Encoding, encoding
 from .frames import from_any_library
-from .kernel import DEFAULT_LANDMARKS, MAX_EXACT, Interpolants, Kernel, KernelMap, arguments, named_kernel
+from .kernel import DEFAULT_LANDMARKS, MAX_EXACT, Interpolants, Kernel, KernelMap, NamedKernel, arguments
 from .maps import FeatureMap, Function, Indicators, Linear, Table, Transformer
 from .points import Alphabet, Layout, Points, join, take
 from .polynomial import Polynomial
@@ -126,7 +126,7 @@ class kernel(Features):
         if callable(self.kind):
             function, inputs = self.kind, None
         else:
-            function, inputs = named_kernel(self.kind, self._gamma(setting), self.degree, self.coef0), setting.inputs
+            function, inputs = NamedKernel(self.kind, self._gamma(setting), self.degree, self.coef0), setting.inputs
         title = "the kernel" if callable(self.kind) else f"the {self.kind} kernel"
         if self.landmarks is not None and not np.isscalar(self.landmarks):
             landmarks = layout.read(self.landmarks, "landmarks")

@@ -1,6 +1,7 @@
 """A kernel's functions as a finite linear class, in which ‖coef‖ is the kernel's own norm."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,16 +19,20 @@ MAX_EXACT = 3_000
 DEFAULT_LANDMARKS = 500
 
 
-def named_kernel(kind: str, gamma: float, degree: int, coef0: float) -> Kernel:
-    def kernel(left: Array, right: Array) -> Array:
+@dataclass(frozen=True)
+class NamedKernel:
+    kind: str
+    gamma: float
+    degree: int
+    coef0: float
+
+    def __call__(self, left: Array, right: Array) -> Array:
         from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 
-        if kind == "rbf":  # distances come from dot products, which lose digits far from the origin
+        if self.kind == "rbf":  # distances come from dot products, which lose digits far from the origin
             centre = np.median(right, axis=0)
-            return rbf_kernel(left - centre, right - centre, gamma=gamma)
-        return polynomial_kernel(left, right, degree=degree, gamma=gamma, coef0=coef0)
-
-    return kernel
+            return rbf_kernel(left - centre, right - centre, gamma=self.gamma)
+        return polynomial_kernel(left, right, degree=self.degree, gamma=self.gamma, coef0=self.coef0)
 
 
 class KernelColumns(Function):

@@ -278,14 +278,6 @@ class Alphabet:
             self.first = np.unique(self.codes, return_index=True)[1]
         self.symbols = take(points, self.first)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """Release 0.1.0 pickled other keys for floats of single precision."""
-        vars(self).update(state)
-        if self.is_numeric and not self.is_numbered:
-            keys = _keys(as_array(self.symbols, "points"))
-            self._codes = np.argsort(keys, kind="stable")
-            self._sorted = keys[self._codes]
-
     def __len__(self) -> int:
         return len(self.first)
 
