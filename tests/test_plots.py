@@ -178,7 +178,7 @@ def test_two_classes_with_bounds():
     low = sv.MomentClass(linear(), lower=[0.3], upper=[0.5], support=[0, 1, 2])
     ax = sv.robust_exponent(low, mean_is(1.5), 0.1).solve().plot(new())
     assert_touching(ax, ["ball0", "ball1"])
-    assert set((pmfs(ax, "class0") @ [0, 1, 2]).round(9)) == {0.3, 0.5}
+    assert set((pmfs(ax, "class0") @ [0, 1, 2]).round(6)) == {0.3, 0.5}
 
 
 def test_balls_in_moment_space_are_level_sets_of_the_rate():

@@ -8,7 +8,7 @@ from .finite import plot_neyman_pearson, plot_risk, plot_sequential
 from .moments import plot_moment_space, plot_rates
 from .simplex import plot_simplex
 from .sliders import explore
-from .solutions import plot_solution
+from .solutions import plot_sets, plot_solution
 from .streams import plot_alarm
 
 __all__ = [
@@ -27,6 +27,7 @@ __all__ = [
     "plot_risk",
     "plot_roc",
     "plot_sequential",
+    "plot_sets",
     "plot_simplex",
     "plot_solution",
     "plot_solver_accuracy",

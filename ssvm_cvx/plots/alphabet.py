@@ -1,6 +1,6 @@
 """Functions of the symbol: the laws with their witnesses, and f* beside the log-likelihood ratio."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,60 +10,84 @@ from matplotlib.transforms import ScaledTranslation
 from ..errors import InputError
 from ..model.checks import plain
 from ..model.distributions import Distribution
-from ..model.interval import Interval
 from ..model.points import Alphabet, join
 from ..numerics.floats import Array
-from ..results.solution import Solution
+from ..results.hyperplane import Hyperplane
 from . import marks, views
-from .style import ALTERNATIVE, COLOURS, DASHES, INK, MARKERS, NULL, Look, axes, escape
+from .geometry import ROUND_OFF
+from .scene import Drawn, Scene, masses
+from .style import ACCENT, ALTERNATIVE, COLOURS, DASHES, GREY, INK, MARKERS, NULL, RIVAL, Look, axes, escape
 
 MAX_SYMBOLS = 30  # as many as an axis can name
 MAX_STEPS = 2_000
+SMEAR = 1e-9  # a mass that a solver leaves where there is none
+STRIP = 0.34  # the share of the height that the laws take, below a function
+Entry = tuple[Distribution, int, str, str]  # a law to draw: its place among the colours, its gid and its label
 
 
-def plot_laws(solution: Solution, ax: Axes | None = None) -> Axes:
+def plot_laws(solution: Drawn, ax: Axes | None = None) -> Axes:
     """The given laws and the witnesses, such as a moment class's worst-case law.
 
     Few points are drawn with their masses. Many are drawn as distribution functions: of the point if it is
     a number, and otherwise of the hyperplane's function.
     """
-    views.require(solution, views.TWO_LAWS + views.ROBUST, "plot_laws")
-    sides = list(views.hypotheses(solution).items())
-    given = [(name, law, k) for k, (name, law) in enumerate(sides) if isinstance(law, Distribution)]
-    for k, (name, law) in enumerate(views.witnesses(solution).items()):
-        if solution.name != "robust_exponent" or not isinstance(sides[k][1], Distribution):
-            given.append((name, law, k if solution.name in views.ROBUST else k + 2))
+    scene = Scene(solution)
+    scene.require(not scene.is_margin, "plot_laws", "two hypotheses")
+    given = _own_laws(scene)
+    given += [(law, side.index + 2, f"law{side.index + 2}", name) for side, name, law in scene.witnesses]
     if not given:
         return plot_function(solution, ax)
-    supports = {k: getattr(side, "support", None) for k, (_, side) in enumerate(sides)}
-    visible = [_atoms(law) if isinstance(supports.get(k), Interval) else law for _, law, k in given]
-    ax, (alphabet, laws) = axes(ax), _on_one_alphabet(solution, visible)
-    x = _positions(alphabet)
-    if is_many := len(alphabet) > MAX_SYMBOLS:
-        x, name = (_scores(solution, alphabet), views.SCORE) if x is None else (x, _axis_name(solution))
-    else:
-        x, name = _name_symbols(ax, alphabet, x), _axis_name(solution)
-    order = np.argsort(x)
+    ax, (alphabet, laws) = axes(ax), _on_one_alphabet(scene, [law for law, *_ in given])
+    x, name = _positions(alphabet), _axis_name(scene)
+    if len(alphabet) <= MAX_SYMBOLS:
+        x = _name_symbols(ax, alphabet, x)
+    elif x is None:
+        x, name = _scores(scene.hyperplane, alphabet), views.SCORE
+    height = _draw_laws(ax, x, laws, given, cumulative=len(alphabet) > MAX_SYMBOLS)
+    return marks.finish(ax, scene.title, [name, height])
+
+
+def _own_laws(scene: Scene) -> list[Entry]:
+    """Each side's law, or its set's nominal and least favourable ones."""
+    found = []
+    for k, side in enumerate(scene.sides):
+        if side.is_set and side.nominal is not None:
+            found.append((side.nominal, k, f"nominal{k}", f"nominal {side.symbol}"))
+        if side.member is not None:
+            found.append((_atoms(side.member) if side.on_interval else side.member, k, f"law{k}", side.member_name))
+    return found
+
+
+def _draw_laws(ax: Axes, x: Array, laws: list[Array], given: list[Entry], *, cumulative: bool) -> str:
+    """Returns what the heights are. A nominal law is paler than the member that takes its place."""
+    order, is_few = np.argsort(x), len(x) <= MAX_SYMBOLS
     # Stems at one point stand side by side, by a few points of the page whatever the units.
     room = 200 * np.diff(x[order]).min() / np.ptp(x) if np.ptp(x) else 200
     nudges = (np.arange(len(given)) - (len(given) - 1) / 2) * min(7.0, room / len(given))
-    for (label, _, k), weights, nudge in zip(given, laws, nudges, strict=True):
-        look: Look = {"color": COLOURS[k], "gid": f"law{k}", "label": label}
-        if is_many:
-            ax.step(*_steps(x[order], weights[order]), where="post", linestyle=DASHES[k], **look)
-        else:
+    for (_, k, gid, label), weights, nudge in zip(given, laws, nudges, strict=True):
+        look: Look = {"color": COLOURS[k], "gid": gid, "label": label}
+        is_nominal = gid.startswith("nominal")
+        if cumulative:
+            look |= {"alpha": 0.3, "linewidth": 4} if is_nominal else {"linestyle": DASHES[k]}
+            ax.step(*_steps(x[order], weights[order]), where="post", **look)
+        elif is_few or np.count_nonzero(weights) <= MAX_SYMBOLS // 2:
+            look |= {"alpha": 0.4, "markerfacecolor": "white"} if is_nominal else {}
             _draw_stems(ax, x[weights > 0], weights[weights > 0], nudge, MARKERS[k], look)
-    if not is_many:
+        elif is_nominal:
+            ax.fill_between(x[order], weights[order], alpha=0.2, linewidth=0, **look)
+        else:
+            ax.plot(x[order], weights[order], DASHES[k], **look)
+    if not cumulative:
         marks.frame(ax, np.array([[x.min(), 0.0], [x.max(), np.max(laws)]]))
     ax.set_ylim(bottom=0)
-    return marks.finish(ax, views.title(solution), [name, "cumulative probability" if is_many else "probability"])
+    return "cumulative probability" if cumulative else "probability"
 
 
 def _atoms(law: Distribution) -> Distribution:
     """On an interval a solver smears each atom over its neighbours. Gather those that a figure cannot tell apart."""
     if len(law) <= MAX_SYMBOLS // 2:
         return law
-    kept = law.weights > 1e-9
+    kept = law.weights > SMEAR
     points, weights = law.points[kept], law.weights[kept]
     cell = np.unique(np.round(2000 * (points - points.min()) / (np.ptp(points) or 1.0)), return_inverse=True)[1]
     masses = np.bincount(cell, weights)
@@ -79,44 +103,115 @@ def _steps(x: Array, weights: Array) -> tuple[Array, Array]:
 
 def _draw_stems(ax: Axes, x: Array, heights: Array, nudge: float, marker: str, look: Look) -> None:
     moved = ax.transData + ScaledTranslation(nudge / 72, 0, ax.figure.dpi_scale_trans)
-    ax.vlines(x, 0, heights, color=look["color"], linewidth=1.5, transform=moved)
+    ax.vlines(x, 0, heights, color=look["color"], alpha=look.get("alpha"), linewidth=1.5, transform=moved)
     ax.plot(x, heights, marker, markersize=5, transform=moved, **look)
 
 
-def plot_function(solution: Solution, ax: Axes | None = None) -> Axes:
+def plot_function(solution: Drawn, ax: Axes | None = None) -> Axes:
     """The optimal function f* and its threshold, against the log-likelihood ratio if the two laws have one.
 
     A test is the same for any positive multiple of f* plus a constant, so f* is drawn in the units that fit
-    the ratio best. Points where the ratio is infinite are marked on the edge.
+    the ratio best. Points where the ratio is infinite are marked on the edge. For sets, f* is fitted to the
+    ratio of the least favourable laws, and drawn against that of the nominal ones.
     """
-    views.require(solution, views.TWO_LAWS + views.ROBUST, "plot_function")
-    sides = [law for side in views.hypotheses(solution).values() if (law := _as_law(side)) is not None]
-    ax, (alphabet, laws) = axes(ax), _on_one_alphabet(solution, sides)
-    h, x, name = _scores(solution, alphabet, finite=False), _positions(alphabet), _axis_name(solution)
+    scene = Scene(solution)
+    scene.require(not scene.is_margin, "plot_function", "two hypotheses")
+    ax = axes(ax)
+    return marks.finish(ax, scene.title, [_draw_function(ax, scene)[2], "value at that point"], 3)
+
+
+def plot_members(solution: Drawn, ax: Axes | None = None) -> Axes:
+    """`plot_function`, above a strip with the nominal and the least favourable laws."""
+    scene = Scene(solution)
+    if not (given := _own_laws(scene)):
+        return plot_function(solution, ax)
+    ax = axes(ax)
+    alphabet, x, name = _draw_function(ax, scene, [law for law, *_ in given])
+    shown, laws = _on_one_alphabet(scene, [law for law, *_ in given])
+    low, high = ax.get_ylim()
+    ticks = [tick for tick in MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high) if low <= tick <= high]
+    ax.set(yticks=ticks, ylim=(low - (high - low) * (STRIP + 0.04) / (0.96 - STRIP), high))
+    ax.spines["left"].set_bounds(low, high)
+    for mark in (line for line in ax.lines if line.get_gid() == "−∞"):
+        mark.set_ydata(STRIP + 0.04 + np.asarray(mark.get_ydata()))
+    strip = ax.inset_axes((0, 0, 1, STRIP), sharex=ax, facecolor="none")
+    strip.spines[["top", "right", "bottom"]].set_visible(False)
+    strip.tick_params(bottom=False, labelbottom=False)
+    strip.locator_params("y", nbins=3)
+    # The masses of a sample are all alike, and show nothing.
+    cumulative = len(shown) > MAX_SYMBOLS and not all(law.on_alphabet for law, *_ in given)
+    limits = ax.get_xlim()
+    _draw_laws(strip, x[alphabet.locate(shown.symbols)], laws, given, cumulative=cumulative)
+    strip.set(
+        ylabel="cumulative" if cumulative else "mass", xlim=limits if len(shown) < len(alphabet) else strip.get_xlim()
+    )
+    marks.finish(ax, scene.title, [name, "value"], 3).yaxis.label.set_y(0.52 + STRIP / 2)
+    return ax
+
+
+def lines_up(scene: Scene) -> bool:
+    """Whether an axis can hold the points: they are numbers, or few."""
+    laws = [side.reach for side in scene.sides if side.reach is not None]
+    is_numeric = all((rows := views.numbers(law.points)) is not None and rows.shape[1] == 1 for law in laws)
+    return is_numeric or (scene.is_symbolic and len(_on_one_alphabet(scene, laws)[0]) <= MAX_SYMBOLS)
+
+
+def _draw_function(ax: Axes, scene: Scene, more: Sequence[Distribution] = ()) -> tuple[Alphabet, Array, str]:
+    """Returns the points, with those of any more laws, where they stand, and the name of that axis."""
+    reaches = [side.reach for side in scene.sides if side.reach is not None]
+    alphabet, weights = _on_one_alphabet(scene, [*reaches, *more])
+    h, x, name = _scores(scene.hyperplane, alphabet, finite=False), _positions(alphabet), _axis_name(scene)
     grid = None if x is None or len(x) < 2 else np.linspace(x.min(), x.max(), 400)
-    smooth = None if grid is None else views.between_points(solution, grid)
     if len(alphabet) <= MAX_SYMBOLS:
         x = _name_symbols(ax, alphabet, x)
     elif x is None:
         x, name = np.argsort(np.argsort(h)), "points, in order of f*"
-    order = np.argsort(x)
     slope, shift, label = 1.0, 0.0, "h = f* − threshold"
-    if solution.name in views.TWO_LAWS and (all(law.on_alphabet for law in sides) or np.minimum(*laws).sum() > 0.05):
-        with np.errstate(divide="ignore"):
-            ratio = np.log(laws[1]) - np.log(laws[0])
-        _draw_values(ax, x[order], ratio[order], "ratio", "log-likelihood ratio", ALTERNATIVE, "s")
-        slope, shift, label = *_fit(h, ratio, (laws[0] + laws[1]) / 2), "f*, rescaled"
-    if solution.name == "robust_divergence":
-        seen = laws[-1] > 0
+    members, nominals = ([side.member for side in scene.sides], [side.nominal for side in scene.sides])
+    if scene.is_linear and (fitted := _ratio(scene, alphabet, members)):
+        nominal = _ratio(scene, alphabet, nominals) if scene.has_sets else None
+        words = ("nominal " if nominal else "least-favourable " * scene.has_sets) + "log-likelihood ratio"
+        _draw_values(ax, x, (nominal or fitted)[0], "ratio", words, GREY if scene.has_sets else ALTERNATIVE, "s")
+        slope, shift, label = *_fit(h, *fitted), "f*, rescaled"
+    if scene.has_sets and scene.quantity.balls == 1 and not scene.is_linear and not more:
+        seen = weights[-1] > 0
         at = marks.thinned(np.column_stack([x[seen], h[seen]]))
-        ax.plot(*at.T, "s", color=ALTERNATIVE, markerfacecolor="none", gid="points1", label="μ's points", zorder=3)
-    if grid is not None and smooth is not None:
-        ax.plot(grid, slope * smooth + shift, color=NULL, linewidth=2, gid="function", label=label)
-        _draw_infinities(ax, x, h, "f*", NULL)
-    else:
-        _draw_values(ax, x[order], slope * h[order] + shift, "function", label, NULL, "o")
+        look: Look = {"color": ALTERNATIVE, "markerfacecolor": "none", "zorder": 3}
+        ax.plot(*at.T, "s", gid="points1", label=f"{scene.sides[1].symbol}'s points", **look)
+    curves = [(scene.hyperplane, h, slope, "function", label, ACCENT if scene.has_sets else NULL, "o")]
+    if scene.rival is not None:  # in units that share the optimum's threshold and its spread
+        yours, mass = scene.rival(alphabet.symbols), np.sum(weights, axis=0)
+        scale = slope * (_deviation(h, mass) or 1.0) / (_deviation(yours, mass) or 1.0)
+        curves.append((scene.rival, yours, scale, "audited", "yours, rescaled", RIVAL, "x"))
+    for hyperplane, values, scale, gid, label, colour, marker in curves:
+        if grid is not None and (smooth := scene.between_points(hyperplane, grid)) is not None:
+            dashes = "-" if marker == "o" else "-."
+            ax.plot(grid, scale * smooth + shift, dashes, color=colour, linewidth=2, gid=gid, label=label)
+            _draw_infinities(ax, x, values, label, colour)
+        else:
+            _draw_values(ax, x, scale * values + shift, gid, label, colour, marker)
     ax.axhline(shift, color=INK, linewidth=1, linestyle="--", gid="hyperplane", label="threshold on its mean")
-    return marks.finish(ax, views.title(solution), [name, "value at that point"], 3)
+    return alphabet, x, name
+
+
+def _ratio(scene: Scene, alphabet: Alphabet, laws: list[Distribution | None]) -> tuple[Array, Array] | None:
+    """The log-likelihood ratio of two laws, and their average. Two samples of continuous data have none."""
+    known, layout = [law for law in laws if law is not None], scene.quantity.features.layout
+    if len(known) < 2:
+        return None
+    places = [alphabet.locate(layout.conform(law.support, "points")) for law in known]
+    first, second = (
+        np.bincount(at[at >= 0], masses(law)[at >= 0], len(alphabet)) for at, law in zip(places, known, strict=True)
+    )
+    if not all(law.on_alphabet for law in known) and np.minimum(first, second).sum() <= 0.05:
+        return None
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.log(second) - np.log(first), (first + second) / 2
+
+
+def _deviation(values: Array, weights: Array) -> float:
+    known = np.isfinite(values) & (weights > 0)
+    return float(np.sqrt(np.cov(values[known], aweights=weights[known], bias=True))) if known.any() else 0.0
 
 
 def _fit(h: Array, ratio: Array, weights: Array) -> tuple[float, float]:
@@ -126,21 +221,23 @@ def _fit(h: Array, ratio: Array, weights: Array) -> tuple[float, float]:
     h, ratio, weights = h[known], ratio[known], weights[known] / weights[known].sum()
     centred = h - weights @ h
     covariance = weights @ (centred * (ratio - weights @ ratio))
-    slope = covariance / (weights @ centred**2) if covariance > 1e-12 * abs(h).max() else 1.0
+    slope = covariance / (weights @ centred**2) if covariance > ROUND_OFF * abs(h).max() else 1.0
     return slope, weights @ (ratio - slope * h)
 
 
 def _draw_values(ax: Axes, x: Array, values: Array, gid: str, label: str, colour: str, marker: str) -> None:
-    shown = marks.thinned(np.column_stack([x, values])[np.isfinite(values)], 5 * MAX_STEPS)
+    order = np.argsort(x)
+    shown = marks.thinned(np.column_stack([x, values])[order][np.isfinite(values[order])], 5 * MAX_STEPS)
     look: Look = {
         "markersize": 7 if len(x) <= MAX_SYMBOLS else 3,
         "markerfacecolor": "none" if marker == "s" else colour,
     }
     ax.plot(*shown.T, marker, color=colour, gid=gid, label=label, **look)
-    _draw_infinities(ax, x, values, label if gid == "ratio" else "f*", colour)
+    _draw_infinities(ax, x, values, label, colour)
 
 
 def _draw_infinities(ax: Axes, x: Array, values: Array, name: str, colour: str) -> None:
+    name = "ratio" if name.endswith("ratio") else name.split(",")[0].split(" =")[0]
     for limit, sign, height, marker in ((np.inf, "+", 0.985, "^"), (-np.inf, "−", 0.015, "v")):
         if len(at := marks.thinned(x[values == limit])):
             look: Look = {"color": colour, "markersize": 5, "transform": ax.get_xaxis_transform()}
@@ -148,26 +245,19 @@ def _draw_infinities(ax: Axes, x: Array, values: Array, name: str, colour: str) 
             ax.margins(y=0.12)
 
 
-def _as_law(side: Any) -> Distribution | None:
-    """A law, or the even law on a class's points."""
-    if isinstance(side, Distribution) or side.members is None:
-        return side if isinstance(side, Distribution) else None
-    return Distribution(side.members.points, np.full(len(side.members), 1 / len(side.members)))
-
-
-def _on_one_alphabet(solution: Solution, laws: list[Distribution]) -> tuple[Alphabet, list[Array]]:
-    layout = solution.quantity.features.layout
+def _on_one_alphabet(scene: Scene, laws: list[Distribution]) -> tuple[Alphabet, list[Array]]:
+    layout = scene.quantity.features.layout
     alphabet = Alphabet(join([layout.conform(law.support, "points") for law in laws]))
-    weights = [views.masses(law) for law in laws]
+    weights = [masses(law) for law in laws]
     codes = np.split(alphabet.codes, np.cumsum([len(part) for part in weights])[:-1])
     return alphabet, [np.bincount(at, part, len(alphabet)) for at, part in zip(codes, weights, strict=True)]
 
 
-def _scores(solution: Solution, alphabet: Alphabet, finite: bool = True) -> Array:
+def _scores(hyperplane: Hyperplane | None, alphabet: Alphabet, finite: bool = True) -> Array:
     """h at each symbol, with any infinite values drawn in to just beyond the others."""
-    if solution.hyperplane is None:
+    if hyperplane is None:
         raise InputError("solution has no hyperplane to draw: solve it with no solver named.")
-    h = solution.hyperplane(alphabet.symbols)
+    h = hyperplane(alphabet.symbols)
     known = np.append(h[np.isfinite(h)], 0.0)
     return np.clip(h, known.min() - 1, known.max() + 1) if finite else h
 
@@ -177,8 +267,8 @@ def _positions(alphabet: Alphabet) -> Array | None:
     return rows[:, 0] if rows is not None and rows.shape[1] == 1 else None
 
 
-def _axis_name(solution: Solution) -> str:
-    return escape(", ".join(solution.quantity.features.layout.names))
+def _axis_name(scene: Scene) -> str:
+    return escape(", ".join(scene.quantity.features.layout.names))
 
 
 def _name_symbols(ax: Axes, alphabet: Alphabet, x: Array | None) -> Array:

@@ -6,17 +6,18 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ..errors import InputError
-from ..model.checks import is_pandas
+from ..hypotheses.law_set import LawSet
+from ..model.checks import is_pandas, scalar
 from ..model.features import indicators
 from ..model.maps import Indicators
 from ..model.points import Alphabet
 from ..programs.program import Program
 from ..quantities.chernoff import chernoff_information
 from ..quantities.curve import ExponentCurve, exponent_curve
-from ..quantities.exponent import error_exponent
+from ..quantities.exponent import Exponent
 from . import marks
-from .style import ACCENT, ALTERNATIVE, COLOURS, GREY, INK, MARKERS, NULL, Look, axes, escape
-from .views import number
+from .scene import Scene
+from .style import ACCENT, ALTERNATIVE, COLOURS, GREY, INK, MARKERS, NULL, Look, axes, escape, number
 
 EXACT = 1e-16  # where a bracket of no width is drawn
 
@@ -29,19 +30,25 @@ def plot_exponent_curve(curve: ExponentCurve, ax: Axes | None = None, eta: float
     if not isinstance(curve, ExponentCurve):
         raise InputError(f"curve must be an ExponentCurve, not {type(curve).__name__}: see exponent_curve().")
     order, quantity = np.argsort(curve.eta), curve.solutions[0].quantity
-    etas, betas, (pi0, pi1) = curve.eta[order], curve.beta[order], quantity.laws
+    etas, betas, (pi0, pi1) = curve.eta[order], curve.beta[order], quantity.hypotheses
     if eta is not None:
-        touching: Any = error_exponent(pi0, pi1, quantity.features, eta, quantity.ridge).solve()
+        touching: Any = Program(quantity.at(scalar(eta, "eta"))).solve()
     else:
         sloped = [curve.solutions[at] for at in order if 0 < curve.rho[at] < np.inf]
         touching = sloped[len(sloped) // 4] if sloped else None
     ax, is_hoeffding = axes(ax), isinstance(quantity.features, Indicators) and not quantity.ridge
-    label = "Hoeffding's β(η)" if is_hoeffding else "β(η) with these features"
+    best_name = "the minimax β(η)" if quantity.has_sets else "Hoeffding's β(η)"
+    label = best_name if is_hoeffding else "β(η) with these features"
     ax.plot(etas, betas, color=NULL, linewidth=2, marker="o" if len(etas) < 12 else None, gid="curve", label=label)
     if not is_hoeffding and _share_an_alphabet(quantity):
         best = exponent_curve(pi0, pi1, indicators(), etas).beta
         if np.isfinite(best).any():
-            ax.plot(etas, best, "--", color=ALTERNATIVE, gid="hoeffding", label="Hoeffding's, with every function")
+            ax.plot(etas, best, "--", color=ALTERNATIVE, gid="hoeffding", label=f"{best_name}, with every function")
+    nominals = [side.nominal for side in Scene(curve.solutions[0]).sides]
+    if quantity.has_sets and nominals[0] and nominals[1]:
+        nominal = exponent_curve(nominals[0], nominals[1], quantity.features, etas, quantity.ridge).beta
+        if np.isfinite(nominal).any():
+            ax.plot(etas, nominal, ":", color=GREY, gid="nominal", label="between the nominal laws")
     if np.isinf(betas).any():
         look: Look = {"facecolor": "0.93", "edgecolor": "0.75", "hatch": "//", "zorder": 0}
         ax.axvspan(etas[0], etas[np.isinf(betas)][-1], gid="infinite", label="β = ∞", **look)
@@ -61,10 +68,18 @@ def plot_exponent_curve(curve: ExponentCurve, ax: Axes | None = None, eta: float
         ax.plot(ends, touching.value - rho * (ends - at), "-.", gid="tangent", label=label, **look)
     ax.set_xlim(left=0)
     ax.set_ylim(bottom=0)
-    return marks.finish(ax, "The two error exponents", ["false-alarm exponent η", "miss exponent β"])
+    return marks.finish(
+        ax,
+        "The two error exponents" + ", in-sample" * quantity.in_sample,
+        ["false-alarm exponent η", "miss exponent β"],
+    )
 
 
-def _share_an_alphabet(quantity: Any) -> bool:
+def _share_an_alphabet(quantity: Exponent) -> bool:
+    if quantity.has_sets and any(
+        not law.on_alphabet for h in quantity.hypotheses for law in (h.laws if isinstance(h, LawSet) else [h])
+    ):
+        return False
     if all(law.on_alphabet for law in quantity.laws):
         return True
     supports = [quantity.features.layout.conform(law.support, "points") for law in quantity.laws]

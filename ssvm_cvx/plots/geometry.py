@@ -4,9 +4,12 @@ from itertools import combinations
 
 import numpy as np
 
-from ..numerics.floats import Array, log_mgf
+from ..numerics.floats import TINY, Array, log_mgf
 
 MAX_ROWS = 3_000  # beyond this, rows that a figure could not tell apart are merged
+INVISIBLE = 1e-7  # of a figure's size
+ROUND_OFF = 1e-12  # of a size: what is smaller is left over from arithmetic
+PARALLEL = 1e-9  # the sine of an angle at which two edges have no corner
 
 
 def tilt(scores: Array, weights: Array) -> tuple[Array, Array]:
@@ -43,7 +46,7 @@ def ball(rows: Array, weights: Array, radius: float, normal: Array | None = None
     unit = (rows - centre) / scale
     # Evenly spaced directions serve a round ball, so first make the law round.
     variances, axes = np.linalg.eigh(unit.T * laws.mean(axis=0) @ unit)
-    stretch = axes * np.sqrt(np.maximum(variances, 1e-12 * variances[-1]) + 1e-300)
+    stretch = axes * np.sqrt(np.maximum(variances, ROUND_OFF * variances[-1]) + TINY)
     round_rows = unit @ np.linalg.inv(stretch).T
     start = (1.0, 0.0) if normal is None else stretch.T @ (normal * scale)
 
@@ -99,7 +102,7 @@ def spread(rows: Array) -> Array:
 def rank(rows: Array) -> int:
     """How many dimensions of the rows a figure could show."""
     sizes = np.linalg.svd((rows - rows[0]) / spread(rows), compute_uv=False)
-    return int((sizes > 1e-7 * sizes[0]).sum())
+    return int((sizes > INVISIBLE * sizes[0]).sum())
 
 
 def hull(points: Array) -> Array:
@@ -119,6 +122,6 @@ def corners(at_least_zero: Array) -> Array:
     rows = np.unique(np.vstack([np.eye(3), at_least_zero / np.where(sizes > 0, sizes, 1.0)]), axis=0)
     first, second = np.array(list(combinations(range(len(rows)), 2))).T
     crossings = np.cross(rows[first], rows[second])
-    crossings = crossings[abs(crossings.sum(axis=1)) > 1e-9]
+    crossings = crossings[abs(crossings.sum(axis=1)) > PARALLEL]
     laws = crossings / crossings.sum(axis=1, keepdims=True)
-    return np.maximum(laws[(laws @ rows.T).min(axis=1) > -1e-7], 0.0)
+    return np.maximum(laws[(laws @ rows.T).min(axis=1) > -INVISIBLE], 0.0)

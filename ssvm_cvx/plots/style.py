@@ -1,8 +1,10 @@
 """What every figure shares: colours, an Axes, and users' text."""
 
+import math
 from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.legend import Legend
 from matplotlib.transforms import ScaledTranslation
@@ -12,8 +14,9 @@ NULL = "#0072B2"  # blue: H₀
 ALTERNATIVE = "#D55E00"  # vermilion: H₁
 ACCENT = "#009E73"  # green: witnesses and other answers
 INK = "#1A1A1A"  # hyperplanes and thresholds
+RIVAL = "#CC79A7"  # purple: the hyperplane that is audited
 GREY = "#777777"  # references
-COLOURS = (NULL, ALTERNATIVE, ACCENT, "#CC79A7", "#E69F00", "#56B4E9", INK)
+COLOURS = (NULL, ALTERNATIVE, ACCENT, RIVAL, "#E69F00", "#56B4E9", INK)
 MARKERS = ("o", "s", "^", "D", "v", "P", "X")
 DASHES = ("-", "--", "-.", ":")
 
@@ -30,7 +33,11 @@ def axes(ax: Axes | None = None) -> Axes:
     return ax
 
 
-def escape(text: Any, width: int = 40) -> str:
+def number(value: float) -> str:
+    return "∞" if value == math.inf else f"{value + 0.0:.4g}"
+
+
+def escape(text: object, width: int = 40) -> str:
     """A user's name or label as one line of literal text, cut to `width` characters."""
     line = " ".join(str(text).split())
     if len(line) > width:
@@ -39,7 +46,7 @@ def escape(text: Any, width: int = 40) -> str:
     return (" " if line.startswith("_") else "") + line.replace("$", r"\$")
 
 
-def legend(ax: Axes, columns: int = 2, handles: list[Any] | None = None) -> Legend:
+def legend(ax: Axes, columns: int = 2, handles: list[Artist] | None = None) -> Legend:
     """A legend below the Axes and its labels, where it cannot cover the data. A narrow Axes gets fewer columns."""
     handles = handles or ax.get_legend_handles_labels()[0]
     room = 1.25 * ax.get_position(original=True).width * ax.figure.bbox.width / ax.figure.dpi

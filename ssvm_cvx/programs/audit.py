@@ -1,17 +1,25 @@
 """Judging a hyperplane that came from somewhere else."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..errors import InputError
 from ..model.checks import check_complete, floats
 from ..model.maps import Indicators
+from ..results.drawing import draw
 from ..results.hyperplane import Hyperplane, LogHyperplane
 from ..results.solution import Solution
 from .quantity import Quantity
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+SAME_FUNCTION = 1e-7  # of its range: how closely the program's features must reproduce a function
 
 
 @dataclass(frozen=True, repr=False)
@@ -25,6 +33,10 @@ class Audit:
     def shortfall(self) -> float:
         """How much worse than the optimum it is."""
         return 0.0 if self.achieved == self.optimum.value else abs(self.achieved - self.optimum.value)
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """The audited hyperplane beside the optimum."""
+        return draw("plot_solution", self, ax)
 
     def __repr__(self) -> str:
         where = "" if self.eta is None else f" at its false-alarm exponent of {self.eta:.6g}"
@@ -78,6 +90,6 @@ def _restated(given: Hyperplane, quantity: Quantity) -> Hyperplane:
         yield np.linalg.lstsq(rows - centre, values - values.mean())[0]
 
     for normal in candidates():
-        if np.ptp(values - (rows - centre) @ normal) <= 1e-7 * np.ptp(values):
+        if np.ptp(values - (rows - centre) @ normal) <= SAME_FUNCTION * np.ptp(values):
             return Hyperplane(quantity.features, normal, centre, -float(values.mean()))
     raise InputError("hyperplane is not a function of this program's features: build both with the same features.")

@@ -34,6 +34,7 @@ class Quantity(ABC):
     symbol: ClassVar[str]  # of its value, in plain text
     roles: ClassVar[tuple[Role, Role]]  # H₀'s and H₁'s
     witnesses: ClassVar[tuple[tuple[str, str], ...]]  # each one's TeX, and its name in a legend
+    balls: ClassVar[int] = 0  # how many sides, from H₀ on, have a divergence ball that the hyperplane touches
     solution_type: ClassVar[type[Solution]] = Solution
     population: ClassVar[type[Objective] | None] = None  # its objective on unseen data, if it has an interval
     parameters: ClassVar[tuple[str, ...]] = ()  # the numbers that a program may be given again

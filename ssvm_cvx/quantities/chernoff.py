@@ -33,7 +33,7 @@ def chernoff_information(pi0: Given, pi1: Given, features: Any, ridge: float = 0
 class Chernoff(LinearTest):
     name = program = "chernoff_information"
     title = symbol = "Chernoff information"
-    roles, witnesses = ROLES, TILTS
+    roles, witnesses, balls = ROLES, TILTS, 2
     weight = "s"
     population, solution_type = ChernoffObjective, ExponentSolution
 

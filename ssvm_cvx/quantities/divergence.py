@@ -36,7 +36,7 @@ class Divergence(LinearTest):
     title, symbol = "The mismatched divergence", "Dᴹᴹ(μ‖π)"
     roles = Role("pi", r"\pi", 0, "π"), Role("mu", r"\mu", 1, "μ")
     witnesses = ((r"\nu", "witness ν"),)
-    tilted = ("nu", None)
+    tilted, balls = ("nu", None), 1
     population = DivergenceObjective
 
     @staticmethod

@@ -37,7 +37,7 @@ def error_exponent(pi0: Given, pi1: Given, features: Any, eta: float, ridge: flo
 class Exponent(LinearTest):
     name = program = "error_exponent"
     title, symbol = "The best miss exponent", "β"
-    roles, witnesses = ROLES, TILTS
+    roles, witnesses, balls = ROLES, TILTS, 2
     weight, parameters = "rho", ("eta", "ridge")
     population, solution_type = ExponentObjective, ExponentSolution
 

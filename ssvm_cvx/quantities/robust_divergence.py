@@ -65,6 +65,7 @@ class RobustDivergence(Quantity):
     name = program = "robust_divergence"
     title, symbol = "The divergence from a moment class", "D(μ‖class)"
     roles, witnesses = (Role("pi", r"\pi", 0, "the class"), Role("mu", r"\mu", 1, "μ")), WORST_CASE
+    balls = 1
     population = RobustDivergenceObjective
 
     def __init__(self, h0: MomentClass, h1: Distribution, restriction: Penalty = UNRESTRICTED) -> None:

@@ -61,7 +61,7 @@ class RobustExponent(Quantity):
     name = program = "robust_exponent"
     title, symbol = "The minimax miss exponent", "β"
     roles = Role("pi0", r"\pi^0", 0, "class 0"), Role("pi1", r"\pi^1", 1, "class 1")
-    witnesses, parameters = LEAST_FAVOURABLE, ("eta",)
+    witnesses, parameters, balls = LEAST_FAVOURABLE, ("eta",), 2
     population, solution_type = RobustExponentObjective, ExponentSolution
 
     def __init__(self, h0: Given, h1: Given, eta: float, restriction: Penalty = UNRESTRICTED) -> None:
