@@ -123,6 +123,11 @@ def test_an_audited_function_crosses_the_threshold_where_its_test_does():
     assert np.interp(xy(ax, "hyperplane")[0, 1], values, x) == pytest.approx(0.7)
 
 
+def test_a_test_of_several_observations_is_drawn_on_the_symbols():
+    solution = sv.neyman_pearson(sv.pmf(A), sv.pmf(B), 0.1, n=3).solve()
+    assert xy(plots.plot_function(solution, new()), "function")[:, 1] == pytest.approx(np.log(B / A))
+
+
 def test_a_figure_that_cannot_be_drawn_says_why():
     with pytest.raises(sv.InputError, match="sets of laws"):
         plots.plot_sets(sv.error_exponent(PI0, PI1, linear(), 0.1).solve())

@@ -168,7 +168,7 @@ def _draw_function(ax: Axes, scene: Scene, more: Sequence[Distribution] = ()) ->
         x, name = np.argsort(np.argsort(h)), "points, in order of f*"
     slope, shift, label = 1.0, 0.0, "h = f* − threshold"
     members, nominals = ([side.member for side in scene.sides], [side.nominal for side in scene.sides])
-    if scene.is_linear and (fitted := _ratio(scene, alphabet, members)):
+    if (scene.is_linear or not scene.has_sets) and (fitted := _ratio(scene, alphabet, members)):
         nominal = _ratio(scene, alphabet, nominals) if scene.has_sets else None
         words = ("nominal " if nominal else "least-favourable " * scene.has_sets) + "log-likelihood ratio"
         _draw_values(ax, x, (nominal or fitted)[0], "ratio", words, GREY if scene.has_sets else ALTERNATIVE, "s")
@@ -196,7 +196,7 @@ def _draw_function(ax: Axes, scene: Scene, more: Sequence[Distribution] = ()) ->
 
 def _ratio(scene: Scene, alphabet: Alphabet, laws: list[Distribution | None]) -> tuple[Array, Array] | None:
     """The log-likelihood ratio of two laws, and their average. Two samples of continuous data have none."""
-    known, layout = [law for law in laws if law is not None], scene.quantity.features.layout
+    known, layout = [law for law in laws if law is not None], scene.features.layout
     if len(known) < 2:
         return None
     places = [alphabet.locate(layout.conform(law.support, "points")) for law in known]
@@ -216,7 +216,7 @@ def _deviation(values: Array, weights: Array) -> float:
 
 def _fit(h: Array, ratio: Array, weights: Array) -> tuple[float, float]:
     """The positive slope and the shift that bring h nearest to the ratio, where that is finite."""
-    if not (known := np.isfinite(ratio)).any():
+    if not (known := np.isfinite(ratio) & np.isfinite(h)).any():
         return 1.0, 0.0
     h, ratio, weights = h[known], ratio[known], weights[known] / weights[known].sum()
     centred = h - weights @ h
@@ -246,7 +246,7 @@ def _draw_infinities(ax: Axes, x: Array, values: Array, name: str, colour: str) 
 
 
 def _on_one_alphabet(scene: Scene, laws: list[Distribution]) -> tuple[Alphabet, list[Array]]:
-    layout = scene.quantity.features.layout
+    layout = scene.features.layout
     alphabet = Alphabet(join([layout.conform(law.support, "points") for law in laws]))
     weights = [masses(law) for law in laws]
     codes = np.split(alphabet.codes, np.cumsum([len(part) for part in weights])[:-1])
@@ -268,7 +268,7 @@ def _positions(alphabet: Alphabet) -> Array | None:
 
 
 def _axis_name(scene: Scene) -> str:
-    return escape(", ".join(scene.quantity.features.layout.names))
+    return escape(", ".join(scene.features.layout.names))
 
 
 def _name_symbols(ax: Axes, alphabet: Alphabet, x: Array | None) -> Array:

@@ -17,7 +17,7 @@ from ..model.maps import Indicators, Table
 from ..numerics.cloud import Cloud
 from ..numerics.floats import Array
 from ..programs.audit import Audit
-from ..results.hyperplane import Hyperplane, LogHyperplane
+from ..results.hyperplane import Hyperplane
 from ..results.solution import Solution
 from .style import escape, number
 
@@ -73,6 +73,7 @@ class Scene:
         self.audit = drawn if isinstance(drawn, Audit) else None
         self.solution = drawn.optimum if isinstance(drawn, Audit) else drawn
         self.quantity, self.hyperplane = self.solution.quantity, self.solution.hyperplane
+        self.features = (self.hyperplane or self.quantity).features  # of a single observation
         self.rival = None if self.audit is None else self.audit.hyperplane
         self.is_margin = not self.quantity.hypotheses
         self.is_penalised = bool(self.quantity.ridge or self.quantity.restriction)
@@ -87,12 +88,13 @@ class Scene:
     @property
     def is_linear(self) -> bool:
         """Whether both sides have feature rows, in which h is affine."""
-        return len(self.quantity.laws) == 2 and not isinstance(self.hyperplane, LogHyperplane)
+        quantity, hyperplane = self.quantity, self.hyperplane
+        return len(quantity.laws) == 2 and (hyperplane is None or hyperplane.features is quantity.features)
 
     @property
     def is_symbolic(self) -> bool:
         """Whether each symbol is a feature of its own."""
-        return isinstance(self.quantity.features, Indicators)
+        return isinstance(self.features, Indicators)
 
     @property
     def title(self) -> str:

@@ -25,7 +25,7 @@ def three_symbols(scene: Scene) -> Alphabet | None:
     parts = [side.reach.points for side in scene.sides if side.reach is not None and not side.on_interval]
     if len(parts) < 2:
         return None
-    layout = scene.quantity.features.layout
+    layout = scene.features.layout
     if any(len(Alphabet(take(part, slice(1000)))) > 3 for part in parts):
         return None
     alphabet = Alphabet(join([layout.conform(part, "points") for part in parts]))
@@ -45,7 +45,7 @@ def plot_simplex(solution: Drawn, ax: Axes | None = None) -> Axes:
     scene.require(not scene.is_margin, "plot_simplex", "two hypotheses")
     if (alphabet := three_symbols(scene)) is None:
         raise InputError("solution is not on exactly three symbols, so it has no triangle: use solution.plot().")
-    ax, layout = axes(ax), scene.quantity.features.layout
+    ax, layout = axes(ax), scene.features.layout
 
     def places(law: Distribution) -> Array:
         return alphabet.locate(layout.conform(law.support, "points"))
@@ -99,7 +99,7 @@ def _draw_balls(
     """With one feature, D^MM sees only its mean, so its ball is a strip. With more it is the true ball."""
     k = side.index
     marks.region(ax, ball(TRIANGLE, laws, radius, normal), k, "ball", marks.ball_label(side.name, radius))
-    if not scene.is_linear or rank(psi := scene.quantity.features(alphabet.symbols)) != 1:
+    if not scene.is_linear or rank(psi := scene.features(alphabet.symbols)) != 1:
         return
     feature = psi[:, np.ptp(psi, axis=0).argmax()]
     feature = (feature - feature.min()) / np.ptp(feature)

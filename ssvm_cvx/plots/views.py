@@ -71,8 +71,8 @@ def plane(scene: Scene, most: int = 2, project: bool = False) -> Plane:
         np.zeros(sum(map(len, weights))) if h is None else np.concatenate([h(law.support) for law in laws])
         for h in (hyperplane, scene.rival)
     )
-    if not np.isfinite(yours).all():
-        raise InputError("the audited hyperplane is infinite at some points, so it is no line: use plot_function.")
+    if not np.isfinite([scores, yours]).all():
+        raise InputError("the hyperplane is infinite at some points, so it is no line: use plot_function.")
     is_sparse = scene.is_symbolic and not scene.is_margin and quantity.method.is_sparse
     if own := width <= most and not is_sparse and not project:
         rows = np.vstack([stated(law.support) for law in laws])
