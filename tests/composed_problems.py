@@ -14,6 +14,7 @@ HYPOTHESES = {
     "total variation": lambda q, z: sets.total_variation(sv.pmf(q, z), 0.03),
     "relative entropy": lambda q, z: sets.relative_entropy(sv.pmf(q, z), 0.01),
     "wasserstein": lambda q, z: sets.wasserstein(sv.pmf(q, z), 0.02 * z.std()),
+    "transport": lambda q, z: sets.wasserstein(sv.pmf(q, z), 0.02 * z.var(), np.subtract.outer(z, z) ** 2),
     "band": lambda q, z: sets.band(0.85 * q, 1.2 * q, z),
     "hull": lambda q, z: sets.hull([sv.pmf(q, z), sv.pmf(0.9 * q + 0.1 * q[::-1], z)]),
     "class": lambda q, z: sv.MomentClass(polynomial(2), [q @ z, q @ z**2], support=z),

@@ -66,6 +66,43 @@ def test_compare_has_a_row_for_each_solver_and_form_even_if_it_fails():
     assert "lacks a cone" in table.solver_status.iloc[-1]
 
 
+def test_compare_lists_every_solver_that_has_the_cones():
+    assert {"HIGHS", "OSQP", "SCIPY"} <= set((table := EVERY["variation"].build().compare()).solver)
+    assert set(table.status) == {"optimal"}
+    assert not {"HIGHS", "OSQP"} & set(EVERY["divergence"].build().compare().solver)
+
+
+def test_compare_takes_options_and_a_time_limit_for_each_solver():
+    program = EVERY["divergence"].build()
+    table = program.compare({"SCS": {"max_iters": 3}, "CLARABEL": {}, "MOSEK": None})
+    assert list(table.status[::2]) == ["inaccurate", "optimal", "not run"] and table.iterations[0] == 3
+    assert set(program.compare(["NEWTON", "SCS"], time_limit=1e-9).status) == {"out of time"}
+    with pytest.raises(sv.InputError, match="refused the options"):
+        program.compare({"SCS": {"speed": 1}})
+
+
+@pytest.mark.parametrize(
+    "solver", ["CLARABEL", "SCS", "OSQP", "HIGHS", "SCIPY", *{"ECOS"} & set(cp.installed_solvers())]
+)
+def test_a_wrong_option_is_named(solver):
+    with pytest.raises(sv.InputError, match="refused the options.*speed"):
+        EVERY["variation"].build().solve(solver, speed=1)
+
+
+@pytest.mark.parametrize(("form", "end"), [("primal", "lower"), ("dual", "upper")])
+def test_a_solver_with_no_multipliers_still_bounds_its_own_side(form, end, monkeypatch):
+    from cvxpy.reductions.solvers.solving_chain import SolvingChain
+
+    def invert(*arguments, honest=SolvingChain.invert):
+        (solution := honest(*arguments)).dual_vars = None
+        return solution
+
+    monkeypatch.setattr(SolvingChain, "invert", invert)
+    program = sv.error_exponent(sv.pmf([0.4, 0.3, 0.2, 0.1]), sv.pmf([0.1, 0.5, 0.1, 0.3]), linear(), 0.02)
+    with pytest.warns(sv.InaccurateWarning):
+        assert getattr(program.solve("CLARABEL", form), end) == pytest.approx(program.solve().value, rel=1e-5)
+
+
 def test_the_default_escalates_and_records_what_it_tried(monkeypatch):
     monkeypatch.setattr("ssvm_cvx.programs.attempts.NEWTON_STEPS", 1)
     solution = EVERY["divergence"].build().solve()

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
+from ..errors import InputError, SolveError
 from ..numerics.floats import Array
 from .conic import Cone, ConicTerm
 from .expressions import constant
@@ -24,6 +24,7 @@ from .terms import Affine, Ball, Measured, Nonnegative, Norm, Penalty, Square, T
 
 # CVXPY numbers its variables, and tracks DPP, in global state.
 BUILDING = threading.RLock()
+SEARCHES = ("CLARABEL", {"tol_feas": 1e-11}), ("CLARABEL", {}), ("SCS", {"eps": 1e-9})
 Cvx = Any  # one of CVXPY's expressions or constraints
 
 
@@ -206,14 +207,15 @@ def well_inside(form: Form) -> Points | None:
     with BUILDING, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         problem = form.problem()
-        for options in ({"tol_feas": 1e-11, "tol_infeas_abs": 1e-11}, {}):
-            try:
-                problem.solve("CLARABEL", warm_start=False, **options)
+        for solver, options in SEARCHES:
+            with suppress(cp.SolverError):
+                problem.solve(solver, warm_start=False, **options)
+            if problem.status in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE, cp.INFEASIBLE):
                 break
-            except cp.SolverError:
-                continue
-        if problem.status not in cp.settings.SOLUTION_PRESENT:
+        if problem.status in (cp.INFEASIBLE, cp.INFEASIBLE_INACCURATE):
             return None
+        if problem.status not in cp.settings.SOLUTION_PRESENT:
+            raise SolveError("no solver could tell whether these constraints can be met: rescale or loosen them.")
         values = {variable.name: (variable.built.value, variable.size or 1) for variable in form.variables}
         return {name: np.zeros(size) if value is None else np.ravel(value) for name, (value, size) in values.items()}
 

@@ -6,7 +6,8 @@ Its multipliers λ give the functions ℓ = 1 + Eλ, whose mean is at most 1 und
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -103,9 +104,16 @@ class Moments(Region):
     members: Members
     given: Class
 
+    @cached_property
+    def _units(self) -> Array:
+        """The typical size of each column of E, which is divided out so that a solver's tolerance means something."""
+        sizes = abs(self.members.excess).mean(axis=0)
+        return np.where(sizes > 0, sizes, 1.0)
+
     @property
     def _rows(self) -> ClassRows:
-        return ClassRows.stated(self.members.limits, self.members, self.tag)
+        rows = ClassRows.stated(self.members.limits, self.members, self.tag)
+        return replace(rows, excess=lambda: self.members.excess / self._units)
 
     def holds(self, p: Expression) -> list[Constraint]:
         return [self._rows.balance(p, f"lambda{self.tag}")]
@@ -120,8 +128,8 @@ class Moments(Region):
     def reach(self) -> Array:
         return self.labels[self.members.on(self.members.face).inside]
 
-    def hints(self, points: Points) -> dict[str, Any]:
-        limits, multipliers = self.members.limits, points.get(f"lambda{self.tag}", 0.0)
+    def hints(self, points: Points, p: Array) -> dict[str, Any]:
+        limits, multipliers = self.members.limits, points.get(f"lambda{self.tag}", 0.0) / self._units
         found = {"r": np.where(limits.one_sided, np.maximum(multipliers, 0.0), multipliers), "face": self.members.face}
         return {
             name + self.tag: exactly_stated(limits.features, limits.affine(values)[0])

@@ -59,8 +59,8 @@ class Region(ABC):
         """The variables of `holds`, this share of the way to those of a member inside."""
         return {}
 
-    def hints(self, points: Points) -> dict[str, Any]:
-        """Points for the exact checker, beyond the variables themselves."""
+    def hints(self, points: Points, p: Array) -> dict[str, Any]:
+        """Points for the exact checker, beyond the variables themselves. p is the claimed member."""
         return {}
 
     def listing(self, listed: Array | None) -> Region:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ..errors import InputError
-from ..forms.atoms import dot, entries, mean
+from ..forms.atoms import dot, entries, maximum, mean, norm
 from ..forms.expressions import Constraint, Expression, constant
 from ..forms.form import Points as Values
 from ..model.checks import floats, is_pandas
@@ -18,12 +18,14 @@ from ..model.maps import columns
 from ..model.pickling import HoldsFunctions
 from ..model.points import Points, show, take
 from ..numerics.floats import Array
+from ..proof.claim import Part
 from .ball import Ball, Round
 from .law_set import Space
 
 MAX_PLAN = 4_000_000  # the law's points times the members'
 SMALL_PLAN = 5_000  # up to this size a solver is given every route at once
 NEIGHBOURS = 4
+WORTH_LISTING = 1e-11  # of the range of the gains
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,8 +113,69 @@ class Wasserstein(Round):
         gains = points[f"u{self.tag}"] - points[f"price{self.tag}"] * self.cost
         have = np.full(self.cost.size, -np.inf)
         have[self.routes] = gains.ravel()[self.routes]
-        best, enough = self._best(gains), have.reshape(gains.shape).max(axis=1) + 1e-11 * np.ptp(gains.max(axis=1))
-        return best[gains.ravel()[best] > enough[best // len(self.q)]]
+        excess = gains - have.reshape(gains.shape).max(axis=1, keepdims=True)
+        best = np.append(self._best(gains), excess.argmax(axis=0) * len(self.q) + np.arange(len(self.q)))
+        return best[excess.ravel()[best] > WORTH_LISTING * np.ptp(gains.max(axis=1))]
+
+
+@dataclass(frozen=True, eq=False)
+class OnALine(Wasserstein):
+    """Between numbers, W₁ is the area between the distribution functions, so only flows between neighbours are needed."""
+
+    z: Array = field(kw_only=True)
+
+    @cached_property
+    def _order(self) -> Array:
+        return np.argsort(self.z)
+
+    def _rises(self) -> tuple[Expression, Expression]:
+        """From each point to the next: the difference of a vector, and the distance."""
+        from scipy.sparse import eye_array
+
+        ranked = eye_array(len(self.z), format="csr")[self._order]
+        return constant(r"\nabla", ranked[1:] - ranked[:-1]), self.symbol("c", np.diff(self.z[self._order]))
+
+    def holds(self, p: Expression) -> list[Constraint]:
+        flow, (rises, gaps) = self.variable("flow", r"\gamma", len(self.z) - 1), self._rises()
+        return [
+            (p == self.symbol("q", self.q) + rises.T @ flow).named(f"arrivals{self.tag}"),
+            (norm(gaps * flow, 1) <= self.symbol(r"\delta", self.radius)).named(
+                f"transport{self.tag}", f"price{self.tag}"
+            ),
+        ]
+
+    def support(self, u: Expression) -> Expression:
+        """λδ + q(b), for the least b above u whose slope is at most λ."""
+        price, best = self.variable("price", r"\lambda", nonneg=True), self.variable("best", "b", len(self.z))
+        rises, gaps = self._rises()
+        slope = (maximum(rises @ best, -(rises @ best)) <= price * gaps).named(f"slope{self.tag}")
+        return price * self.symbol(r"\delta", self.radius) + mean(
+            self.symbol("q", self.q), best.given((u <= best).named(f"above{self.tag}"), slope)
+        )
+
+    def inside(self) -> tuple[Array, Values]:
+        return self.q, {}
+
+    def nearest(self, p: Array, points: Values) -> Array:
+        return p
+
+    def mixed(self, points: Values, inside: Values, share: float) -> Values:
+        return {}
+
+    def failing(self, points: Values) -> Array:
+        return np.zeros(0, int)
+
+    def hints(self, points: Values, p: Array) -> dict[str, Any]:
+        """The plan that keeps the mass in order."""
+        sent, arrived = (np.cumsum(law[self._order]) for law in (self.q, p))
+        cuts = np.union1d(sent, arrived)
+        cuts = cuts[(cuts > 0) & (cuts <= min(sent[-1], arrived[-1]))]
+        sources, targets = (self._order[np.searchsorted(levels, cuts)] for levels in (sent, arrived))
+        routes = (np.cumsum(self.q > 0) - 1)[sources] * len(self.z) + targets
+        return {f"plan{self.tag}": np.diff(cuts, prepend=0.0), f"routes{self.tag}": routes}
+
+    def for_checker(self) -> Part:
+        return replace(super().for_checker(), kind="Wasserstein")
 
 
 class wasserstein(Ball, HoldsFunctions):
@@ -163,6 +226,9 @@ class wasserstein(Ball, HoldsFunctions):
         if cost[stays].max() > 1e-7 * cost.max():  # as much as a distance from dot products can round to
             raise InputError("cost charges for leaving a point where it is: its diagonal must be 0.")
         cost[stays] = 0.0
+        if self.cost is None and (space.layout.width or 1) == 1 and len(q) > 1:
+            z = columns(take(space.alphabet.symbols, labels), "the support")[:, 0]
+            return OnALine(labels, q, self.radius, self.law.n, cost, z=z)
         return Wasserstein(labels, q, self.radius, self.law.n, cost)
 
 

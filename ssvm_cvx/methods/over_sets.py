@@ -139,6 +139,9 @@ class OverSets(Composed, TwoSides):
         name = self.kind.roles[k].name
         return evidence.dual.get(name, self.placed[k].inside[name]) if k in self.placed else self.sides[k].cloud.weights
 
+    def _on_region(self, k: int, region: Region, p: Array) -> Array:
+        return np.bincount(places(self.placed[k].labels, region.labels), p, len(region.labels))
+
     @cached_property
     def _unshared(self) -> list[Array]:
         """With indicators and no penalty, the rows of each side whose symbol the other lacks."""
@@ -167,10 +170,10 @@ class OverSets(Composed, TwoSides):
             name, (inside, banned) = self.kind.roles[k].name, self._inside(k)
             p = as_pmf(np.where(banned, 0.0, np.fmax(dual[name], DUST)))
             for region in (region for side, region in self._each_region(evidence) if side == k):
-                at, whole = places(placed.labels, region.labels), np.zeros(len(region.labels))
-                whole[at] = p
                 dual |= region.mixed(dual, inside, share)
-                p = region.nearest(whole, dict(evidence.dual))[at]
+                p = region.nearest(self._on_region(k, region, p), dict(evidence.dual))[
+                    places(placed.labels, region.labels)
+                ]
             dual[name] = np.where(banned, 0.0, (1 - share) * as_pmf(p) + share * as_pmf(inside[name].copy()))
         safer = evidence._replace(primal={**evidence.primal, "r": r}, dual=dual)
         if "sigma" in dual:
@@ -222,8 +225,8 @@ class OverSets(Composed, TwoSides):
         points |= {**evidence.primal, **evidence.dual}
         points |= {name: exactly_stated(self.features, points[name]) for name in ("r", "ray") if name in points}
         points |= {f"nu{k}": points[name] for k, name in enumerate(self.kind.tilted) if name in points}
-        for _, region in self._each_region(evidence):
-            points |= region.hints(points)
+        for k, region in self._each_region(evidence):
+            points |= region.hints(points, self._on_region(k, region, self._member(k, evidence)))
         return points
 
     def assuming(
@@ -233,8 +236,7 @@ class OverSets(Composed, TwoSides):
         for k, placed in self.placed.items():
             parts = list(given[k].parts)
             for index, region in enumerate(placed.regions):
-                p = np.bincount(places(placed.labels, region.labels), self._member(k, evidence), len(region.labels))
-                if found := region.assumed(p, points):
+                if found := region.assumed(self._on_region(k, region, self._member(k, evidence)), points):
                     parts[index] = found[0]
                     points |= found[1]
                     doubts.append(found[2])

@@ -121,7 +121,8 @@ def solve_cones(data: dict[str, Any], accuracy: float, max_steps: int) -> dict[s
     """It reads the data that CVXPY prepares for SCS, and answers as SCS does."""
     cones, c, system = Cones(data), data["c"], Saddle()
     square = sparse.csr_array(data["P"]) if "P" in data else sparse.csr_array((len(c), len(c)))
-    point, best, least, nearest, stale = cones.start(), dict[str, Any](), np.inf, np.inf, 0
+    point, best, least = cones.start(), dict[str, Any](), np.inf
+    marks, progressed = (np.inf, np.inf), 0  # the error and the infeasibility at the last step that made progress
     for steps in count():
         x, duals, slacks, prices, _ = point
         here, unmet = cones.near(point), cones.target - cones.equations @ x
@@ -129,12 +130,12 @@ def solve_cones(data: dict[str, Any], accuracy: float, max_steps: int) -> dict[s
         gap, value, outside = slacks @ prices, c @ x + x @ (square @ x) / 2, abs(here.residual).max(initial=0.0)
         astray = abs(unmet) @ (1 + abs(duals)) + abs(here.residual) @ prices + abs(pull) @ abs(x)
         error = gap + astray + max(abs(pull).max(), outside) / 100
-        is_progress = error < 0.8 * least or 1e-9 < outside < 0.5 * nearest
-        stale, nearest = (0, min(outside, nearest)) if is_progress else (stale + 1, nearest)
+        if error < 0.8 * marks[0] or 1e-9 < outside < 0.5 * marks[1]:
+            marks, progressed = (min(error, marks[0]), min(outside, marks[1])), steps
         if error < least or not best:
             best, least = {"x": x, "y": np.append(duals, cones.multipliers(here, prices)), "value": value}, error
-        patience = 4 if least < 1e-9 * (1 + abs(value)) else 20
-        if not accuracy * abs(value) + FLOOR < error < 1e30 or stale > patience or steps >= min(max_steps, MAX_STEPS):
+        is_stuck = steps - progressed > (4 if least < 1e-9 * (1 + abs(value)) else 20)
+        if not accuracy * abs(value) + FLOOR < error < 1e30 or is_stuck or steps >= min(max_steps, MAX_STEPS):
             break
         tick()
         rows = sparse.vstack([cones.equations, here.walls, here.bends @ cones.rows], format="csr")
