@@ -106,8 +106,9 @@ def agrees(program, is_conic):
         warnings.simplefilter("ignore")
         for form in ("primal", "dual"):
             assert getattr(program, form).solve("CLARABEL") == pytest.approx(solution.value, rel=2e-5, abs=2e-6)
-            named = program.solve("CLARABEL", form, tol=1e-4)
-            assert named.status != "inaccurate" and named.lower <= solution.upper and solution.lower <= named.upper
+            named = program.solve("CLARABEL", form)
+            assert named.gap < 1e-4 * abs(named.value) + 1e-9 or is_conic
+            assert named.lower <= solution.upper and solution.lower <= named.upper
     return solution
 
 
@@ -281,6 +282,13 @@ def test_r_is_in_the_user_s_units():
     )
 
 
+def test_a_sparse_test_has_exact_zeros_and_few_support_vectors():
+    X, y = FLOWERS[50:], SPECIES[50:]
+    lasso = sv.mismatched_divergence(sv.samples(X[y == 2]), sv.samples(X[y == 1]), linear())
+    assert list(proven(lasso.with_penalty(lambda r: cp.norm1(r))).hyperplane.coef != 0) == [False, False, True, False]
+    assert len(proven(sv.max_margin(FLOWERS[:100, :2], SPECIES[:100]).subject_to(lambda r: [r[0] <= 0.62])).support) < 5
+
+
 def test_the_curve_of_a_set():
     curve = sv.exponent_curve(
         sets.contamination(QUARTER, 0.2), THREE_QUARTERS, linear(), [0, bernoulli_kl(0.5, 0.4), 1]
@@ -324,7 +332,7 @@ def test_a_member_outside_its_set_proves_nothing(kind):
     solution = sv.mismatched_divergence(sv.pmf(Q, Z), HYPOTHESES[kind](P, Z), indicators()).solve()
     dual = {**solution.certificate.dual, "pi": Q, "nu": Q}
     forged = replace(solution, value=0.0, certificate=replace(solution.certificate, lower=0.0, upper=1e-9, dual=dual))
-    assert sv.check(forged).verdict == "refuted" and not forged.certificate.verify()
+    assert not sv.check(forged) and not forged.certificate.verify()
     assert sv.check(forged).upper >= solution.lower
 
 

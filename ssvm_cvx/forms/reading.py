@@ -24,7 +24,7 @@ from .terms import Affine, Ball, Measured, Nonnegative, Norm, Penalty, Square, T
 
 # CVXPY numbers its variables, and tracks DPP, in global state.
 BUILDING = threading.RLock()
-SEARCHES = ("CLARABEL", {"tol_feas": 1e-11}), ("CLARABEL", {}), ("SCS", {"eps": 1e-9})
+SEARCHES = ("CLARABEL", {"tol_feas": 1e-11}), ("CLARABEL", {"tol_feas": 1e-8}), ("SCS", {"eps": 1e-9})
 Cvx = Any  # one of CVXPY's expressions or constraints
 
 

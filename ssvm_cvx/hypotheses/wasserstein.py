@@ -120,7 +120,7 @@ class Wasserstein(Round):
 
 @dataclass(frozen=True, eq=False)
 class OnALine(Wasserstein):
-    """Between numbers, W₁ is the area between the distribution functions, so only flows between neighbours are needed."""
+    """Between numbers, W₁ is the area between the distribution functions, so flows between neighbours will do."""
 
     z: Array = field(kw_only=True)
 

@@ -32,6 +32,8 @@ GENTLER_PULLS = (1e-3, 1e-5)
 ASSUMED = "assumed"  # marks a primal point whose bracket takes the user's own constraints on trust
 NEARBY = 1e-9  # of the largest coefficient: how far the checker may move a point whose penalty is taken on trust
 DECISIVE = 1e-9  # the largest residual at which a value is taken to be infinite, or classes inseparable
+DUST = 1e-7  # of the largest: a coefficient or a weight this small stands for zero
+LEAST_MASS = 1e-30  # the least mass of a member where it may have some, so that a tilt may have some too
 MAX_CELLS = 10_000_000
 
 
@@ -54,8 +56,11 @@ class Composed(Method):
         """The r that the restriction is about."""
 
     @abstractmethod
-    def pulled(self, evidence: Evidence, r: Array, share: float) -> Evidence:
-        """With these coefficients, and with the other points this share of the way to safety."""
+    def with_coefficients(self, evidence: Evidence, r: Array) -> Evidence: ...
+
+    @abstractmethod
+    def pulled(self, evidence: Evidence, share: float) -> Evidence:
+        """With the other points this share of the way to safety."""
 
     def failing(self, evidence: Evidence) -> Array:
         """What an exchange should list next."""
@@ -107,12 +112,12 @@ class Composed(Method):
         shrunk = {
             t.multiplier: (1 - share) * evidence.dual[t.multiplier] for t in self.restriction if isinstance(t, Norm)
         }
-        return self.pulled(evidence._replace(dual={**evidence.dual, **shrunk}), r, share)
+        return self.pulled(self.with_coefficients(evidence._replace(dual={**evidence.dual, **shrunk}), r), share)
 
     def judge(self, evidence: Evidence, is_ours: bool, tol: float) -> tuple[Evidence, Bounds]:
         """Prove the points, or a degeneracy. Failing both, take the user's own constraints on trust."""
         if self.settles((best := self._ladder(evidence, tol))[1], tol):
-            return best
+            return self._sparser(*best, tol)
         proof = self.degeneracy()
         if proof and self.settles(bounds := self.check(proof), tol):
             return proof, bounds
@@ -120,6 +125,14 @@ class Composed(Method):
         if not self.settles(trusted[1], tol) and proof and self.settles(bounds := self.check(_assumed(proof)), tol):
             return _assumed(proof), bounds
         return trusted if self.settles(trusted[1], tol) else best
+
+    def _sparser(self, evidence: Evidence, bounds: Bounds, tol: float) -> tuple[Evidence, Bounds]:
+        """A coefficient that a restriction holds at zero is only near it. Make it zero, if the bracket allows."""
+        r = self.coefficients(evidence) if self.restriction and evidence.primal else np.zeros(1)
+        if not r[is_dust := abs(r) < DUST * abs(r).max()].any():
+            return evidence, bounds
+        sparse = self.with_coefficients(evidence, np.where(is_dust, 0.0, r))
+        return (sparse, found) if self.settles(found := self.check(sparse), tol) else (evidence, bounds)
 
     def _ladder(self, evidence: Evidence, tol: float) -> tuple[Evidence, Bounds]:
         """Pull harder while that helps, or while an end of the bracket is infinite. If it only harms, pull less."""
@@ -209,12 +222,16 @@ class Composed(Method):
         return Bounds(lower, max(dual.upper, lower), lower), self.restriction.doubt(r, values)
 
 
+def with_primal(evidence: Evidence, **values: Any) -> Evidence:
+    return evidence._replace(primal={**evidence.primal, **values})
+
+
 def _as_given(evidence: Evidence) -> Evidence:
     return evidence._replace(primal={name: value for name, value in evidence.primal.items() if name != ASSUMED})
 
 
 def _assumed(evidence: Evidence) -> Evidence:
-    return evidence._replace(primal={**evidence.primal, ASSUMED: 1.0})
+    return with_primal(evidence, **{ASSUMED: 1.0})
 
 
 class Restricted(Composed):

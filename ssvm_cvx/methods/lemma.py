@@ -136,12 +136,12 @@ class Lemma(OverSets):
         point |= {"lambda": price, "log_lambda": float(np.log(price))}
         return super().read({**primal, "r": primal["phi"]}, point, listed)
 
-    def pulled(self, evidence: Evidence, r: Array, share: float) -> Evidence:
+    def pulled(self, evidence: Evidence, share: float) -> Evidence:
         is_ours = "phi" not in evidence.primal
-        r = np.clip(r, 0.0, 1.0)
+        r = np.clip(self.coefficients(evidence), 0.0, 1.0)
         if not (is_ours or self.restriction):
             r = np.where(r < SURE, 0.0, np.where(r > 1 - SURE, 1.0, r))
-        return super().pulled(evidence, r, share)
+        return super().pulled(self.with_coefficients(evidence, r), share)
 
     def degeneracy(self) -> Evidence | None:
         return None

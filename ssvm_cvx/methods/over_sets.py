@@ -28,13 +28,12 @@ from ..numerics.rounding import soft_max
 from ..proof import claim
 from ..results.certificate import Bounds, Evidence
 from ..results.hyperplane import Hyperplane
-from .composed import ASSUMED, MAX_CELLS, Composed, towards
+from .composed import ASSUMED, LEAST_MASS, MAX_CELLS, Composed, towards, with_primal
 from .tilts import TiltStatement, fixed_side, weights_of
 from .two_laws import Fit, TwoSides
 from .variation import signed_parts
 
 TRACE = 1e-6  # the share of a typical member that is spread evenly, so that every point has a feature row
-DUST = 1e-30  # the least mass of a member where it may have some, so that a tilt may have some too
 
 
 class OverSets(Composed, TwoSides):
@@ -135,6 +134,9 @@ class OverSets(Composed, TwoSides):
     def coefficients(self, evidence: Evidence) -> Array:
         return evidence.primal["r"]
 
+    def with_coefficients(self, evidence: Evidence, r: Array) -> Evidence:
+        return with_primal(evidence, r=r)
+
     def _member(self, k: int, evidence: Evidence) -> Array:
         name = self.kind.roles[k].name
         return evidence.dual.get(name, self.placed[k].inside[name]) if k in self.placed else self.sides[k].cloud.weights
@@ -164,21 +166,21 @@ class OverSets(Composed, TwoSides):
     def _avoiding(self) -> dict[Any, Points | None]:
         return {}
 
-    def pulled(self, evidence: Evidence, r: Array, share: float) -> Evidence:
+    def pulled(self, evidence: Evidence, share: float) -> Evidence:
         dual = dict(evidence.dual)
         for k, placed in self.placed.items():
             name, (inside, banned) = self.kind.roles[k].name, self._inside(k)
-            p = as_pmf(np.where(banned, 0.0, np.fmax(dual[name], DUST)))
+            p = as_pmf(np.where(banned, 0.0, np.fmax(dual[name], LEAST_MASS)))
             for region in (region for side, region in self._each_region(evidence) if side == k):
                 dual |= region.mixed(dual, inside, share)
                 p = region.nearest(self._on_region(k, region, p), dict(evidence.dual))[
                     places(placed.labels, region.labels)
                 ]
             dual[name] = np.where(banned, 0.0, (1 - share) * as_pmf(p) + share * as_pmf(inside[name].copy()))
-        safer = evidence._replace(primal={**evidence.primal, "r": r}, dual=dual)
+        safer, r = evidence._replace(dual=dual), evidence.primal["r"]
         if "sigma" in dual:
             span = np.ptp(np.concatenate([side.cloud.rows @ r for side in self.sides]))
-            return safer._replace(primal={**safer.primal, "r": r / max(span * (1 + share / 2), 1.0)})
+            return with_primal(safer, r=r / max(span * (1 + share / 2), 1.0))
         for k, law in enumerate(self.kind.tilted):
             if law and law in dual:
                 dual[law] = as_pmf(dual[law] * ~self._unshared[k])

@@ -13,9 +13,9 @@ from ..hypotheses.base import Labelled
 from ..hypotheses.moments import Classes
 from ..model.members import Members
 from ..numerics.floats import Array, as_pmf, norm
-from ..results.certificate import Evidence
+from ..results.certificate import Bounds, Evidence
 from ..solvers.minimax import LIMIT_RHO
-from .composed import Restricted, towards
+from .composed import DUST, LEAST_MASS, Restricted, towards, with_primal
 from .log_class import class_points
 from .max_margin import Hulls
 from .robust_divergence import Likelihood
@@ -23,11 +23,11 @@ from .robust_exponent import Minimax
 from .soft_margin import Hinges
 
 DIP = 1e-11  # how far below zero an ℓ may go between the listed points
-IDLE = 1e-7  # of the largest: a multiplier or a weight this small is taken to be zero
 
 
 class RestrictedMargin(Restricted):
     plain: Any
+    normal: str  # its name in the primal
 
     def for_solver(self, listed: Array) -> Labelled:
         return replace(
@@ -37,17 +37,28 @@ class RestrictedMargin(Restricted):
     def read(self, primal: Points, dual: Points, listed: Array) -> Evidence:
         return Evidence(primal, dual)
 
+    def coefficients(self, evidence: Evidence) -> Array:
+        return evidence.primal[self.normal]
+
+    def with_coefficients(self, evidence: Evidence, r: Array) -> Evidence:
+        return with_primal(evidence, **{self.normal: r})
+
+    def found(self, evidence: Evidence, bounds: Bounds) -> Any:
+        """An interior-point method leaves some weight on every row, which would make each a support vector."""
+        laws = {
+            name: law * (law > DUST * law.max()) for name, law in evidence.dual.items() if name in ("a", "b", "alpha")
+        }
+        return super().found(evidence._replace(dual=laws), bounds)
+
 
 class RestrictedHulls(RestrictedMargin):
     plain: Hulls
+    normal = "beta"
 
-    def coefficients(self, evidence: Evidence) -> Array:
-        return evidence.primal["beta"]
-
-    def pulled(self, evidence: Evidence, r: Array, share: float) -> Evidence:
-        laws = {name: as_pmf(evidence.dual[name].copy()) for name in "ab"}
-        beta = r / max(norm(r) * (1 + share / 2), 1.0)
-        return Evidence({**evidence.primal, "beta": beta}, {**evidence.dual, **laws})
+    def pulled(self, evidence: Evidence, share: float) -> Evidence:
+        beta, laws = evidence.primal["beta"], {name: as_pmf(evidence.dual[name].copy()) for name in "ab"}
+        safer = evidence._replace(dual={**evidence.dual, **laws})
+        return with_primal(safer, beta=beta / max(norm(beta) * (1 + share / 2), 1.0))
 
     def degeneracy(self) -> Evidence | None:
         """Two means that differ only in a way that costs nothing."""
@@ -61,15 +72,13 @@ class RestrictedHulls(RestrictedMargin):
 
 class RestrictedHinges(RestrictedMargin):
     plain: Hinges
-    is_minimum = True
+    is_minimum, normal = True, "w"
 
-    def coefficients(self, evidence: Evidence) -> Array:
-        return evidence.primal["w"]
-
-    def pulled(self, evidence: Evidence, r: Array, share: float) -> Evidence:
-        b = self.plain.best_intercept([cloud.scores(r) for cloud in self.plain.pair.clouds])
-        alpha = np.maximum(evidence.dual["alpha"], 0.0)
-        return Evidence({**evidence.primal, "w": r, "b": b}, {**evidence.dual, "alpha": alpha})
+    def pulled(self, evidence: Evidence, share: float) -> Evidence:
+        b = self.plain.best_intercept([cloud.scores(evidence.primal["w"]) for cloud in self.plain.pair.clouds])
+        return with_primal(
+            evidence._replace(dual={**evidence.dual, "alpha": np.maximum(evidence.dual["alpha"], 0.0)}), b=b
+        )
 
     def degeneracy(self) -> Evidence | None:
         """With no slack allowed: if the constraints force some hinge loss, its dual point proves it."""
@@ -98,10 +107,12 @@ class RestrictedLikelihood(Restricted):
     def coefficients(self, evidence: Evidence) -> Array:
         return self.plain.members.limits.affine(evidence.primal["lambda"])[0]
 
-    def pulled(self, evidence: Evidence, r: Array, share: float) -> Evidence:
-        pi = np.maximum(evidence.dual["pi"], 1e-30 * self.plain.mu(self._members(evidence)))
-        point = {**evidence.primal, "lambda": self.plain.members.limits.multipliers(r)}
-        return Evidence(point, {**evidence.dual, "pi": pi})
+    def with_coefficients(self, evidence: Evidence, r: Array) -> Evidence:
+        return with_primal(evidence, **{"lambda": self.plain.members.limits.multipliers(r)})
+
+    def pulled(self, evidence: Evidence, share: float) -> Evidence:
+        pi = np.maximum(evidence.dual["pi"], LEAST_MASS * self.plain.mu(self._members(evidence)))
+        return evidence._replace(dual={**evidence.dual, "pi": pi})
 
     def points(self, evidence: Evidence) -> dict[str, Any]:
         return super().points(evidence) | {"nu0": evidence.dual.get("pi")}  # whose mass need not be 1
@@ -111,10 +122,10 @@ class RestrictedLikelihood(Restricted):
         if not (proof := whole.degeneracy()) or "r" not in self.restriction.inside:
             return None
         face = class_points(0, whole.moment_class, whole.members, proof.face, None, None)["face0"]
-        point = {"lambda": self.plain.members.limits.multipliers(self.restriction.inside["r"] * IDLE)}
+        point = {"lambda": self.plain.members.limits.multipliers(self.restriction.inside["r"] * DUST)}
         return Evidence(point, {}, self.plain.members.limits.multipliers(np.array(face, float)), {"face0": face})
 
-    def found(self, evidence: Evidence, bounds: Any) -> Any:
+    def found(self, evidence: Evidence, bounds: Bounds) -> Any:
         laws = {"pi": as_pmf(evidence.dual["pi"].copy())} if "pi" in evidence.dual else {}
         return super().found(evidence._replace(dual={**evidence.dual, **laws}), bounds)
 
@@ -143,14 +154,20 @@ class RestrictedMinimax(Restricted):
         k, limits = self._held
         return limits.affine(evidence.primal[f"lambda{k}"])[0] * (1.0 if k else evidence.primal["rho"])
 
-    def pulled(self, evidence: Evidence, r: Array, share: float) -> Evidence:
-        (k, limits), rivals = self._held, self.plain.rivals.extended(evidence.dual.get("atoms"))
-        point = {**evidence.primal, f"lambda{k}": limits.multipliers(r / (1.0 if k else evidence.primal["rho"]))}
-        dual = {**evidence.dual, **{f"pi{j}": np.maximum(evidence.dual[f"pi{j}"], 1e-30) for j, _ in rivals.classes}}
+    def with_coefficients(self, evidence: Evidence, r: Array) -> Evidence:
+        k, limits = self._held
+        return with_primal(evidence, **{f"lambda{k}": limits.multipliers(r / (1.0 if k else evidence.primal["rho"]))})
+
+    def pulled(self, evidence: Evidence, share: float) -> Evidence:
+        rivals = self.plain.rivals.extended(evidence.dual.get("atoms"))
+        dual = {
+            **evidence.dual,
+            **{f"pi{j}": np.maximum(evidence.dual[f"pi{j}"], LEAST_MASS) for j, _ in rivals.classes},
+        }
         if self.eta:
             null, elsewhere = rivals.on_shared(dual)[0]
             dual["mu"] = towards(as_pmf(dual["mu"].copy()), null, self.eta - (null.sum() + elsewhere - 1), share)
-        return Evidence(point, dual)
+        return evidence._replace(dual=dual)
 
     def points(self, evidence: Evidence) -> dict[str, Any]:
         return super().points(evidence) | {f"nu{k}": evidence.dual.get(f"pi{k}") for k in (0, 1)}
@@ -158,6 +175,6 @@ class RestrictedMinimax(Restricted):
     def degeneracy(self) -> Evidence | None:
         return self.plain.sure_alarm
 
-    def found(self, evidence: Evidence, bounds: Any) -> Any:
+    def found(self, evidence: Evidence, bounds: Bounds) -> Any:
         laws = {name: as_pmf(law.copy()) for name, law in evidence.dual.items() if name in ("pi0", "pi1")}
         return super().found(evidence._replace(dual={**evidence.dual, **laws}), bounds)

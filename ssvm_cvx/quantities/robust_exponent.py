@@ -5,7 +5,10 @@ The primal is concave in ρℓ₀. For a single law, ℓ is any function with me
 
 from __future__ import annotations
 
+import math
 from typing import Any, Self
+
+import numpy as np
 
 from ..forms.atoms import entries, log, log_perspective, relative_entropy, spread, total
 from ..forms.expressions import Expression, operand, variable
@@ -21,15 +24,18 @@ from ..methods.two_laws import Fit
 from ..model.checks import scalar
 from ..model.distributions import Distribution
 from ..model.features import indicators
+from ..model.points import Alphabet
 from ..programs.population import RobustExponentObjective
 from ..programs.program import Program
 from ..programs.quantity import UNRESTRICTED, Quantity
-from ..results.hyperplane import Hyperplane
+from ..results.hyperplane import Hyperplane, LogHyperplane
 from ..results.solution import Condition, ExponentSolution
 from .exponent import Exponent, error_exponent
 from .linear_class import Given, under
 
 LEAST_FAVOURABLE = (r"\pi^0", "least-favourable π⁰"), (r"\pi^1", "least-favourable π¹")
+WIDE = 50  # symbols
+MAX_EXPONENT = 700.0
 # For each side: the names and the TeX of its function, and of that function's multipliers.
 NAMES = ("rho_ell0", r"\tilde\ell_0", "rho_lambda0", r"\tilde\lambda_0"), ("ell1", r"\ell_1", "lambda1", r"\lambda_1")
 
@@ -45,7 +51,14 @@ def robust_exponent(class0: Given, class1: Given, eta: float) -> Program:
         return error_exponent(class0, class1, indicators(), eta)
     if any(isinstance(side, LawSet) and not isinstance(side, MomentClass) for side in given):
         return Program(ExponentBetweenSets(class0, class1, indicators(), eta))
+    if all(isinstance(side, Distribution) or _is_wide_band(side) for side in given):
+        return Program(ExponentBetweenBands(class0, class1, indicators(), eta))
     return Program(RobustExponent(class0, class1, eta))
+
+
+def _is_wide_band(side: Any) -> bool:
+    is_stated = isinstance(side, MomentClass) and side.members is not None and side.law is None
+    return is_stated and isinstance(side.features, indicators) and len(side.support) > WIDE
 
 
 class ExponentBetweenSets(Exponent):
@@ -55,6 +68,22 @@ class ExponentBetweenSets(Exponent):
 
     def interpret(self, found: Fit) -> dict[str, Any]:
         return super().interpret(found) | {"witnesses": found.members[: len(found.laws)]}
+
+
+class ExponentBetweenBands(ExponentBetweenSets):
+    """Classes that bound each of many symbols' masses are solved as bands, whose forms are sparse."""
+
+    def hyperplane(self, fit: Fit) -> Hyperplane:
+        """log ℓ₀ − η, as for any class."""
+        plane, eta = super().hyperplane(fit), self.eta or 0.0
+        if not 0 < fit.rhos[0] < math.inf:
+            return plane
+        ell = np.exp(np.minimum(plane.coef + plane.intercept + eta, MAX_EXPONENT))
+        null = Alphabet(self.features.layout.conform(self.laws[0].support, "class0"))
+        return LogHyperplane(self.features, ell - 1, plane.centre, 0.0, null=null, cutoff=eta)
+
+    def with_a_norm(self) -> Any:
+        return RobustExponent(self.hypotheses[0], self.hypotheses[1], self.eta or 0.0)
 
 
 class RobustExponent(Quantity):

@@ -127,7 +127,7 @@ def solve_cones(data: dict[str, Any], accuracy: float, max_steps: int) -> dict[s
         x, duals, slacks, prices, _ = point
         here, unmet = cones.near(point), cones.target - cones.equations @ x
         pull = c + square @ x + cones.equations.T @ duals + here.walls.T @ prices
-        gap, value, outside = slacks @ prices, c @ x + x @ (square @ x) / 2, abs(here.residual).max(initial=0.0)
+        gap, value, outside = float(slacks @ prices), c @ x + x @ (square @ x) / 2, abs(here.residual).max(initial=0.0)
         astray = abs(unmet) @ (1 + abs(duals)) + abs(here.residual) @ prices + abs(pull) @ abs(x)
         error = gap + astray + max(abs(pull).max(), outside) / 100
         if error < 0.8 * marks[0] or 1e-9 < outside < 0.5 * marks[1]:

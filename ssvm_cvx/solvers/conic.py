@@ -150,7 +150,9 @@ class Conic:
             if self.options:
                 raise InputError(f"solver {self.solver!r} refused the options {self.options}: {error}") from None
         except cp.SolverError as error:
-            if self.options and "option" in str(error).lower():
+            if self.options and (
+                "option" in str(error).lower() or isinstance(error.__context__, TypeError | ValueError)
+            ):
                 raise InputError(f"solver {self.solver!r} refused the options {self.options}: {error}") from None
         return None
 
