@@ -16,12 +16,15 @@ from ..model.distributions import Distribution
 from ..model.points import take
 from ..numerics.cloud import Cloud, uniform
 from ..numerics.floats import Array
+from ..numerics.tolerances import SUMMED, TINY
 from ..solvers.batches import BatchSolver
 from .statistic import ClassStatistic
 from .tallies import generator, repeats, sample_of
 
 MAX_EXACT = 10_000  # observations; the exact recursion is quadratic in them
 FIXED_SHARE, LEARNT_SHARE, BOUND_SHARE = 0.8, 0.18, 0.02
+NO_EDGE = 1e-3  # standard errors: a mean gain so small is not worth a bet
+SPANNED = 1e-7  # of its size: what is left of an axis that the earlier ones span
 
 
 def gaffke(gains: Array, seen: Array) -> float:
@@ -50,9 +53,9 @@ def _saddlepoint(gains: Array, seen: Array) -> float:
     from scipy.special import erfcx
 
     gains, seen = np.append(gains, -1.0), np.append(seen, 1)
-    if seen @ gains <= 1e-3 * math.sqrt(seen @ gains**2):
+    if seen @ gains <= NO_EDGE * math.sqrt(seen @ gains**2):
         return 1.0
-    bet = brentq(lambda s: seen @ (gains / (1 + s * gains)), 0.0, 1 - 0.1 / seen.sum(), xtol=1e-300, rtol=1e-12)
+    bet = brentq(lambda s: seen @ (gains / (1 + s * gains)), 0.0, 1 - 0.1 / seen.sum(), xtol=TINY, rtol=1e-12)
     log_wealth = max(float(seen @ np.log1p(bet * gains)), 1e-12)
     root, curvature = math.sqrt(2 * log_wealth), bet * math.sqrt(seen @ (gains / (1 + bet * gains)) ** 2)
     mills = erfcx(root / math.sqrt(2)) / 2 + (1 / curvature - 1 / root) / math.sqrt(2 * math.pi)
@@ -87,7 +90,7 @@ class Betting:
             size = np.linalg.norm(rows @ axis)
             if not is_loose:
                 axis = axis - basis @ (rows.T @ (rows @ axis)) @ basis
-            if (length := np.linalg.norm(rows @ axis)) > 1e-7 * size:
+            if (length := np.linalg.norm(rows @ axis)) > SPANNED * size:
                 axes += [axis / length] if is_loose else [axis / length, -axis / length]
                 basis = basis if is_loose else np.vstack([basis, axis / length])
         return axes
@@ -97,9 +100,9 @@ class Betting:
         members, bets = self.working.members, []
         size = abs(members.excess).max(axis=0) + abs(members.limits.centre) + members.limits.blur
         for direction in directions:
-            (least, most), rounding = self.statistic.span(direction), 1e-13 * float(size @ abs(direction))
+            (least, most), rounding = self.statistic.span(direction), SUMMED * float(size @ abs(direction))
             if most > rounding and least < -rounding:
-                bets.append(direction / (rounding - least * (1 + 1e-13)))
+                bets.append(direction / (rounding - least * (1 + SUMMED)))
         return bets
 
     def pvalue(self, sample: Distribution, value: float, effect: float = 1.0) -> float:

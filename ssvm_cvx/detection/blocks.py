@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..numerics.floats import Array
+from ..numerics.moments import strong_axes
+from ..numerics.tolerances import TINY_SINGLE
 from .pool import Pool
 from .units import Units
 
@@ -21,6 +23,9 @@ FEW_POINTS = 1_000  # up to here, each has a ball of its nearest neighbours
 # Centres, points in a ball, and the power of the number of points with which a ball grows beyond FEW_POINTS.
 BALLS = {"neighbours": (FEW_POINTS, 10, 0.5), "small balls": (320, 24, 0.75), "large balls": (120, 96, 1.0)}
 KERNEL_CENTRES, KERNEL_DIRECTIONS, KERNEL_REACH = 128, 48, 0.06  # the bandwidth takes in this share of the points
+NO_VARIANCE = 1e-6, 1e-12  # in single precision: as a share of the largest, and on its own
+REDUNDANT = 1e-3  # what is left, in single precision, of a degree that the lower ones span
+SAME_DISTANCE = 1e-5  # in single precision
 
 
 class Blocks:
@@ -94,13 +99,13 @@ class Blocks:
         step = max(CHUNK_CELLS // len(scores), 1)
         for chunk in (slice(start, start + step) for start in range(0, scores.shape[1], step)):
             present = self.pool.ranks[np.ix_(self.used, self.measured[chunk])] >= 0
-            basis = [present / np.sqrt(np.maximum(self.weights @ present, np.float32(1e-30)))]
+            basis = [present / np.sqrt(np.maximum(self.weights @ present, np.float32(TINY_SINGLE)))]
             for parts in found.values():
                 term = basis[-1] * scores[:, chunk]
                 for lower in basis:
                     term -= lower * (self.weights @ (term * lower))
                 size = np.sqrt(self.weights @ (term * term))
-                term *= (size > 1e-3) / np.maximum(size, np.float32(1e-3))
+                term *= (size > REDUNDANT) / np.maximum(size, np.float32(REDUNDANT))
                 basis = [basis[-1], term]
                 parts.append(self.members @ term)
         for name, parts in found.items():
@@ -184,7 +189,7 @@ class Blocks:
         nearest.sort(axis=1)
         self._balls(distances, apart, nearest)
         reach = np.median(nearest[:KERNEL_CENTRES, math.ceil(KERNEL_REACH * (len(self.fitted) - 1))])
-        self._kernel(distances, np.float32(max(reach, 1e-3 * lengths.mean(), 1e-30)))  # most points may coincide
+        self._kernel(distances, np.float32(max(reach, 1e-3 * lengths.mean(), TINY_SINGLE)))  # most points may coincide
 
     def _balls(self, distances: Callable[[Any, int], Array], apart: Array, nearest: Array) -> None:
         """`apart` has the fitted points' distances from the centres, and `nearest` each centre's, in order."""
@@ -193,7 +198,7 @@ class Blocks:
         for name, (count, size, power) in BALLS.items():
             rank = round(size * max(points / FEW_POINTS, 1.0) ** power * len(self.fitted) / points)
             if rank <= len(self.fitted) // 3 or not radii:
-                radii[name] = nearest[:count, min(rank, len(self.fitted) // 3)] + np.float32(1e-5)
+                radii[name] = nearest[:count, min(rank, len(self.fitted) // 3)] + np.float32(SAME_DISTANCE)
         if points <= FEW_POINTS and self.units.sizes.sum() == len(self.units) <= 1.5 * points:
             from scipy.sparse import csr_array
 
@@ -227,7 +232,6 @@ def _axes(centred: Array, most: int) -> tuple[Array, Array]:
     """The leading principal axes, and their variances."""
     rows = centred.astype(float) / math.sqrt(len(centred))
     wide = len(rows) < rows.shape[1]
-    variances, axes = np.linalg.eigh(rows @ rows.T if wide else rows.T @ rows)
-    kept = np.flatnonzero(variances > 1e-6 * variances[-1] + 1e-12)[::-1][:most]
-    axes = rows.T @ axes[:, kept] / np.sqrt(variances[kept]) if wide else axes[:, kept]
-    return axes.astype(np.float32), variances[kept].astype(np.float32)
+    variances, axes = strong_axes(rows @ rows.T if wide else rows.T @ rows, *NO_VARIANCE)
+    variances, axes = variances[::-1][:most], axes[:, ::-1][:, :most]
+    return (rows.T @ axes / np.sqrt(variances) if wide else axes).astype(np.float32), variances.astype(np.float32)

@@ -13,6 +13,7 @@ from ..model.features import indicators
 from ..model.points import take
 from ..numerics.floats import Array
 from ..numerics.progress import progress
+from ..numerics.tolerances import NO_GAP, TIE
 from .pool import Pool
 from .statistic import ChiSquare, LawStatistic, kl_divergences
 from .tallies import BLOCK_CELLS, draw, generator
@@ -25,7 +26,7 @@ ENOUGH = 50  # permutations at least as extreme as the sample: then p is known t
 
 def tied_with(value: Any) -> Any:
     """The least number that counts as equal to a statistic, given rounding."""
-    return value * (1 - 1e-9) - 1e-15
+    return value * (1 - TIE) - 1e-15
 
 
 def chi_square_tail(limit: ChiSquare, value: float) -> float:
@@ -156,7 +157,7 @@ class Permutation:
                     reached = self.values(tallies) >= bar
                 else:
                     means = statistic.means(statistic.points, tallies)
-                    reached = statistic.solver.reaches(means, bar / self._scale(self.n) - 1e-14, centred=True)
+                    reached = statistic.solver.reaches(means, bar / self._scale(self.n) - NO_GAP, centred=True)
                 if extreme + reached.sum() >= enough:
                     done += int(np.flatnonzero(reached)[enough - extreme - 1]) + 1
                     return enough / done, done

@@ -8,6 +8,7 @@ import numpy as np
 from ..model.checks import plain
 from ..model.columns import DURATIONS
 from ..numerics.floats import Array
+from ..numerics.tolerances import TINY_VARIANCE
 from .pool import Pool
 from .units import Units
 
@@ -48,7 +49,7 @@ class Change:
                 return 0.0
             means.append(sums.sum() / sizes.sum())
             variance += ((sums - means[-1] * sizes) ** 2).sum() / sizes.sum() ** 2 * len(sums) / (len(sums) - 1)
-        return float((means[1] - means[0]) / math.sqrt(variance + 1e-24))
+        return float((means[1] - means[0]) / math.sqrt(variance + TINY_VARIANCE))
 
     def _shares(self) -> tuple[float, str]:
         before, after = (tally[:-1] / tally[:-1].sum() for tally in self.tallies)

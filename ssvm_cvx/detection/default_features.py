@@ -19,6 +19,7 @@ MAX_FITTED_ROWS = 4_000
 CHUNK_ROWS = 8_192
 # The Frobenius norm of each block's covariance. It sets the block's share of the noise, whatever its width.
 COLUMNS_WEIGHT, KERNEL_WEIGHT, SPREAD_WEIGHT = 0.55, 0.75, 0.7
+SAME_POINT = 1e-9  # a squared distance between standardised rows
 
 
 class Encoder(FeatureMap):
@@ -115,7 +116,7 @@ class DefaultFeatures(FeatureMap):
         chosen = rng.choice(len(weights), min(LANDMARKS, len(weights)), replace=False, p=weights)
         self.landmarks = standard[chosen]
         distances = self._squared_distances(standard)
-        apart = distances[distances > 1e-9]
+        apart = distances[distances > SAME_POINT]
         self.gamma = 2 / float(np.median(apart)) if len(apart) else 1.0
         bumps = np.exp(-self.gamma * distances)
         self.mean_bumps = weights @ bumps

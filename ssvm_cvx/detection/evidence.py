@@ -11,6 +11,7 @@ import numpy as np
 
 from ..numerics.floats import Array
 from ..numerics.progress import progress
+from ..numerics.tolerances import TIE, TINY
 from .blocks import Blocks
 from .pool import Pool
 from .units import Units
@@ -29,6 +30,8 @@ HEADS = np.array([3, 6, 12, 24, 48])  # numbers of the kernel's leading directio
 MANY_UNITS = 150  # fewer can show little but the main changes, and the other tests get less
 ASPECTS = {"level": 0.55, "spread": 0.25, "skew": 0.05, "tails": 0.05, "bins": 0.1, "words": 1.0, "missing": 0.5}
 FIRST_LOOK, STANDS = 199, 0.25  # after this many permutations, a p-value this large is final
+FLAT_SINGLE = 1e-5  # of its size: the spread of a constant in single precision
+TIE_SINGLE = 1e-4  # relative: two statistics this close in single precision are equal
 
 
 class Findings(NamedTuple):
@@ -51,7 +54,7 @@ class Evidence:
         shares = (units.sizes / units.sizes.sum()).astype(np.float32)
         sums -= shares[:, None] * sums.sum(axis=0, dtype=float).astype(np.float32)
         spread, variance = np.sqrt(_squares(sums.T) / len(units)), self.share * (1 - self.share)
-        varies = spread > 1e-5 * size
+        varies = spread > FLAT_SINGLE * size
         sums *= varies / np.where(varies, spread * len(units) * math.sqrt(variance / (len(units) - 1)), 1)
         self.sums, self.skew = sums, np.einsum("ij,ij,ij->j", sums, sums, sums) * (variance * (1 - 2 * self.share))
 
@@ -68,10 +71,10 @@ class Evidence:
                     largest.append(self._columns(by_column).max(axis=1))
                     job.advance(len(marks))
                 tops = np.concatenate(largest)
-                evidence = np.full(len(tops), 1e-300)
+                evidence = np.full(len(tops), TINY)
                 for name, values in zip(tests, zip(*rows, strict=True), strict=True):
                     evidence += weights[name] * _surprise(np.concatenate(values))
-                if (pvalue := float(np.mean(evidence >= evidence[0] * (1 - 1e-9)))) > max(STANDS, 5 * alpha):
+                if (pvalue := float(np.mean(evidence >= evidence[0] * (1 - TIE)))) > max(STANDS, 5 * alpha):
                     break
         evidence = np.log10(np.maximum(evidence / (sum(weights[name] for name in tests) or 1), 1.0))
         strongest = np.argmax([np.zeros(len(columns)), *(part[0] for part in aspects.values())], axis=0)
@@ -153,7 +156,7 @@ def _as_one_square(sums: Array, freedom: Array) -> Array:
 
 def _share_reaching(draws: Array, values: Array) -> Array:
     """The draws are in order. Those that differ from a value only by single-precision rounding count as ties."""
-    return 1 - np.searchsorted(draws, values - 1e-4 * (1 + abs(values))) / len(draws)
+    return 1 - np.searchsorted(draws, values - TIE_SINGLE * (1 + abs(values))) / len(draws)
 
 
 def _surprise(values: Array) -> Array:

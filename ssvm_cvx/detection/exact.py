@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,12 +16,9 @@ from .changes import percent
 from .marginals import marginal, one_column
 from .order import Order, design_effect
 from .pool import Pool
-from .result import NullDistribution, Outcome, UniversalResult, Verdicts
+from .result import NullDistribution, Outcome, Tester, UniversalResult, Verdicts
 from .statistic import ClassStatistic, LawStatistic
 from .tallies import draw, generator
-
-if TYPE_CHECKING:
-    from .universal import UniversalTest
 
 FEWEST_THINNED = 10  # rows, for a dependence that may be chance to be worth testing
 
@@ -44,7 +40,7 @@ def simulation(statistic: LawStatistic | ClassStatistic, resamples: int, alpha: 
 class ExactNull:
     """Nothing can be permuted, so a dependent series is thinned, and groups count for fewer observations."""
 
-    def __init__(self, test: UniversalTest) -> None:
+    def __init__(self, test: Tester) -> None:
         self.test, self.statistic, self.seed = test, test.statistic, test._seed
 
     def can_reject(self, pool: Pool, order: Order) -> bool:

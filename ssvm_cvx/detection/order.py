@@ -12,6 +12,7 @@ from ..model.points import take
 from ..numerics import serial
 from ..numerics.cloud import uniform
 from ..numerics.floats import Array
+from ..numerics.tolerances import FLAT
 from .pool import Pool
 from .units import whole_groups
 
@@ -130,7 +131,7 @@ def design_effect(pool: Pool, alpha: float) -> float:
     values = measurements(pool, np.arange(len(pool.ranks))).astype(float)
     values -= np.average(values, axis=0, weights=pool.totals)
     variances = pool.totals @ values**2
-    if len(units) < 3 or not (varies := variances > 1e-9).any():
+    if len(units) < 3 or not (varies := variances > FLAT).any():
         return largest
     effects = ((units.members @ values[:, varies]) ** 2).sum(axis=0) / variances[varies] * len(units) / (len(units) - 1)
     return float(np.clip(effects.max() * (stdtrit(len(units) - 1, alpha / 2) / ndtri(alpha / 2)) ** 2, 1.0, largest))

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..numerics.cloud import Cloud
 from ..numerics.floats import Array, log_mgf
+from ..numerics.tolerances import DIAGONAL_SHIFT
 from ..solvers.batches import BatchSolver
 from .tallies import BLOCK_CELLS, Tallies, draw
 
@@ -79,7 +80,7 @@ def from_any_tilt(weights: Array, rows: Array, event: Event, n: int, draws: int,
         yield from from_any_law(weights, event, n, draws, rng)
         return
     variances, axes = np.linalg.eigh(plain.covariance)
-    white, rank = plain.rows @ (axes / np.sqrt(np.maximum(variances, 1e-14 * variances.max()))), plain.rank
+    white, rank = plain.rows @ (axes / np.sqrt(np.maximum(variances, DIAGONAL_SHIFT * variances.max()))), plain.rank
 
     def tilts(exponents: Array) -> tuple[Array, Array]:
         return log_mgf(exponents @ white.T, weights, np.log(weights))

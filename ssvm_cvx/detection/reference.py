@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -17,12 +17,9 @@ from .changes import Change
 from .evidence import Evidence, Findings
 from .order import Order
 from .pool import Pool
-from .result import NullDistribution, Outcome, UniversalResult, Verdicts
+from .result import NullDistribution, Outcome, Tester, UniversalResult, Verdicts
 from .statistic import ChiSquare
 from .units import Units, blocks, independent_rows, whole_groups
-
-if TYPE_CHECKING:
-    from .universal import UniversalTest
 
 
 class Comparison:
@@ -62,7 +59,7 @@ class Comparison:
 class ReferenceNull:
     """P-values, null distributions and verdicts on columns, for a null that is known through a sample."""
 
-    def __init__(self, test: UniversalTest) -> None:
+    def __init__(self, test: Tester) -> None:
         self.test = test
 
     def _comparison(self, pool: Pool, order: Order | None) -> Comparison:

@@ -5,26 +5,29 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
 from ..errors import InputError
+from ..hypotheses.moment_class import MomentClass
 from ..model.checks import is_pandas, whole_number
 from ..model.distributions import Distribution
-from ..model.points import Layout, show
+from ..model.points import Layout, Points, show
 from ..numerics.floats import Array
 from ..results.drawing import draw
 from ..results.solution import Solution
+from .betting import Betting
+from .calibration import MonteCarlo
 from .evidence import Findings
 from .order import Order
+from .pool import Pool
 from .shifts import shifts
+from .statistic import ClassStatistic, LawStatistic
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
-
-    from .universal import UniversalTest
 
 KEPT_SHIFTS, KEPT_ROWS = 100, 10  # in a pickle
 
@@ -66,6 +69,45 @@ class NullDistribution:
         return draw("plot_null_distribution", self, ax)
 
 
+class Tester(Protocol):
+    """What a result, and each kind of null, asks of the `UniversalTest` that is built from them."""
+
+    null: Distribution | MomentClass
+    statistic: LawStatistic | ClassStatistic
+    alpha: float
+    eta: float | None
+    ridge: float
+    calibration: str
+    resamples: int
+    independent: bool | None
+
+    def __init__(
+        self,
+        null: Distribution | MomentClass,
+        features: None,
+        alpha: float,
+        random_state: int,
+        *,
+        independent: bool | None,
+    ) -> None: ...
+    def test(self, sample: Distribution) -> UniversalResult: ...
+    def value(self, sample: Distribution) -> float: ...
+    def pool(self, sample: Distribution) -> Pool: ...
+    def pooled_features(self, sample: Distribution) -> object: ...
+    def statistic_for(self, sample: Distribution) -> LawStatistic | ClassStatistic: ...
+    def impossible(self, points: Points) -> Array: ...
+    def verdicts(self, result: UniversalResult) -> Verdicts: ...
+    def draws_behind(self, sample: Distribution, outcome: Outcome) -> NullDistribution: ...
+    @property
+    def lists_rows(self) -> bool: ...
+    @property
+    def betting(self) -> Betting: ...
+    @property
+    def monte_carlo(self) -> MonteCarlo | None: ...
+    @property
+    def _seed(self) -> int: ...
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class UniversalResult:
     statistic: float  # U
@@ -75,7 +117,7 @@ class UniversalResult:
     alpha: float
     forbidden: tuple[Any, ...]  # the observed symbols that the null rules out
     resamples: int  # the simulations or permutations behind the p-value
-    test: UniversalTest
+    test: Tester
     sample: Distribution
     outcome: Outcome = Outcome(1.0, "")
     # Both are set where the order of the rows decides the verdict.

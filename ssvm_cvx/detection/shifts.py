@@ -12,6 +12,7 @@ from ..model.distributions import Distribution
 from ..model.maps import FeatureMap, Indicators
 from ..model.points import Alphabet, Points, join, take
 from ..numerics.floats import Array
+from ..numerics.tolerances import SUMMED
 from .default_features import DefaultFeatures, Encoder
 from .statistic import ClassStatistic, LawStatistic
 
@@ -29,7 +30,7 @@ def shifts(statistic: LawStatistic | ClassStatistic, sample: Distribution, featu
         names, before, after, error = _class_shifts(statistic, sample)
     else:
         names, before, after, error = NO_SHIFTS if features is None else _law_shifts(statistic, sample, features)
-    moved = np.where(abs(after - before) <= 1e-13 * (abs(after) + abs(before)), 0.0, after - before)
+    moved = np.where(abs(after - before) <= SUMMED * (abs(after) + abs(before)), 0.0, after - before)
     with np.errstate(all="ignore"):
         z = np.where(moved == 0, 0.0, moved / error)
     table = pd.DataFrame({"null": before, "sample": after, "z": z}, index=pd.Index(names, name="feature"))

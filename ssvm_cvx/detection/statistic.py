@@ -22,12 +22,15 @@ from ..model.transformers import needs_fitting
 from ..numerics.cloud import Cloud
 from ..numerics.floats import ROUNDING, Array
 from ..numerics.newton import Local, minimise
+from ..numerics.tolerances import TINY
 from ..programs.program import Program
 from ..quantities.divergence import mismatched_divergence
 from ..quantities.robust_divergence import robust_divergence
 from ..solvers.batches import BatchSolver
 from .default_features import DefaultFeatures
 from .tallies import Tallies, sample_of
+
+STATIONARY = 1e-10  # of the terms' magnitudes: a gradient at which a batch is solved
 
 
 class ChiSquare(NamedTuple):
@@ -226,7 +229,7 @@ class ClassStatistic:
         weights /= weights.sum(axis=1, keepdims=True)
         # Guess that the bounds which matter are those that the sample's own means break.
         active = ~bounded | (seen @ excess > 0)
-        basis = np.diag(1 / np.maximum(frame.scale, 1e-300)) if bounded.any() else frame.project(np.eye(len(bounded)))
+        basis = np.diag(1 / np.maximum(frame.scale, TINY)) if bounded.any() else frame.project(np.eye(len(bounded)))
         with np.errstate(all="ignore"):
             loss = partial(_log_loss, (rows * active[:, None]) @ basis, weights)
             found = minimise(loss, np.zeros((len(rows), basis.shape[1])), 30)
@@ -259,6 +262,6 @@ def _log_loss(rows: Array, weights: Array, multipliers: Array) -> Local:
     pulls = slopes * weights[:, :, None]
     gradient, size = -pulls.sum(axis=1), abs(pulls).sum(axis=1)
     noise = ROUNDING * (abs(logs).sum(axis=1) + (size * abs(multipliers)).sum(axis=1))
-    done = (abs(gradient) <= 1e-10 * size).all(axis=1)
+    done = (abs(gradient) <= STATIONARY * size).all(axis=1)
     value = np.where(feasible, -logs.sum(axis=1), math.inf)
     return Local(value, gradient, pulls.transpose(0, 2, 1) @ slopes, noise, done)

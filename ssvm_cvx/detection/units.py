@@ -10,6 +10,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..numerics.floats import Array
+from ..numerics.tolerances import FLAT
 from .pool import Pool
 from .tallies import BLOCK_CELLS
 
@@ -108,7 +109,7 @@ def _differ(first: Array, second: Array) -> bool:
     logs = np.log(first), np.log(second)
     variance = sum(len(part) * part.var() for part in logs) / max(len(first) + len(second) - 2, 1)
     return bool(
-        abs(logs[0].mean() - logs[1].mean()) > 2 * math.sqrt(variance * (1 / len(first) + 1 / len(second))) + 1e-9
+        abs(logs[0].mean() - logs[1].mean()) > 2 * math.sqrt(variance * (1 / len(first) + 1 / len(second))) + FLAT
     )
 
 

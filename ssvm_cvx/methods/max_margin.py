@@ -10,6 +10,7 @@ import numpy as np
 
 from ..numerics.agreement import Gap
 from ..numerics.floats import ROUNDING, Array, as_pmf, is_pmf, norm
+from ..numerics.tolerances import CLOSED
 from ..results.certificate import Bounds, Evidence
 from ..solvers.conic import Conic
 from .two_classes import TwoClasses
@@ -53,7 +54,7 @@ class Hulls(TwoClasses):
         upper = math.inf
         for mass, length in self.normals(gap := Gap.of(self.pair, laws), laws, between, None):
             upper = min(upper, length / (2 * mass) if mass > 0 else math.inf)
-            if upper <= norm(between) / 2 * (1 + 1e-9):
+            if upper <= norm(between) / 2 * (1 + CLOSED):
                 break
         return upper * (1 + ROUNDING), norm(gap.difference - between)
 

@@ -21,6 +21,7 @@ from ..model.points import Alphabet, show
 from ..numerics.exchange import exchange
 from ..numerics.floats import MEAN_ERROR, Array, is_pmf, relative_entropy
 from ..numerics.interior import weighted_centre
+from ..numerics.tolerances import CONIC_ACCURACY, DUST, NO_GAP
 from ..programs.method import INFINITE, NEWTON_STEPS, Method, Statement
 from ..proof.claim import Law, Problem
 from ..results.certificate import Bounds, Evidence
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from ..numerics.precise.newton import Budget
 
 Solver = Callable[[Working, Array], tuple[Array, Array]]
+NEWTON_DIP = 1e-12  # how far ℓ may dip below zero between the listed points
 
 
 class Likelihood(Method):
@@ -100,7 +102,7 @@ class Likelihood(Method):
         if proof := self.degeneracy():  # run it all the same, for what it says
             solver(self.members.on(None), self._mu)
             return proof
-        return self._exchange(solver, accuracy=1e-8)
+        return self._exchange(solver, accuracy=CONIC_ACCURACY)
 
     @staticmethod
     def _interior(max_steps: int, steps: list[int]) -> Solver:
@@ -123,7 +125,7 @@ class Likelihood(Method):
         evidence = self.degeneracy() or self.repair(self._exchange(self._interior(max_steps, steps)))
         return evidence, sum(steps)
 
-    def _exchange(self, solver: Solver, accuracy: float = 1e-12) -> Evidence:
+    def _exchange(self, solver: Solver, accuracy: float = NEWTON_DIP) -> Evidence:
         """On an interval, add points where ℓ dips below zero. A conic solver can then do worse, so keep the best."""
         face = self.members.face
 
@@ -156,7 +158,7 @@ class Likelihood(Method):
         mu, pi = self.mu(members), np.maximum(evidence.dual["pi"], 0.0)
         pi = np.maximum(pi, mu * 1e-30)
         candidates = [
-            (evidence.dual.get("atoms"), np.where((mu > 0) | (pi > 1e-9), pi, 0.0)),
+            (evidence.dual.get("atoms"), np.where((mu > 0) | (pi > DUST), pi, 0.0)),
             (evidence.dual.get("atoms"), pi),
         ]
         if members.interval is not None and evidence.face is None:
@@ -167,7 +169,7 @@ class Likelihood(Method):
             law = self.members.extended(atoms).on(evidence.face).nearest_member(law, evidence.primal["lambda"])
             repaired = evidence._replace(dual={"pi": law} | ({} if atoms is None else {"atoms": atoms}))
             found = self.check(repaired)
-            if found.upper - found.lower <= 1e-8 * found.value + 1e-14:
+            if found.upper - found.lower <= CONIC_ACCURACY * found.value + NO_GAP:
                 return repaired
             tried.append((found.upper, repaired))
         return min(tried, key=lambda pair: pair[0])[1]

@@ -25,6 +25,7 @@ from ..numerics.feasibility import entropy_slope
 from ..numerics.floats import MEAN_ERROR, ROUNDING, Array, as_pmf, is_pmf, pairwise_error, reserve
 from ..numerics.hoeffding import hoeffding_law, partial_divergence
 from ..numerics.rounding import log_mgf_above
+from ..numerics.tolerances import CONIC_ACCURACY, NO_GAP, TINY
 from ..programs.method import INFINITE, NEWTON_STEPS, Method, Statement, overspending
 from ..proof.claim import Law, Problem
 from ..results.certificate import Bounds, Evidence
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from ..numerics.precise.newton import Budget
 
 Solver = Callable[[Rivals], tuple[Sequence[Array], float, Sequence[Array]]]
+NEWTON_DIP = 1e-11  # how far a constraint may fail between the listed points
 
 
 class Minimax(Method):
@@ -93,10 +95,10 @@ class Minimax(Method):
             on = self._classes(rivals, lambda k, side: ClassRows.conditioned(side, str(k)), rivals.shared)
             point, laws = run(self.kind.form(run.form, on))
             rho, none = max(float(point["rho"][0]), 0.0), np.zeros(0)
-            multipliers = [point.get("rho_lambda0", none) / max(rho, 1e-300), point.get("lambda1", none)]
+            multipliers = [point.get("rho_lambda0", none) / max(rho, TINY), point.get("lambda1", none)]
             return multipliers, rho, [laws.get("pi0", none), laws.get("pi1", none)]
 
-        return self._exchange(solver, 1e-8) if len(self.rivals.shared[0]) else Evidence()
+        return self._exchange(solver, CONIC_ACCURACY) if len(self.rivals.shared[0]) else Evidence()
 
     def newton(self, max_steps: int, tol: float) -> tuple[Evidence, int]:
         steps = []
@@ -112,7 +114,7 @@ class Minimax(Method):
             steps.append(found.steps)
             return found.multipliers, found.rho, found.members
 
-        return self.degeneracy() or self.repair(self._exchange(solver, 1e-11)), sum(steps)
+        return self.degeneracy() or self.repair(self._exchange(solver, NEWTON_DIP)), sum(steps)
 
     def _exchange(self, solver: Solver, accuracy: float) -> Evidence:
         """On intervals, add points where a constraint fails."""
@@ -152,7 +154,7 @@ class Minimax(Method):
             rivals = self.rivals.extended(atoms)
             side, at = rivals.classes[0][1], rivals.shared[0]
             mass, found = highest_mean(side.conditioned, side.offsets, np.bincount(at, minlength=side.size))
-            return Evidence({"rho": math.inf, "lambda0": side.multipliers(found / max(mass, 1e-300))}, {"atoms": atoms})
+            return Evidence({"rho": math.inf, "lambda0": side.multipliers(found / max(mass, TINY))}, {"atoms": atoms})
 
         return last(exchange(solve, partial(self.failing, 1e-12)))._replace(dual={})
 
@@ -177,7 +179,7 @@ class Minimax(Method):
             if 0 < (over := found.residuals.get("false_alarm", 0.0)) < self.eta / 4:  # making π⁰ exact costs this much
                 laws["mu"] = hoeffding_law(rivals.on_shared(laws), self.eta - reserve(self.eta) - 2 * over)
                 found = self.check(repaired)
-            if found.upper - found.lower <= 1e-8 * found.value + 1e-14:
+            if found.upper - found.lower <= CONIC_ACCURACY * found.value + NO_GAP:
                 return repaired
             tried.append((found.upper, repaired))
         return min(tried, key=lambda pair: pair[0])[1]
@@ -331,6 +333,6 @@ def _worst_rate(side: Single | Working, hyperplane: Hyperplane, sign: float) -> 
         exponents = math.exp(log_theta) * np.clip(scores / unit, -1e200, 1e200)
         terms = np.exp(exponents - exponents.max())
         mean = side.law @ terms if isinstance(side, Single) else highest_mean(side.conditioned, side.offsets, terms)[0]
-        return float(exponents.max() + math.log(max(mean, 1e-300)))
+        return float(exponents.max() + math.log(max(mean, TINY)))
 
     return max(0.0, -minimize_scalar(log_bound, bounds=(-12, 12), options={"xatol": 1e-8}).fun)

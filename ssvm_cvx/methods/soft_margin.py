@@ -13,6 +13,7 @@ from ..model.labelled import Classes
 from ..numerics.agreement import Gap
 from ..numerics.floats import MEAN_ERROR, ROUNDING, Array, dot_error, norm, total
 from ..numerics.rounding import scores_and_doubt
+from ..numerics.tolerances import CLOSED, SUMMED
 from ..programs.method import Statement
 from ..results.certificate import Bounds, Evidence
 from ..solvers.conic import Conic
@@ -85,7 +86,7 @@ class Hinges(TwoClasses):
             return float(kinks[ranks].mean())
         weights = np.concatenate(self.row_weights)
         order, wanted = np.argsort(kinks), self.row_weights[1].sum()
-        ranks = np.searchsorted(np.cumsum(weights[order]), wanted * (1 + np.array([-1e-13, 1e-13]))).tolist()
+        ranks = np.searchsorted(np.cumsum(weights[order]), wanted * (1 + np.array([-SUMMED, SUMMED]))).tolist()
         return float(kinks[order[np.minimum(ranks, len(kinks) - 1)]].mean())
 
     def _objective(self, w: Array, b: float) -> tuple[float, float]:
@@ -109,7 +110,7 @@ class Hinges(TwoClasses):
         lower = -math.inf
         for mass, length in self.normals(gap := Gap.of(self.pair, alphas), alphas, w, self.caps):
             lower = max(lower, 2 * mass * (1 - ROUNDING) - length**2 / 2 * (1 + ROUNDING))
-            if lower >= upper * (1 - 1e-9):
+            if lower >= upper * (1 - CLOSED):
                 break
         caps: list[Any] = self.caps or [np.array(math.inf)] * 2
         boxed = all(alpha.min() >= 0 and (alpha <= cap).all() for alpha, cap in zip(alphas, caps, strict=True))

@@ -26,7 +26,7 @@ from ..results.certificate import Bounds, Evidence
 from ..solvers.conic import Conic
 from ..solvers.tilt_objective import Tilted
 from ..solvers.tilt_path import Balance
-from ..solvers.tilting import solve_tilts
+from ..solvers.tilting import FINEST, USUAL, solve_any, solve_regular
 from .two_laws import Fit, TwoLaws
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 JUMP_RHO = 1e8  # at a jump a finite ρ stands in for the limit, since the test has to exclude the points off the face
 STIFFNESS = (1e-6, 1e6)  # the range of the weights by which a repair shares its move between the two laws
+NEARLY_UNWEIGHTED = 1e-4  # a solver's ρ below this may stand for 0, which is then tried too
 
 
 class TiltStatement(Statement, Protocol):
@@ -103,12 +104,12 @@ class Tilts(TwoLaws):
     def newton_from(self, start: Tilted | None, max_steps: int, tol: float) -> tuple[Evidence, Tilted]:
         """Solve as if the problem were regular. If it is not, find the face that it lives on and solve there."""
 
-        def solve(part: Pair, left: float, **options: Any) -> Tilted:
-            balance = Balance(self.eta) if len(self._free(left)) == 2 else None
-            return solve_tilts(part, balance, strict=tol < WORTH_REPAIRING, **options)
+        def balance(left: float) -> Balance | None:
+            return Balance(self.eta) if len(self._free(left)) == 2 else None
 
+        precision = FINEST if tol < WORTH_REPAIRING else USUAL
         face, part, left = None, self.whole, self.eta or 0.0
-        found = solve(part, left, patient=False, max_steps=max_steps, start=start)
+        found = solve_regular(part, balance(left), max_steps, precision, start)
         if not (found.settled or found.steps >= max_steps):
             face = _face_after(part, found)
             on_face, left = (None, 0.0) if face is not None and part.separates(face) else self._working(face)
@@ -120,7 +121,7 @@ class Tilts(TwoLaws):
             if self.eta is not None and not left and face is not None and part.face is not None:
                 if part.separates(part.face):
                     return Evidence({"ray": part.face / 1e4}, {}, face), found
-            again = solve(part, left, patient=True, max_steps=max_steps - found.steps)
+            again = solve_any(part, balance(left), max_steps - found.steps, precision)
             found = again._replace(steps=found.steps + again.steps, settled=False)
         if found.unbounded:
             return Evidence({"ray": self.coef(part, found.g / found.rhos[0])}, {}, face), found
@@ -170,7 +171,7 @@ class Tilts(TwoLaws):
             nu0, stiffness[0] = (1 - pull) * nu0 + pull * part.clouds[0].weights, 1e3 * max(point["rho"], 1.0)
         if left:  # a ρ near 0 may do better as 0
             r, rho = point["r"], point["rho"]
-            points = [point, {"r": 0 * r, "rho": 0.0}, *[{"r": r, "rho": 0.0}] * (rho < 1e-4)]
+            points = [point, {"r": 0 * r, "rho": 0.0}, *[{"r": r, "rho": 0.0}] * (rho < NEARLY_UNWEIGHTED)]
             point = max(points, key=lambda point: np.nan_to_num(self._objective(part, point)[0], nan=-np.inf))
         laws = {name: part.widen(k, (nu0, nu1)[k]) for k, name in self._free(left).items()}
         return Evidence(point, laws, evidence.face)
@@ -303,5 +304,5 @@ def cramer_rate(scores: Cloud, sign: float, ridge: float = 0.0, *, ties: bool = 
     if values @ scores.weights >= 0:
         return 0.0
     pair = Pair([scores, Cloud(np.zeros((1, 1)), uniform(1))], ridge)
-    found = solve_tilts(pair, None, patient=True, max_steps=NEWTON_STEPS)
+    found = solve_any(pair, None, NEWTON_STEPS)
     return max(0.0, pair.objective(pair.frame.coef(found.g), (1.0, 1.0))[0])

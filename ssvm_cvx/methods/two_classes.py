@@ -19,19 +19,23 @@ from ..model.labelled import Classes
 from ..model.polynomial import degree_of
 from ..model.sides import sides
 from ..numerics.agreement import Gap
+from ..numerics.coordinates import Frame
 from ..numerics.feasibility import plain_slope
 from ..numerics.floats import NEGLIGIBLE, ROUNDING, Array, as_pmf, is_pmf, norm
-from ..numerics.frame import Frame, metric_frame
+from ..numerics.frame import metric_frame
 from ..numerics.hull import nearest
 from ..numerics.linear import project
 from ..numerics.pair import Pair
 from ..numerics.rounding import soft_max
+from ..numerics.tolerances import CLOSED
 from ..programs.method import Statement
 from ..proof.claim import Law, Problem
 from ..results.certificate import Bounds, Evidence
 from ..results.hyperplane import Hyperplane
 from ..solvers.margins import LABELS, Separation, signed_rows, solve_margin
 from .two_laws import TwoSides
+
+ON_THE_MARGIN = 1e-9  # of its half-width: a row this near keeps its weight
 
 
 class _Metric(Pair):
@@ -130,9 +134,9 @@ class TwoClasses(TwoSides):
 
         def snap(alpha: Array, side: int, where: slice, rows: Array) -> None:
             part, slack = alpha[where], LABELS[side] * (rows @ plane[0] + plane[1]) - 1
-            part[part < largest * (slack - 1e-9)] = 0.0
+            part[part < largest * (slack - ON_THE_MARGIN)] = 0.0
             if caps:
-                np.copyto(part, caps[side][where], where=part > caps[side][where] * (1 + slack + 1e-9))
+                np.copyto(part, caps[side][where], where=part > caps[side][where] * (1 + slack + ON_THE_MARGIN))
 
         for snapped, projected in product((True, False), (False, True)):
             parts = [np.clip(alpha, 0.0, limit) for alpha, limit in zip(alphas, limits, strict=True)]
@@ -161,9 +165,9 @@ class TwoClasses(TwoSides):
         tried = []
         for candidate in candidates:
             tried.append((float(np.nan_to_num(gap(candidate), nan=math.inf)), candidate))
-            if tried[-1][0] <= 1e-9:
+            if tried[-1][0] <= CLOSED:
                 break
-        enough = max(2 * min(size for size, _ in tried), 1e-9)
+        enough = max(2 * min(size for size, _ in tried), CLOSED)
         return next(candidate for size, candidate in tried if size <= enough)
 
     # Hard margins

@@ -20,7 +20,7 @@ from ..model.sides import Side, sides
 from ..numerics.cloud import Cloud
 from ..numerics.floats import Array
 from ..numerics.pair import Pair
-from ..numerics.stored import StoredCloud, StoredPair
+from ..numerics.stored import StoredCloud, StoredPair, StoredRows
 from ..numerics.symbols import SymbolPair
 from ..programs.method import Method, Statement
 from ..proof.claim import Problem
@@ -64,7 +64,7 @@ class TwoSides(Method):
 
     @property
     def is_sparse(self) -> bool:
-        return hasattr(self.sides[0].cloud.rows, "indices")
+        return not isinstance(self.sides[0].cloud.rows, np.ndarray | StoredRows)
 
     def stated_rows(self, side: int) -> Any:
         """In the user's coordinates."""

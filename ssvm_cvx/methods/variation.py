@@ -29,6 +29,9 @@ from .two_laws import Fit, TwoLaws
 if TYPE_CHECKING:
     from ..numerics.precise.newton import Budget
 
+UNUSED = 1e-15  # of σ's largest entry: a row that takes no part in its repair
+UNLISTED = 1e-12  # of σ's largest entry: a row of a sample that a witness leaves out
+
 
 class Spans(TwoLaws):
     blockwise = False
@@ -57,7 +60,7 @@ class Spans(TwoLaws):
             ]
             return evidence._replace(dual={"sigma": np.concatenate(parts)})
         sigma, clouds, frame = evidence.dual["sigma"].copy(), self.pair.clouds, self.pair.frame
-        used = abs(sigma) > 1e-15 * abs(sigma).max()
+        used = abs(sigma) > UNUSED * abs(sigma).max()
         psi = np.concatenate([frame.project(c.points(mask)) for c, mask in zip(clouds, self._split(used), strict=True)])
         difference = frame.project(clouds[1].mean(clouds[1].weights) - clouds[0].mean(clouds[0].weights))
         signs, rows = np.sign(sigma[used]), np.column_stack([psi, np.ones(len(psi))])
@@ -115,7 +118,7 @@ def signed_parts(sides: Sequence[Side], features: FeatureMap, sigma: Array) -> t
     """The negative and the positive part of σ, each as a pmf. Of a sample, only the rows that carry some are listed."""
     parts = [side.spread(part) for side, part in zip(sides, np.split(sigma, [len(sides[0].cloud)]), strict=True)]
     on_alphabet = all(side.law.on_alphabet for side in sides)
-    listed = [abs(part) >= (0.0 if on_alphabet else 1e-12 * abs(sigma).max()) for part in parts]
+    listed = [abs(part) >= (0.0 if on_alphabet else UNLISTED * abs(sigma).max()) for part in parts]
     tables = (features.layout.conform(side.law.points, "points") for side in sides)
     points = join(list(map(take, tables, listed)))
     sigma = np.concatenate([part[rows] for part, rows in zip(parts, listed, strict=True)])

@@ -91,8 +91,8 @@ class EncodedPolynomial(Polynomial):
     """Monomials in the encoded columns."""
 
     def __init__(self, inputs: Encoding, monomials: Polynomial) -> None:
-        vars(self).update(vars(monomials), layout=inputs.layout)
-        self.inputs, self.monomials = inputs, monomials
+        super().__init__(monomials.layout, monomials.degree, monomials.shift)
+        self.layout, self.inputs, self.monomials = inputs.layout, inputs, monomials
 
     def evaluate(self, points: Points, name: str) -> Array:
         return self.monomials.evaluate(self.inputs.rows(points, name), name)

@@ -7,6 +7,7 @@ import numpy as np
 from ..numerics.stored import StoredCloud
 from ..proof.claim import Features, Law
 from .distributions import check_distribution, exact_weights
+from .encoding import EncodedPolynomial
 from .maps import FeatureMap, columns
 from .points import Points
 from .polynomial import Polynomial
@@ -17,7 +18,7 @@ def features_at(features: FeatureMap, points: Points, rows: Any = None) -> Featu
     """The features as stated. Monomials are left for the checker to multiply out."""
     if isinstance(stated := features.stated, Polynomial):
         points = stated.layout.conform(points, "points")
-        inputs = stated.inputs.rows(points) if hasattr(stated, "inputs") else columns(points, "points")
+        inputs = stated.inputs.rows(points) if isinstance(stated, EncodedPolynomial) else columns(points, "points")
         return Features(inputs, stated.terms)
     rows = features.rows(points) if rows is None else rows
     return Features(rows) if isinstance(rows, np.ndarray) else Features(rows.indices, symbols=rows.shape[1])

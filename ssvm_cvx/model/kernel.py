@@ -17,6 +17,7 @@ Kernel = Callable[[Array, Array], Any]
 
 MAX_EXACT = 3_000
 DEFAULT_LANDMARKS = 500
+LEAST_DOUBT = 1e-6  # of the Gram matrix's size: an asymmetry that is always put down to rounding
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ class KernelMap(KernelColumns):
         rest, tail = order[rank:] - 1, factor[rank:, :rank]
         unexplained = gram[np.ix_(rest, rest)] - tail @ tail.T
         error = max(abs(gram - gram.T).max(), abs(unexplained).max(initial=0.0))
-        if not rank or error > np.clip(1000 * noise, 1e-6, 0.05) * top:
+        if not rank or error > np.clip(1000 * noise, LEAST_DOUBT, 0.05) * top:
             raise InputError(
                 "kernel is not symmetric and positive semi-definite on these points, or is zero: use one that is."
             )

@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 
 from ..numerics.cloud import CENTRED_CELLS, Cloud, uniform
+from ..numerics.coordinates import Frame
 from ..numerics.dependence import Weighed, dependences, exposed, grain_of
 from ..numerics.feasibility import Move, Slope, smallest_move
 from ..numerics.floats import ROUNDING, Array, as_pmf, is_pmf
-from ..numerics.frame import Frame, span_frame
+from ..numerics.frame import span_frame
 from ..numerics.linear import project
 from ..numerics.pair import Pair
 from ..numerics.rounding import moments_and_doubt, scores_and_doubt
@@ -24,6 +25,9 @@ from .points import Points
 from .polynomial import Polynomial
 
 TWINS = 1e-7  # of the points' range: atoms this close stand for one
+TOUCHING = 1e-6  # where ℓ is below this, a worst-case law may have an atom
+BINDING = 1e-8  # a scaled multiplier above this holds its bound tight
+SPARE = 1e-9  # of its size: a moment this far inside its bound is not held to it
 
 
 class _Cone(Pair):
@@ -186,12 +190,12 @@ class Members:
         assert self.interval is not None
         (a, b), excess = (self.points.min(), self.points.max()), self.limits.excess
         spots = self.turning_points(multipliers)
-        roots, kept = spots[excess(spots) @ multipliers < -1 + 1e-6], np.where(fixed, pi, 0.0)
+        roots, kept = spots[excess(spots) @ multipliers < -1 + TOUCHING], np.where(fixed, pi, 0.0)
         if not len(roots):
             return roots, kept
         masses = np.bincount(abs(self.points[~fixed, None] - roots).argmin(axis=1), pi[~fixed], len(roots))
         scale = abs(self.excess).max(axis=0)
-        binding, nudge = ~self.limits.one_sided | (multipliers * scale > 1e-8), 1e-5 * (b - a)
+        binding, nudge = ~self.limits.one_sided | (multipliers * scale > BINDING), 1e-5 * (b - a)
         for _ in range(4):
             weights, rows = np.append(kept, masses), np.vstack([self.excess, excess(roots)])
             slopes = (excess(roots + nudge) - excess(roots - nudge)) * ((a < roots) & (roots < b))[:, None] / 2e-5
@@ -279,7 +283,7 @@ class Working:
             return Move(), math.inf
         moments, doubt, size = moments_and_doubt(members.cloud, pi)
         doubt = doubt + members.limits.doubt
-        spare = members.limits.one_sided & (moments < -1e-9 * size - 4 * doubt)
+        spare = members.limits.one_sided & (moments < -SPARE * size - 4 * doubt)
         residual = np.where(spare, 0.0, abs(moments))
         rows = Weighed(replace(members.cloud, weights=other), pi, ones=False)
         slack = np.diag(moments)[spare] if spare.any() else None

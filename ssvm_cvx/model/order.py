@@ -7,6 +7,7 @@ import numpy as np
 
 from ..numerics import serial
 from ..numerics.floats import Array
+from ..numerics.tolerances import FLAT
 from .columns import DISTINCT_SHARE, MEASURED, NUMBERS, Column, columns_of
 from .distributions import Distribution
 from .points import Alphabet, Points, take
@@ -17,6 +18,8 @@ MANY_LEVELS = 10
 MANY_ROWS, MANY_REPEATS = 20, 10
 
 Order = Literal["independent", "sorted", "dependent"]
+WHOLE = 1e-9  # relative: a count this near a whole number is one
+SAME_STEP = 1e-3  # relative: a clock's steps may differ by this much
 
 
 def latest(rows: Array) -> Array:
@@ -40,13 +43,13 @@ def is_surveyed(law: Distribution) -> bool:
 def repeats_of(law: Distribution) -> Array | None:
     """How often each row was observed, if the weights are whole numbers of observations."""
     seen = law.weights * (law.n or 0)
-    return seen.round().astype(np.int64) if np.allclose(seen, seen.round(), rtol=1e-9, atol=0) else None
+    return seen.round().astype(np.int64) if np.allclose(seen, seen.round(), rtol=WHOLE, atol=0) else None
 
 
 def evenly_spaced(values: Array) -> bool:
     """Whether numbers advance in equal steps, but for a few gaps."""
     steps = np.diff(values)
-    return bool(np.isclose(steps, np.median(steps), rtol=1e-3, atol=0).mean() > 0.75 and np.median(steps))
+    return bool(np.isclose(steps, np.median(steps), rtol=SAME_STEP, atol=0).mean() > 0.75 and np.median(steps))
 
 
 def order_of(points: Points, rows: Array) -> Order:
@@ -120,7 +123,7 @@ def _is_clock(column: Column) -> bool:
 def _any_lag_pvalue(scores: Array) -> float:
     """For a correlation of either sign, at any lag, in a column or across two. Long lags get little of the error."""
     centred = scores - scores.mean(axis=0)
-    centred = centred[:, centred.std(axis=0) > 1e-9]
+    centred = centred[:, centred.std(axis=0) > FLAT]
     if not centred.size:
         return 1.0
     centred /= centred.std(axis=0)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..numerics.dependence import LEVEL
+from ..numerics.exchange import growing, last
 from ..numerics.floats import Array
 from .members import Members
 from .polynomial import from_stated
@@ -26,15 +27,26 @@ def settled(members: Members, lower: Array, upper: Array) -> tuple[Members, Arra
         on_edge.cone.face = -face
         if on_edge.face is not None:  # the higher moments must then be the one member's
             return on_edge, _separator(Members(members.limits, on_edge.points[on_edge.on(face).inside]))
-    for _ in range(40):
-        if (face := _separator(members)) is None:  # type: ignore[assignment]
-            break
-        spots = members.turning_points(face)
-        if not (dips := members.limits.excess(spots) @ face <= 0).any():
-            return members, face
-        members = Members(members.limits, np.append(members.points, members.around(spots[dips])), members.interval)
+    members, proposed, dips = last(growing(members, _dips, _with_dips, 40))
+    if proposed is not None and not len(dips):
+        return members, proposed
+    members = _with_dips(members, (members, proposed, dips)) or members
     members.cone.face = None  # a face of these points is none of the interval
     return members, None
+
+
+def _dips(members: Members) -> tuple[Members, Array | None, Array]:
+    """A separator of the listed points, and the places in the interval at which it fails."""
+    if (face := _separator(members)) is None:
+        return members, None, np.zeros(0)
+    spots = members.turning_points(face)
+    return members, face, spots[members.limits.excess(spots) @ face <= 0]
+
+
+def _with_dips(members: Members, found: tuple[Members, Array | None, Array]) -> Members | None:
+    if not len(dips := found[2]):
+        return None
+    return Members(members.limits, np.append(members.points, members.around(dips)), members.interval)
 
 
 def _separator(members: Members) -> Array | None:

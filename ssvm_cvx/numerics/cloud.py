@@ -6,16 +6,14 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from .blocks import BLOCK_CELLS, READING_CELLS, blocks
+from .coordinates import Frame
 from .floats import Array, is_pmf, log_mgf, relative_entropy, tilt_in_place, total, weighted_sum
 from .linear import project
-
-if TYPE_CHECKING:
-    from .frame import Frame
 
 T = TypeVar("T")
 

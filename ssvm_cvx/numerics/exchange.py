@@ -8,18 +8,33 @@ import numpy as np
 from .floats import Array
 
 Answer = TypeVar("Answer")
+Listed = TypeVar("Listed")
+
+
+def growing(
+    start: Listed, solve: Callable[[Listed], Answer], grown: Callable[[Listed, Answer], Listed | None], rounds: float
+) -> Iterator[Answer]:
+    """Solve with what is listed so far, add what the answer fails, and solve again. `grown` gives None to stop."""
+    listed: Listed | None = start
+    while listed is not None and (rounds := rounds - 1) >= 0:
+        yield (answer := solve(listed))
+        listed = grown(listed, answer)
 
 
 def exchange(
     solve: Callable[[Array], Answer], failing: Callable[[Answer], Array], start: Array | None = None, rounds: int = 10
 ) -> Iterator[Answer]:
-    """Solve with the constraints listed so far, add those that the answer fails, and solve again."""
-    listed = np.zeros(0) if start is None else start
-    for _ in range(rounds):
-        yield (answer := solve(listed))
-        if not len(more := np.setdiff1d(failing(answer), listed)):
-            return
-        listed = np.append(listed, more)
+    """The same, where each constraint is known by a number."""
+
+    def grown(listed: Array, answer: Answer) -> Array | None:
+        return np.append(listed, more) if len(more := np.setdiff1d(failing(answer), listed)) else None
+
+    return growing(np.zeros(0) if start is None else start, solve, grown, rounds)
+
+
+def evenly_spread(count: int, few: int) -> Array:
+    """A mask with at most a few of the constraints, to start from."""
+    return np.arange(count) % (count // few + 1) == 0
 
 
 def last(answers: Iterator[Answer]) -> Answer:

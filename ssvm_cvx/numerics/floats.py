@@ -16,7 +16,6 @@ NEGLIGIBLE = 64 * EPS  # where a solver takes a residual or a distance for zero
 NEAR_ZERO = 0.05  # below this a log-MGF is computed to relative, not absolute, accuracy
 
 _RUN = 128
-TINY = 1e-300  # stands for zero in a divisor or under a logarithm
 
 
 # A sum in which no term goes through more than k operations is off by at most k·EPS/2 of its terms' magnitudes, to

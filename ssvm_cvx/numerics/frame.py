@@ -4,57 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from .cloud import SMALL_CELLS, Cloud, is_near_zero
+from .coordinates import Frame
 from .dependence import triangle
 from .floats import EPS, Array
+from .tolerances import TINY
 
-
-@dataclass(frozen=True, eq=False)
-class Frame:
-    """Coordinates z = (ψ − centre) @ basis in which the rows are of order 1."""
-
-    centre: Array
-    basis: Array  # d × k, or a vector for a diagonal matrix
-    inverse: Array  # k × d, or a vector: from coefficients of ψ to coefficients of z
-    scale: Array  # the typical size of each centred column
-    grain: Array  # the magnitude at which each column was rounded before we saw it
-    is_exact: bool = False  # the rows are indicators, which carry no rounding
-
-    @property
-    def rank(self) -> int:
-        return self.basis.shape[-1]
-
-    @cached_property
-    def is_mild(self) -> bool:
-        """Whether a covariance can be formed in the user's units, and only then be brought into this frame."""
-        if not 1e-100 < self.scale.min() <= self.scale.max() < 1e100:
-            return False
-        return self.basis.ndim == 1 or bool(self.spread(self.scale).max(initial=0.0) < 100)
-
-    def project(self, rows: Array) -> Array:
-        """Centred rows in these coordinates."""
-        return rows * self.basis if self.basis.ndim == 1 else (self.basis.T @ rows.T).T
-
-    def spread(self, sizes: Array) -> Array:
-        """A bound on |project(rows)|, given one on |rows|."""
-        return sizes * self.basis if self.basis.ndim == 1 else sizes @ abs(self.basis)
-
-    def coef(self, exponent: Array) -> Array:
-        """The coefficients of ψ for the function exponent · z."""
-        return exponent * self.basis if self.basis.ndim == 1 else self.basis @ exponent
-
-    def exponent(self, coef: Array) -> Array:
-        return coef * self.inverse if self.inverse.ndim == 1 else self.inverse @ coef
-
-    @property
-    def units(self) -> Array:
-        """For a `metric_frame`: ‖coef(u)‖ = ‖units · u‖."""
-        return self.basis if self.basis.ndim == 1 else np.linalg.norm(self.basis, axis=0)
+CLEAR_OF_ROUNDING = 1e-9  # relative: variation above this is real, and needs no closer look
+NEARLY_DEPENDENT = 1e-6  # an independence below which the columns need axes of their own
+SHORTEST_AXIS = 1e-12  # of the longest
 
 
 def span_frame(clouds: Sequence[Cloud], centre: Array, floor: Array | float = 0.0) -> Frame:
@@ -71,11 +33,11 @@ def span_frame(clouds: Sequence[Cloud], centre: Array, floor: Array | float = 0.
         whole = (rows == np.round(rows)).all(axis=0) & (centre == np.round(centre)) & (grain < 2**53)
         grain = np.where(whole, floor, grain)
     blur = sum(cloud.blur for cloud in clouds)
-    if 0 < len(centre) <= len(rows) and (1e-9 * (grain + blur) < scale).all():
+    if 0 < len(centre) <= len(rows) and (CLEAR_OF_ROUNDING * (grain + blur) < scale).all():
         if _independence(rows, scale) > 0.01:
             return Frame(_cheap_centre(clouds, centre), 1 / scale, scale, scale, grain)
     basis, inverse, weakest = _whiten(sample, grain)
-    if len(rows) < sum(map(len, clouds)) and (basis.shape[1] < len(centre) or weakest < 1e-9):
+    if len(rows) < sum(map(len, clouds)) and (basis.shape[1] < len(centre) or weakest < CLEAR_OF_ROUNDING):
         basis, inverse, _ = _whiten([cloud.centred(centre) for cloud in clouds], grain)
     if basis.shape[1] == len(centre):  # otherwise the centre must stay in the rows' affine hull
         centre = _cheap_centre(clouds, centre)
@@ -89,10 +51,10 @@ def metric_frame(clouds: Sequence[Cloud], centre: Array, least_scale: float = 0.
     scale, axes = _column_scale(rows), None
     if wide:
         axes = np.linalg.qr(rows.T)[0]
-    elif len(centre) <= 200 and _independence(rows[:, scale > 0], scale[scale > 0]) < 1e-6:
+    elif len(centre) <= 200 and _independence(rows[:, scale > 0], scale[scale > 0]) < NEARLY_DEPENDENT:
         axes = np.linalg.svd(rows, full_matrices=False)[2].T
     length = np.hypot(scale if axes is None else _column_scale(rows @ axes), least_scale)
-    length = length if axes is None else np.maximum(length, 1e-12 * length.max())
+    length = length if axes is None else np.maximum(length, SHORTEST_AXIS * length.max())
     length[length == 0] = length.max() or 1.0
     if axes is None:
         return Frame(_cheap_centre(clouds, centre), 1 / length, length, scale, abs(centre))
@@ -151,7 +113,7 @@ def _reach(cloud: Cloud) -> Array:
 def _triangle(cloud: Cloud, grain: Array, reach: Array) -> Array:
     def of_block(_: slice, rows: Array) -> Array:
         # Each row is judged at its own size, so that an outlier does not drown the others.
-        size = ((abs(rows) + (grain + 8 * cloud.blur)) / reach).max(axis=1, keepdims=True, initial=1e-300)
+        size = ((abs(rows) + (grain + 8 * cloud.blur)) / reach).max(axis=1, keepdims=True, initial=TINY)
         return triangle(rows / reach / size)
 
     return triangle(np.concatenate(cloud.each(of_block)))

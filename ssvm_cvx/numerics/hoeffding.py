@@ -6,6 +6,8 @@ import numpy as np
 
 from .floats import ROUNDING, Array, as_pmf, log_mgf, relative_entropy
 
+NARROWEST = 1e-14  # relative: a bracket that is not worth halving
+
 
 def hoeffding_law(laws: Sequence[tuple[Array, float]], eta: float) -> Array:
     """The law nearest to π¹ within η of π⁰. It is a geometric mixture of the two, found by bisection."""
@@ -22,7 +24,7 @@ def hoeffding_law(laws: Sequence[tuple[Array, float]], eta: float) -> Array:
     low, high, share = 0.0, 1.0, 1.0
     for _ in range(60):
         low, high = (share, high) if partial_divergence(mixture(share), null, rest)[0] <= eta else (low, share)
-        if (share := (low + high) / 2) - low <= 1e-14 * high:
+        if (share := (low + high) / 2) - low <= NARROWEST * high:
             break
     mu = np.zeros(len(pi0))
     mu[both] = mixture(low)

@@ -6,6 +6,7 @@ import numpy as np
 
 from .floats import Array, norm
 from .progress import tick
+from .tolerances import TINY
 
 
 class Nearest(NamedTuple):
@@ -47,7 +48,7 @@ def nearest(rows: Array, noise: Array) -> Nearest:
             wanted = solve_triangular(r[: len(active)], q[-1, : len(active)], check_finite=False)
             if wanted.min() > 0:
                 break
-            room = np.where(wanted <= 0, weights / np.maximum(weights - wanted, 1e-300), np.inf)
+            room = np.where(wanted <= 0, weights / np.maximum(weights - wanted, TINY), np.inf)
             leaving = int(room.argmin())
             weights = np.delete(weights + room[leaving] * (wanted - weights), leaving)
             q, r = qr_delete(q, r, leaving, which="col", check_finite=False)
@@ -81,7 +82,7 @@ def exposing_direction(rows: Array, noise: Array) -> Array | None:
     direction = axes @ direction
     spanned = axes.shape[0] - axes.shape[1]
     if spanned:  # fit the face's normal to all of its rows, not just the few that revealed it
-        face = np.delete(rows / np.maximum(noise, 1e-300)[:, None], remaining, axis=0)
+        face = np.delete(rows / np.maximum(noise, TINY)[:, None], remaining, axis=0)
         along = np.linalg.svd(face, full_matrices=False)[2][:spanned]
         direction = direction - along.T @ (along @ direction)
     return direction / norm(direction)

@@ -10,8 +10,13 @@ from .blocks import gram
 from .floats import EPS, Array
 from .linear import cholesky, normal_solver
 from .progress import tick
+from .tolerances import DIAGONAL_SHIFT
 
 Step = Callable[[Array, Array, bool], tuple[Array, Array]]
+ACCURACY = 1e-13  # relative: what the method aims for, and so what a constraint that was left out may be missed by
+NEARLY_DONE = 1e-7  # relative: beyond this error, steps that do not help are counted as stale
+LIGHT = 1e-3  # of an even share: a row that needs a barrier
+LAST_BARRIER = 1e-15  # its total weight
 
 
 class Interior(NamedTuple):
@@ -30,7 +35,7 @@ def quadratic_program(
     caps: Array | None = None,
     slacks: Array | None = None,
     max_steps: int = 150,
-    accuracy: float = 1e-13,
+    accuracy: float = ACCURACY,
     least_size: float = 0.0,
 ) -> Interior:
     """Minimise ½ Σ curvature·y² + cost·y + Σ caps·max(0, −s), or with s ≥ 0 if there are no caps.
@@ -53,7 +58,7 @@ def quadratic_program(
         size = abs(x @ offsets) + (curvature * y) @ y + least_size
         if steps and error < least:
             best, least, stale = (y, x), error, 0
-        stale += bool(least < 1e-7 * size or gap < 1e-3 * error)
+        stale += bool(least < NEARLY_DONE * size or gap < 1e-3 * error)
         if (steps and error <= accuracy * size) or stale > 5 or steps == max_steps or not np.isfinite(error):
             break
         tick()
@@ -105,7 +110,7 @@ def _step_solver(rows: Array, curvature: Array, caps: Array | None) -> Callable[
     def through_rows(weights: Array, largest: float) -> Step:
         from scipy.linalg import cho_solve
 
-        if (triangle := cholesky(kernel + np.diag(1 / weights + 1e-14 * kernel.diagonal()))) is None:
+        if (triangle := cholesky(kernel + np.diag(1 / weights + DIAGONAL_SHIFT * kernel.diagonal()))) is None:
             return through_columns(weights, largest)
         solve = partial(cho_solve, (triangle, False), check_finite=False)
         border = np.column_stack([solve(column) for column in rows.T[free]])
@@ -138,7 +143,7 @@ def weighted_centre(rows: Array, offsets: Array, weights: Array, max_steps: int)
     Light rows, and those with no weight, count as heavier at first: that is their barrier.
     """
     count = len(rows)
-    level = 0.0 if weights.min() > 1e-3 / count else 1 / count
+    level = 0.0 if weights.min() > LIGHT / count else 1 / count
     y = strictly_inside(rows, offsets)
     s, targets = rows @ y + offsets, np.maximum(weights, level)
     x = found = targets / s
@@ -163,7 +168,7 @@ def weighted_centre(rows: Array, offsets: Array, weights: Array, max_steps: int)
             x = np.clip(found, centred / 30, centred * 30) if step > 0.5 else np.clip(x, centred / 3, centred * 30)
             continue
         x = found
-        if level * count > 1e-15 and level > weights.min():
+        if level * count > LAST_BARRIER and level > weights.min():
             level /= 30
             targets = np.maximum(weights, level)
         elif promised < 1e-16 or previous <= promised < 1e-10:

@@ -6,6 +6,10 @@ import numpy as np
 
 from .blocks import gram
 from .floats import EPS, NEGLIGIBLE, Array, weighted_sum
+from .tolerances import TINY_DAMPING
+
+WEAK_PIVOT = 1e-6  # of its column's size: below this a Cholesky factor has lost too many digits
+SLIGHT_RIDGE = 1e-19  # of each column's mean square
 
 
 def normal_solver(rows: Array, weights: Array, diagonal: Array | float = 0.0) -> Callable[[Array], Array]:
@@ -20,9 +24,9 @@ def normal_solver(rows: Array, weights: Array, diagonal: Array | float = 0.0) ->
     size = np.sqrt(normal.diagonal())
     triangle = cholesky(normal)
     if (
-        triangle is None or not (triangle.diagonal() > 1e-6 * size).all()
+        triangle is None or not (triangle.diagonal() > WEAK_PIVOT * size).all()
     ):  # QR copes with twice the digits of conditioning
-        floor = np.diag(np.sqrt(diagonal) + 16 * EPS * size + 1e-100)
+        floor = np.diag(np.sqrt(diagonal) + 16 * EPS * size + TINY_DAMPING)
         triangle = np.asfortranarray(np.linalg.qr(np.concatenate([rows * np.sqrt(weights)[:, None], floor]), mode="r"))
     return lambda right: lapack.dpotrs(triangle, right)[0]
 
@@ -51,6 +55,6 @@ def project(weights: Array, rows: Array, target: Array | float = 0.0, caps: Arra
             break
         room = weights if caps is None else np.minimum(weights, caps - weights)
         # The slight ridge keeps a residual of rounding size, in a direction that no row has, from counting.
-        step = normal_solver(rows, room, 1e-19 * (room @ magnitudes**2))(residual)
+        step = normal_solver(rows, room, SLIGHT_RIDGE * (room @ magnitudes**2))(residual)
         weights = np.clip(weights + room * (rows @ step), 0.0, caps)
     return best

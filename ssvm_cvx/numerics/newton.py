@@ -7,6 +7,7 @@ import numpy as np
 
 from .floats import EPS, Array
 from .progress import tick
+from .tolerances import TINY, TINY_DAMPING
 
 
 class Local(NamedTuple):
@@ -64,7 +65,7 @@ def minimise(
         accept = _choose(flat, new_slope < 0.8 * slope, gain > 0.1 * promised) & ~finished
         finished = finished | _choose(accept, there.done, flat & (promised <= 4 * here.noise))
         grow, shrink = (2, 2) if barrier else (8, 4)
-        radius = _choose(accept, np.maximum(radius, grow * length), length / shrink + 1e-300)
+        radius = _choose(accept, np.maximum(radius, grow * length), length / shrink + TINY)
         point, slope = _choose(accept, trial, point), _choose(accept, new_slope, slope)
         if not accept.ndim:
             here = there if accept else here
@@ -78,7 +79,7 @@ def damped_solve(hessian: Array, right: Array, damping: Any = 0.0) -> Array:
     damped = hessian.copy()
     diagonal = np.einsum("...ii->...i", damped)
     diagonal *= 1 + 16 * EPS
-    diagonal += damping + 1e-100 if hessian.ndim == 2 else np.asarray(damping + 1e-100)[..., None]
+    diagonal += damping + TINY_DAMPING if hessian.ndim == 2 else np.asarray(damping + TINY_DAMPING)[..., None]
     if right.ndim == hessian.ndim or hessian.ndim == 2:
         return np.linalg.solve(damped, right)
     return np.linalg.solve(damped, right[..., None])[..., 0]

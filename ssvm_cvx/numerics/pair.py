@@ -10,8 +10,9 @@ from functools import cached_property, partial
 import numpy as np
 
 from .cloud import Cloud
+from .coordinates import Frame
 from .floats import MEAN_ERROR, NEGLIGIBLE, ROUNDING, Array, as_pmf, dot_error, norm
-from .frame import Frame, metric_frame, span_frame
+from .frame import metric_frame, span_frame
 from .hull import exposing_direction
 from .newton import damped_solve
 from .rounding import soft_max

@@ -11,12 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .floats import Array
+from .tolerances import TINY_SINGLE
 
 FEWEST_STEPS = 10  # fewer say nothing about their order
 DOUBTFUL, CLEAR = 0.05, 0.002  # p-values for independence
 NEIGHBOURS = 10  # frequencies on each side of a spectral line, which give the level of the noise
 SPECTRUM_STEPS = 1 << 16  # a cycle too long for these shows as dependence between long means
 CHUNK_CELLS = 1 << 19
+EXPLAINED = 1e-3  # what is left of a standardised column that a fit accounts for
 
 
 class Dependence(NamedTuple):
@@ -77,7 +79,7 @@ def cycle(series: Array) -> int:
 def _lines(series: Array, bar: float) -> Iterator[tuple[int, int]]:
     """The frequency and column of each peak whose chance has a logarithm below the bar."""
     power = abs(np.fft.rfft(series - series.mean(axis=0), axis=0)) ** 2
-    power += 1e-9 * power.mean(axis=0) + 1e-30  # rounding is not a line
+    power += 1e-9 * power.mean(axis=0) + TINY_SINGLE  # rounding is not a line
     tallest = 4 + np.argpartition(-power[4:], 5, axis=0)[:6]
     # A line must tower over the whole spectrum, which a few rare values cannot do, and then over its neighbours.
     for rank, column in np.argwhere(np.take_along_axis(power, tallest, 0) > -bar * power.mean(axis=0)):
@@ -147,7 +149,7 @@ def without_steps(series: Array, cuts: int = 3) -> Array:
             break
         pieces[index : index + 1] = [part - part.mean(axis=0) for part in np.split(pieces[index], [at])]
     rest = np.concatenate(pieces)
-    return rest * (abs(rest).max(axis=0) > 1e-3)
+    return rest * (abs(rest).max(axis=0) > EXPLAINED)
 
 
 def _standard(series: Array) -> Array:
@@ -161,7 +163,7 @@ def _standard(series: Array) -> Array:
 def _without_cycle(series: Array, period: int) -> Array:
     cycles = series[: len(series) // period * period].reshape(-1, period, series.shape[1])
     rest = (cycles - cycles.mean(axis=0)).reshape(-1, series.shape[1])
-    return _standard(rest * (abs(rest).max(axis=0) > 1e-3))
+    return _standard(rest * (abs(rest).max(axis=0) > EXPLAINED))
 
 
 def _scales(series: list[Array]) -> Iterator[tuple[int, list[Array]]]:
@@ -174,7 +176,7 @@ def _scales(series: list[Array]) -> Iterator[tuple[int, list[Array]]]:
 def _neighbours(series: list[Array]) -> tuple[Array, Array]:
     """Each column's correlation with the next row, then that of all together; and their adjusted p-values."""
     squares = sum(np.einsum("ij,ij->j", part, part, dtype=float) for part in series)
-    squares = np.maximum(np.append(squares, np.sum(squares)), 1e-30)
+    squares = np.maximum(np.append(squares, np.sum(squares)), TINY_SINGLE)
     rows = sum(map(len, series))
     lost = (squares * len(series) / rows**2).astype(series[0].dtype)  # what measuring from the mean took away
     sums, sizes = np.sum([_product_sums(part[1:], part[:-1], lost) for part in series], axis=0)
@@ -198,5 +200,5 @@ def _tails(sums: Array, squares: Array) -> Array:
     """
     from scipy.special import ndtr
 
-    z = sums / np.maximum(np.sqrt(squares), 1e-30)
+    z = sums / np.maximum(np.sqrt(squares), TINY_SINGLE)
     return np.minimum(ndtr(-z) * 2 * np.append(np.full(len(z) - 1, len(z) - 1), 1), 1.0)

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from .cloud import Cloud, Tilt, uniform
+from .coordinates import Frame
+from .exchange import growing, last
 from .floats import Array, pairwise_error, relative_entropy, total, weighted_sum
-from .frame import Frame
 from .pair import SIGNS, Pair
 
 T = TypeVar("T")
@@ -64,14 +65,18 @@ class StoredCloud(Cloud):
         on_part = partial(_weighed, function, weights, self._sums(weights).log_total, 1 / len(self))
         return on_part(self.thinned(few)) if few else [result for part in self.map(on_part) for result in part]
 
+    @cached_property
+    def _latest(self) -> list[tuple[Array, _Sums]]:
+        return []
+
     def _sums(self, coef: Array) -> _Sums:
         """All that a certificate asks of the last law, from two passes."""
-        if (last := vars(self).get("_last")) is None or not np.array_equal(last[0], coef):
+        if not self._latest or not np.array_equal(self._latest[0][0], coef):
             log_total = math.log(len(self)) + (self.tilt(coef).log_mgf if coef.any() else 0.0)
             parts = self.map(partial(_weighed, _block_sums, coef, log_total, 1 / len(self)))
             sums = map(total, zip(*(block for part in parts for block in part), strict=True))
-            last = vars(self)["_last"] = coef.copy(), _Sums(log_total, *sums)
-        return last[1]
+            self._latest[:] = [(coef.copy(), _Sums(log_total, *sums))]
+        return self._latest[0][1]
 
     def listed(self, weights: Array) -> Array:
         return np.concatenate(self.weighed(weights, lambda _, found, __: found))
@@ -124,16 +129,19 @@ class StoredPair(Pair):
     @cached_property
     def face(self) -> Array | None:
         """Find it for a few rows, add the rows that are furthest on its wrong side, and repeat."""
-        few = [cloud.thinned(1024) for cloud in self.clouds]
-        for _ in range(50):
+
+        def solve(few: list[Cloud]) -> tuple[Array | None, bool]:
             coef = Pair(few, self.ridge, self.frame.grain).face
-            if coef is None or self.separates(coef) or self.on_face(coef):
-                return coef
-            for side, (cloud, sign) in enumerate(zip(self.clouds, SIGNS, strict=True)):
-                if len(cloud) > 1:
-                    rows = np.vstack([few[side].points(), *cloud.map(partial(_highest_rows, sign * coef))])
-                    few[side] = Cloud(rows, uniform(len(rows)))
-        return None
+            return coef, coef is None or self.separates(coef) or bool(self.on_face(coef))
+
+        def grown(few: list[Cloud], found: tuple[Array | None, bool]) -> list[Cloud] | None:
+            coef, holds = found
+            if coef is None or holds:
+                return None
+            return [_with_highest(few[k], self.clouds[k], sign * coef) for k, sign in enumerate(SIGNS)]
+
+        coef, holds = last(growing([cloud.thinned(1024) for cloud in self.clouds], solve, grown, 50))
+        return coef if holds else None
 
     def _restrict(self, coef: Array) -> Pair | None:
         (lowest0, highest0), (lowest1, highest1) = self._extremes(coef)
@@ -142,6 +150,13 @@ class StoredPair(Pair):
 
     def match(self, nus: Sequence[Array], g: Array, rhos: Sequence[float]) -> list[Array]:
         return list(nus)
+
+
+def _with_highest(few: Cloud, whole: Cloud, coef: Array) -> Cloud:
+    if len(whole) == 1:
+        return few
+    rows = np.vstack([few.points(), *whole.map(partial(_highest_rows, coef))])
+    return Cloud(rows, uniform(len(rows)))
 
 
 def _highest_rows(coef: Array, part: Cloud) -> Array:

@@ -8,9 +8,9 @@ from functools import cached_property
 import numpy as np
 
 from .cloud import Cloud, uniform
+from .coordinates import Frame
 from .feasibility import Move, entropy_slope
 from .floats import Array, as_pmf
-from .frame import Frame
 from .pair import Pair
 
 

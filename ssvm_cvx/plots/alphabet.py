@@ -12,6 +12,7 @@ from ..model.checks import plain
 from ..model.distributions import Distribution
 from ..model.points import Alphabet, join
 from ..numerics.floats import Array
+from ..numerics.tolerances import DUST
 from ..results.hyperplane import Hyperplane
 from . import marks, views
 from .geometry import ROUND_OFF
@@ -20,7 +21,6 @@ from .style import ACCENT, ALTERNATIVE, COLOURS, DASHES, GREY, INK, MARKERS, NUL
 
 MAX_SYMBOLS = 30  # as many as an axis can name
 MAX_STEPS = 2_000
-SMEAR = 1e-9  # a mass that a solver leaves where there is none
 STRIP = 0.34  # the share of the height that the laws take, below a function
 Entry = tuple[Distribution, int, str, str]  # a law to draw: its place among the colours, its gid and its label
 
@@ -87,7 +87,7 @@ def _atoms(law: Distribution) -> Distribution:
     """On an interval a solver smears each atom over its neighbours. Gather those that a figure cannot tell apart."""
     if len(law) <= MAX_SYMBOLS // 2:
         return law
-    kept = law.weights > SMEAR
+    kept = law.weights > DUST
     points, weights = law.points[kept], law.weights[kept]
     cell = np.unique(np.round(2000 * (points - points.min()) / (np.ptp(points) or 1.0)), return_inverse=True)[1]
     masses = np.bincount(cell, weights)

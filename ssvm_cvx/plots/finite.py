@@ -8,6 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from ..detection.minimax import MinimaxTest
 from ..detection.sequential import SequentialResult
+from ..numerics.tolerances import TINY
 from ..quantities.neyman_pearson import NeymanPearsonSolution
 from .style import ACCENT, ALTERNATIVE, COLOURS, DASHES, GREY, INK, NULL, axes, escape, legend
 
@@ -34,7 +35,7 @@ def plot_risk(test: MinimaxTest, ax: Axes | None = None) -> Axes:
     ax, rates = axes(ax), test.exponents[(test.exponents > 1e-15) & np.isfinite(test.exponents)]
     last = max(math.ceil(10 / rates.min()), 5) if len(rates) else 5
     n = np.unique(np.linspace(1, last, 200).round())
-    risks = np.maximum(test.risks(n), 1e-300)
+    risks = np.maximum(test.risks(n), TINY)
     for k, at in enumerate(np.sort(np.argsort(-risks.sum(axis=0), kind="stable")[: len(COLOURS)])):
         ax.plot(n, risks[:, at], DASHES[k % len(DASHES)], color=COLOURS[k], label=f"under {escape(test.labels[at])}")
     ax.set(yscale="log", ylim=(1e-5, 1.5), xlabel="sample size n", ylabel="bound on the chance of an error")

@@ -4,7 +4,8 @@ from itertools import combinations
 
 import numpy as np
 
-from ..numerics.floats import TINY, Array, log_mgf
+from ..numerics.floats import Array, log_mgf
+from ..numerics.tolerances import TINY
 
 MAX_ROWS = 3_000  # beyond this, rows that a figure could not tell apart are merged
 INVISIBLE = 1e-7  # of a figure's size

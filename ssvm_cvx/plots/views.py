@@ -10,12 +10,12 @@ from ..errors import InputError
 from ..model.distributions import Distribution
 from ..model.points import Points
 from ..numerics.floats import Array
+from ..numerics.tolerances import FLAT
 from .geometry import INVISIBLE, rank, spread
 from .scene import Scene, Side
 from .style import escape
 
 SCORE = "h, the hyperplane's function"
-FLAT = 1e-9  # of its size: a function that varies less is a constant
 
 
 def numbers(points: Points) -> Array | None:

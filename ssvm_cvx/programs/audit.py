@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -66,8 +66,8 @@ def as_hyperplane(given: Any, quantity: Quantity) -> Hyperplane:
             f"hyperplane has {len(coef)} coefficients and {len(intercept)} intercepts: give {width} and 1."
         )
     check_complete(np.append(coef, intercept), "hyperplane")
-    if hasattr(labels, "tolist") and set(map(str, labels)) == set(names := features.names(width)):  # type: ignore[arg-type]
-        coef = coef[[list(map(str, labels)).index(name) for name in names]]  # type: ignore[arg-type]
+    if isinstance(labels, Iterable) and set(order := list(map(str, labels))) == set(names := features.names(width)):
+        coef = coef[[order.index(name) for name in names]]
     return Hyperplane(features, coef, np.zeros(width), -float(intercept[0]))
 
 

@@ -10,13 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from ..numerics.cloud import Cloud
+from ..numerics.coordinates import Frame
 from ..numerics.floats import EPS, NEGLIGIBLE, ROUNDING, Array, log_mgf
-from ..numerics.frame import Frame, metric_frame, span_frame
+from ..numerics.frame import metric_frame, span_frame
+from ..numerics.moments import outer_products, second_moments
 from ..numerics.newton import Local, damped_solve, minimise
 
 CHUNK_CELLS = 1 << 17  # the scores of the problems solved together stay in the cache
 PRODUCT_CELLS = 1 << 20  # up to here, every Hessian comes from one product with the rows' outer products
 ROUNDS = (7, 25, 1000)  # steps; after each round the finished problems are dropped
+GOAL = 1e-12  # of the value: a step that promises less is not taken
 
 
 class Divergences(NamedTuple):
@@ -76,7 +79,7 @@ class BatchSolver:
         for steps in ROUNDS:
             unfinished = [pending[:0]]
             for at in self._chunks(pending, self.rank if self._products is None else 1):
-                found = minimise(partial(self._local, targets[at]), exponents[at], steps, goal=1e-12)
+                found = minimise(partial(self._local, targets[at]), exponents[at], steps, goal=GOAL)
                 values[at], exponents[at] = -found.local.value, found.point
                 if not self.ridge:
                     values[at[self._separates(found.point, found.point @ self.rows.T, targets[at])]] = np.inf
@@ -139,9 +142,7 @@ class BatchSolver:
 
     @cached_property
     def _products(self) -> Array | None:
-        if self.rows.size * self.rank > PRODUCT_CELLS:
-            return None
-        return (self.rows[:, :, None] * self.rows[:, None, :]).reshape(len(self.rows), -1)
+        return outer_products(self.rows, PRODUCT_CELLS)
 
     @cached_property
     def _size(self) -> Array:
@@ -163,11 +164,7 @@ class BatchSolver:
     def _local(self, targets: Array, exponents: Array) -> Local:
         value, gradient, tilted, scores = self._first_order(targets, exponents)
         mean = gradient + targets - self.penalty * exponents
-        if self._products is None:
-            scaled = self.rows * np.sqrt(tilted)[:, :, None]
-            hessian = scaled.transpose(0, 2, 1) @ scaled
-        else:
-            hessian = (tilted @ self._products).reshape(len(mean), self.rank, self.rank)
+        hessian = second_moments(tilted, self.rows, self._products)
         diagonal = np.einsum("bii->bi", hessian)
         diagonal *= 1 + 16 * EPS  # so that cancellation cannot make it indefinite
         diagonal += self.penalty

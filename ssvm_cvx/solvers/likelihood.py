@@ -5,14 +5,16 @@ from functools import partial
 import numpy as np
 
 from ..numerics.cloud import Cloud
+from ..numerics.coordinates import Frame
 from ..numerics.floats import EPS, ROUNDING, Array, total, weighted_sum
-from ..numerics.frame import Frame
 from ..numerics.newton import Local, Minimum, damped_solve, minimise
+
+GOAL = 1e-8  # of the value: a step that promises less is the last, and is taken to first order
 
 
 def solve_likelihood(excess: Cloud, frame: Frame, max_steps: int) -> tuple[Array, Array | None, int]:
     """λ in the user's units, the law π, and the steps taken. π is None unless the problem proves regular."""
-    point, local, steps, finished = _maximise(excess, frame, max_steps, goal=1e-8)
+    point, local, steps, finished = _maximise(excess, frame, max_steps, goal=GOAL)
     last = damped_solve(local.hessian, -local.gradient)
     ell = 1 + excess.scores(frame.coef(point))
     # π = μ/ℓ, with the last step applied to first order, meets the moments exactly.

@@ -7,12 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ..numerics.cloud import Cloud
+from ..numerics.coordinates import Frame
+from ..numerics.exchange import evenly_spread, growing, last
 from ..numerics.floats import Array, norm
-from ..numerics.frame import Frame
-from ..numerics.interior import quadratic_program
+from ..numerics.interior import ACCURACY, quadratic_program
 from ..numerics.newton import Local, minimise
 
 LABELS = (-1.0, 1.0)
+ROUGH = 1e-5  # the accuracy of an answer that only serves as a start
+WRONG_SIDE = 1e-12  # of the margin: how far past it a row must be to join the working set
 
 
 class Separation(NamedTuple):
@@ -65,7 +68,7 @@ def solve_margin(
             np.negative(slack, out=slack, where=h)  # now a row on its wrong side is negative
             slack[w] = np.inf
         if any(map(np.any, working)):
-            wrong = sum(int((slack < -1e-12 * found.level).sum()) for slack in slacks)
+            wrong = sum(int((slack < -WRONG_SIDE * found.level).sum()) for slack in slacks)
             if not wrong or steps >= max_steps or not found.level > 0:
                 return found._replace(steps=steps)
             # Take the near misses too: the next answer will move a little.
@@ -143,7 +146,7 @@ def _solve_working(
     rough: bool,
 ) -> Separation:
     rows = [cloud.points(mask) for cloud, mask in zip(clouds, working, strict=True)]
-    accuracy = 1e-5 if rough else 1e-13
+    accuracy = ROUGH if rough else ACCURACY
     alphas = [np.zeros(len(cloud)) for cloud in clouds]
     if caps is None:
         # max t − ½‖w‖² with every margin at least t. Unlike t = 1, it is feasible on any data.
@@ -198,9 +201,9 @@ def solve_variation(clouds: Sequence[Cloud], frame: Frame, max_steps: int) -> tu
     sigmas = [np.zeros(len(cloud)) for cloud in clouds]
     if not length:
         return frame.coef(np.zeros(frame.rank)), sigmas, 0
-    few, steps = max(400, 8 * frame.rank), 0
-    working = [np.arange(len(cloud)) % (len(cloud) // few + 1) == 0 for cloud in clouds]
-    while True:
+    few, steps = max(400, 8 * frame.rank), list[int]()
+
+    def solve(working: list[Array]) -> tuple[list[Array], Array, Array]:
         # The means lie in the hull, so they add no constraint; they do keep a small working set bounded.
         parts = [frame.project(cloud.points(mask)) for cloud, mask in zip(clouds, working, strict=True)]
         guards = means if not all(mask.all() for mask in working) else means[:0]
@@ -210,18 +213,25 @@ def solve_variation(clouds: Sequence[Cloud], frame: Frame, max_steps: int) -> tu
             np.repeat([0.0, 1.0], len(rows)),
             np.full(2 * len(rows), 1 / len(rows)),
             cost=np.append((means[0] - means[1]) / length, 0.0),
-            max_steps=min(max(max_steps - steps, 1), 150),
+            max_steps=min(max(max_steps - sum(steps), 1), 150),
         )
-        steps, coef = steps + taken, frame.coef(y[:-1])
+        steps.append(taken)
+        return working, y, length * (x[len(rows) :] - x[: len(rows)])
+
+    def grown(working: list[Array], found: tuple[list[Array], Array, Array]) -> list[Array] | None:
+        coef, level = frame.coef(found[1][:-1]), found[1][-1]
         room = [
-            np.where(w, np.inf, 0.5 - abs(c.scores(coef) + y[-1] - 0.5)) for c, w in zip(clouds, working, strict=True)
+            np.where(w, np.inf, 0.5 - abs(c.scores(coef) + level - 0.5)) for c, w in zip(clouds, working, strict=True)
         ]
-        if min(part.min() for part in room) > -1e-13 or steps >= max_steps:
-            break
-        working = [w | new for w, new in zip(working, _least(room, few), strict=True)]
-    *found, on_means = np.split(length * (x[len(rows) :] - x[: len(rows)]), np.cumsum([len(part) for part in parts]))
+        if min(part.min() for part in room) > -ACCURACY or sum(steps) >= max_steps:
+            return None
+        return [w | new for w, new in zip(working, _least(room, few), strict=True)]
+
+    start = [evenly_spread(len(cloud), few) for cloud in clouds]
+    working, y, weights = last(growing(start, solve, grown, np.inf))
+    *found, on_means = np.split(weights, np.cumsum([mask.sum() for mask in working]))
     for side, (sigma, mask, cloud) in enumerate(zip(sigmas, working, clouds, strict=True)):
         sigma[mask] = found[side]
         if len(on_means):
             sigma += on_means[side] * cloud.weights
-    return coef, sigmas, steps
+    return frame.coef(y[:-1]), sigmas, sum(steps)

@@ -12,11 +12,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..numerics.exchange import evenly_spread, growing, last
 from ..numerics.floats import ROUNDING, Array, log_mgf, smooth_minimum
-from ..numerics.interior import quadratic_program, strictly_inside
+from ..numerics.interior import ACCURACY, quadratic_program, strictly_inside
 from ..numerics.newton import Local, damped_solve, minimise
 
 LIMIT_RHO = 1e30  # stands for ρ = ∞ at η = 0
+SHARPEST = 1e-12  # of the scores' size: the least smoothing at which μ is read
+LAST_BARRIER = 1e-10  # of the value
+FAINT = 1e-22  # the pull to the origin
 
 
 class Hypothesis(NamedTuple):
@@ -53,33 +57,37 @@ def solve_minimax(null: Hypothesis, alternative: Hypothesis, eta: float, max_ste
     few = max(300, 4 * (null.rows.shape[1] + alternative.rows.shape[1]))
     if null.law is not None or alternative.law is not None or max(len(side.rows) for side in both) <= 5 * few:
         return _follow_barrier(null, alternative, eta, max_steps)
-    masks = [(np.arange(len(side.rows)) % (len(side.rows) // few + 1) == 0) | (side.offsets == 0) for side in both]
-    common, steps = np.arange(len(null.shared)) % (len(null.shared) // few + 1) == 0, 0
-    while True:
-        for side, mask in zip(both, masks, strict=True):
+    steps: list[int] = []
+
+    def solve(masks: list[Array]) -> tuple[list[Array], Minimax]:
+        """There is a mask for each side's points, and then one for those that they share."""
+        common, small = masks[2], []
+        for side, mask in zip(both, masks, strict=False):
             mask[side.shared[common]] = True
-        small = [
-            Hypothesis(s.rows[m], s.offsets[m], (np.cumsum(m) - 1)[s.shared[common]])
-            for s, m in zip(both, masks, strict=True)
-        ]
-        found = _follow_barrier(small[0], small[1], eta, max_steps)
-        steps += found.steps
+            small.append(Hypothesis(side.rows[mask], side.offsets[mask], (np.cumsum(mask) - 1)[side.shared[common]]))
+        steps.append((found := _follow_barrier(small[0], small[1], eta, max_steps)).steps)
+        return masks, found
+
+    def grown(masks: list[Array], answer: tuple[list[Array], Minimax]) -> list[Array] | None:
+        found = answer[1]
         excess = [side.rows @ multipliers for side, multipliers in zip(both, found.multipliers, strict=True)]
         logs = [np.log1p(np.maximum(values[side.shared], -1.0)) for side, values in zip(both, excess, strict=True)]
         scores = logs[1] + found.rho * logs[0]
-        faults = [side.offsets + values for side, values in zip(both, excess, strict=True)] + [
-            scores - scores[common].min()
-        ]
-        faults = [np.where(mask, np.inf, fault) for fault, mask in zip(faults, [*masks, common], strict=True)]
-        if min(fault.min() for fault in faults) >= -1e-13 or steps > 5 * max_steps:
-            break
-        for fault, mask in zip(faults, [*masks, common], strict=True):
+        faults = null.offsets + excess[0], alternative.offsets + excess[1], scores - scores[masks[2]].min()
+        unlisted = [np.where(mask, np.inf, fault) for fault, mask in zip(faults, masks, strict=True)]
+        if min(fault.min() for fault in unlisted) >= -ACCURACY or sum(steps) > 5 * max_steps:
+            return None
+        for fault, mask in zip(unlisted, masks, strict=True):
             worst = np.argpartition(fault, min(100, len(fault) - 1))[:100]
             mask[worst[fault[worst] < np.inf]] |= fault.min() < 0
+        return masks
+
+    start = [evenly_spread(len(side.rows), few) | (side.offsets == 0) for side in both]
+    masks, found = last(growing([*start, evenly_spread(len(null.shared), few)], solve, grown, np.inf))
     members = [np.zeros(len(side.rows)) for side in both]
-    for whole, mask, part in zip(members, masks, found.members, strict=True):
+    for whole, mask, part in zip(members, masks[:2], found.members, strict=True):
         whole[mask] = part
-    return found._replace(members=members, steps=steps)
+    return found._replace(members=members, steps=sum(steps))
 
 
 def _follow_barrier(null: Hypothesis, alternative: Hypothesis, eta: float, max_steps: int) -> Minimax:
@@ -94,9 +102,9 @@ def _follow_barrier(null: Hypothesis, alternative: Hypothesis, eta: float, max_s
         x, local, taken, _ = minimise(objective, start, max_steps - steps, barrier=True)
         steps += taken
         value, size, found = local.extra
-        if members is None or objective.tau > 1e-12 * size:  # below that, rounding in the scores blurs μ
+        if members is None or objective.tau > SHARPEST * size:  # below that, rounding in the scores blurs μ
             members = found
-        if objective.tau <= 1e-10 * max(value, 1e-4) or steps >= max_steps:
+        if objective.tau <= LAST_BARRIER * max(value, 1e-4) or steps >= max_steps:
             break
         objective.tau /= 8
     v, u, (rho,) = np.split(x, objective.cuts)
@@ -154,8 +162,8 @@ class _Objective:
             gradient[index] -= tau * walls.sum(axis=0)
             hessian[np.ix_(index, index)] += bend.T @ bend + tau * (walls.T @ walls)
         # A faint pull to the origin keeps the problem bounded when the points at hand do not.
-        pull = 1e-22 * (x if self.eta else np.append(x[:-1], 0.0))
-        gradient, hessian = gradient / tau + pull, hessian / tau + 1e-22 * np.eye(len(x))
+        pull = FAINT * (x if self.eta else np.append(x[:-1], 0.0))
+        gradient, hessian = gradient / tau + pull, hessian / tau + FAINT * np.eye(len(x))
         gradient[-1] -= 1 / rho
         hessian[-1, -1] += 1 / rho**2
         if not self.eta:

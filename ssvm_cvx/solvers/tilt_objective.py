@@ -1,5 +1,6 @@
 """The smooth function behind every linear-class quantity, ρ₀Λ₀(g/ρ₀) + ρ₁Λ₁(−g/ρ₁) + ½λ‖g‖², and its minimisers."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from ..numerics.floats import EPS, ROUNDING, Array
 from ..numerics.newton import Local
 
 Weights = tuple[float, float]
+REGULAR, REGULAR_IF_STOPPED = (1e-9, 1e-6), (1e-5, 3e-3)  # the largest gradient, and the least variance
 
 
 class Curvature(NamedTuple):
@@ -33,15 +35,17 @@ class Tilted(NamedTuple):
 
 
 class Objective:
-    """The function to minimise. On many rows, a short step only updates the covariances (BFGS)."""
+    """The function to minimise. Beyond `reused_cells`, a short step only updates the covariances (BFGS)."""
 
-    def __init__(self, clouds: tuple[Cloud, ...], penalty: Array, patient: bool) -> None:
-        self.clouds, self.penalty, self.patient = clouds, penalty, patient
+    def __init__(
+        self, clouds: tuple[Cloud, ...], penalty: Array, precision: float, reused_cells: float = math.inf
+    ) -> None:
+        self.clouds, self.penalty = clouds, penalty
         self.rhos: Weights = (1.0, 1.0)
         self.goal = 0.0  # stop once a step promises less than this share of the value
-        self.precision = 1e-10  # the relative duality gap at which the divergences count as balanced
+        self.precision = precision  # the relative duality gap at which the divergences count as balanced
         self.heat = 1.0  # stands in for the weight 1 while annealing
-        self.reuse = [not patient and cloud.cells > 20_000 for cloud in clouds]
+        self.reuse = [cloud.cells > reused_cells for cloud in clouds]
         self.kept: list[Curvature | None] = [None, None]
         self.ridged = bool(penalty.any())
 
@@ -76,11 +80,10 @@ class Objective:
     def is_regular(self, local: Local) -> bool:
         """Laws that agree in their moments and vary in every direction cannot be confined to a face."""
         first, second = local.extra
-        if not abs(local.gradient).max(initial=0.0) < (1e-5 if self.goal else 1e-9):
+        slope, curvature = REGULAR_IF_STOPPED if self.goal else REGULAR
+        if not abs(local.gradient).max(initial=0.0) < slope:
             return False
-        return self.ridged or np.linalg.eigvalsh(first.covariance + second.covariance).min(initial=1.0) > (
-            3e-3 if self.goal else 1e-6
-        )
+        return self.ridged or np.linalg.eigvalsh(first.covariance + second.covariance).min(initial=1.0) > curvature
 
 
 def _secant(covariance: Array, step: Array, change: Array) -> Array:

@@ -9,7 +9,14 @@ from ..numerics.floats import ROUNDING, Array, norm
 from ..numerics.newton import Minimum, damped_solve, minimise
 from ..numerics.pair import SIGNS
 from ..numerics.rounding import soft_max
+from ..numerics.tolerances import DIAGONAL_SHIFT
 from .tilt_objective import Objective, Tilted, Weights
+
+STRIDE, LAST_T = 3.0, 60.0  # the longest move of t, and where ρ₀ is as good as infinite
+ARRIVED = 1e-5  # after a move of t this short, the next point is worth finding exactly
+NARROWEST = 1e-14  # a bracket on t that cannot be halved
+VANISHING, VANISHED = 1e-3, 1e-12  # a weight that may be on its way to 0, and one that has got there
+MOST_RESERVED = 1e-7  # of η
 
 
 @dataclass(frozen=True)
@@ -47,7 +54,9 @@ class _Station:
         # One solve gives both the step that finishes the inner problem and dg/dt.
         hessian = self.local.hessian
         right = np.array([-self.local.gradient, growth[0] * pulls[0] - growth[1] * pulls[1]])
-        self.correction, self.velocity = damped_solve(hessian, right.T, 1e-14 * hessian.diagonal().max(initial=0.0)).T
+        self.correction, self.velocity = damped_solve(
+            hessian, right.T, DIAGONAL_SHIFT * hessian.diagonal().max(initial=0.0)
+        ).T
         self.shifts = [SIGNS[k] * pulls[k] @ self.correction / rhos[k] for k in (0, 1)]
         self.slopes = [pulls[k] @ (SIGNS[k] * self.velocity / rhos[k] - growth[k] * exponents[k]) for k in (0, 1)]
         self.goal: float = self.divergences[1] if balance.eta is None else balance.eta
@@ -64,7 +73,7 @@ class _Station:
     @property
     def reserve(self) -> float:
         """The part of η to leave unspent, so that ν₀ stays feasible when its moments are made exact."""
-        return min(self.width / 4, self.goal * 1e-7)
+        return min(self.width / 4, self.goal * MOST_RESERVED)
 
     def is_unbounded(self, log_mass: float) -> bool:
         """Whether f = g/ρ₀ is above Λ₀(f) + η on all of π¹'s support."""
@@ -88,55 +97,79 @@ class _Station:
 
 
 def follow_path(
+    objective: Objective, log_masses: Weights, balance: Balance, g: Array, t: float, max_steps: int
+) -> Tilted:
+    """Move t until the divergences balance, and give up at the first sign that the problem is not regular."""
+    steps, exact = 0, False
+    while True:
+        reach = _weigh(objective, balance, t)
+        found = minimise(objective, g, max_steps - steps, goal=0.0 if exact else 0.02, reach=reach)
+        steps += found.steps + 1
+        here = _Station(objective, log_masses, balance, t, found)
+        result, move = Tilted(here.g, here.rhos, steps, False), here.move()
+        if not objective.ridged and here.is_unbounded(log_masses[0]):
+            return result._replace(unbounded=True)
+        if exact and here.is_balanced():
+            return result._replace(settled=objective.is_regular(here.local))
+        is_stuck = here.local.done and not objective.is_regular(here.local)
+        if is_stuck or _vanishes(here, move, VANISHING * objective.heat) or steps >= max_steps or t > LAST_T:
+            return result
+        t += min(max(move, -STRIDE), STRIDE)
+        exact, g = abs(move) < ARRIVED, here.predict(balance.weights(t, objective.heat)[here.small])
+
+
+def search_path(
     objective: Objective, log_masses: Weights, balance: Balance, g: Array, t: float, max_steps: int, rough: bool
 ) -> Tilted:
-    """Move t until the divergences balance. In the patient mode, bisection and a stride guard each move."""
-    low, high, stride, steps, patient = -math.inf, math.inf, 3.0, 0, objective.patient
+    """The same for any problem: bisection and a stride guard each move. A `rough` answer only serves as a start."""
+    low, high, stride, steps = -math.inf, math.inf, STRIDE, 0
     here: _Station | None = None
-    exact = patient
     while True:
-        objective.rhos = balance.weights(t, objective.heat)
-        reach = 64 * min(*objective.rhos, objective.heat)
-        if here is None or not patient:
-            found = minimise(objective, g, max_steps - steps, goal=0.0 if exact else 0.02, reach=reach)
+        reach = _weigh(objective, balance, t)
+        if here is None:
+            found = minimise(objective, g, max_steps - steps, reach=reach)
         else:
             # Where the path bends, or the Hessian is singular, the old point is the better start.
             g = min((g, here.g), key=lambda start: np.nan_to_num(objective(start).value, nan=np.inf))
             limit_steps = min(max_steps - steps, 40 if stride > 0.01 else 200)
             found = minimise(objective, g, limit_steps, reach=max(reach, norm(here.g) * abs(t - here.t)))
         steps += found.steps + 1
-        if here is not None and patient and not found.finished and stride > 0.01:
+        if here is not None and not found.finished and stride > 0.01:
             stride = abs(t - here.t) / 3  # the prediction was too far out: go back, and less far
         else:
             here = _Station(objective, log_masses, balance, t, found)
-            stride = min(stride * (2 if found.steps < 16 else 1), 3.0)
+            stride = min(stride * (2 if found.steps < 16 else 1), STRIDE)
         result, small, move = Tilted(here.g, here.rhos, steps, False), here.small, here.move()
         if not objective.ridged and here.is_unbounded(log_masses[0]):
             return result._replace(unbounded=True)
-        vanishing = (move < 0) == (small == 0) and here.rhos[small] < (0.1 if rough else 1e-3) * objective.heat
+        vanishing = _vanishes(here, move, (0.1 if rough else VANISHING) * objective.heat)
         if rough and (vanishing or abs(move) < 0.2):
             return result
-        if exact and here.is_balanced():
+        if here.is_balanced():
             return result._replace(settled=objective.is_regular(here.local))
         if vanishing:
-            limit = patient and _limit(
-                objective, log_masses, here.predict(0.0), small, here.upper * (1 - 1e-12) - here.tolerance - 1e-15
-            )
-            if limit or not patient or here.rhos[small] < 1e-12:
-                return result._replace(limit=limit or None)
-        if (
-            steps >= max_steps
-            or here.t > 60 + math.log(objective.heat)
-            or (not patient and here.local.done and not objective.is_regular(here.local))
-        ):
+            enough = here.upper * (1 - 1e-12) - here.tolerance - 1e-15
+            limit = _limit(objective, log_masses, here.predict(0.0), small, enough)
+            if limit or here.rhos[small] < VANISHED:
+                return result._replace(limit=limit)
+        if steps >= max_steps or here.t > LAST_T + math.log(objective.heat):
             return result
+        low, high = (here.t, high) if move > 0 else (low, here.t)
         t = here.t + min(max(move, -stride), stride)
-        if patient:
-            low, high = (here.t, high) if move > 0 else (low, here.t)
-            t = t if low < t < high else (low + high) / 2
-            if high - low < 1e-14 or not math.isfinite(t):
-                return result
-        exact, g = patient or abs(move) < 1e-5, here.predict(balance.weights(t, objective.heat)[small])
+        t = t if low < t < high else (low + high) / 2
+        if high - low < NARROWEST or not math.isfinite(t):
+            return result
+        g = here.predict(balance.weights(t, objective.heat)[small])
+
+
+def _weigh(objective: Objective, balance: Balance, t: float) -> float:
+    """Give the objective the weights at t. Returns how far a first step may go."""
+    objective.rhos = balance.weights(t, objective.heat)
+    return 64 * min(*objective.rhos, objective.heat)
+
+
+def _vanishes(here: _Station, move: float, below: float) -> bool:
+    return (move < 0) == (here.small == 0) and here.rhos[here.small] < below
 
 
 def _limit(

@@ -19,66 +19,72 @@ from ..numerics.newton import damped_solve, minimise
 from ..numerics.pair import Pair
 from ..numerics.symbols import SymbolPair
 from .tilt_objective import Objective, Tilted, Weights
-from .tilt_path import Balance, follow_path
+from .tilt_path import Balance, follow_path, search_path
 
 SUBSAMPLE = 1 << 14
 NUDGED_CELLS = 1 << 22
 COOLING = 5.0
+REUSED_CELLS = 20_000
+USUAL, FINEST = 1e-10, 1e-14  # precisions: the relative duality gap at which two divergences count as balanced
+BEFORE_REPAIR = 1e-11  # of the value: a step that promises less is left to the repair of the dual point
+COLD = 1e-10  # of the ridge's cost: a heat that no longer shows in the value
 
 
-def solve_tilts(
-    pair: Pair,
-    balance: Balance | None,
-    *,
-    patient: bool,
-    max_steps: int,
-    start: Tilted | None = None,
-    strict: bool = False,
+def solve_regular(
+    pair: Pair, balance: Balance | None, max_steps: int, precision: float = USUAL, start: Tilted | None = None
 ) -> Tilted:
-    """Solve on a pair. The quick mode is for regular problems, and says if it did not settle."""
+    """The quick way, for a problem whose optimum is attained. The answer says if it did not settle."""
     if isinstance(pair, SymbolPair):
-        return _solve_symbols(pair, balance, max_steps, strict)
+        return _solve_symbols(pair, balance, max_steps, precision)
     clouds = pair.conditioned
-    objective, longest = Objective(clouds, pair.penalty, patient), max(clouds, key=len)
-    objective.precision = 1e-14 if strict else objective.precision
+    objective, longest = Objective(clouds, pair.penalty, precision, REUSED_CELLS), max(clouds, key=len)
     few = max(SUBSAMPLE, 100 * pair.frame.rank, min(len(longest) // 24, 4 * SUBSAMPLE))
-    if start is None and not patient and len(longest) > 4 * few:
-        thinned = Objective(tuple(cloud.thinned(few) for cloud in clouds), pair.penalty, False)
-        guess = _solve(thinned, pair.log_masses, balance, max_steps, None)
+    if start is None and len(longest) > 4 * few:
+        thinned = Objective(tuple(cloud.thinned(few) for cloud in clouds), pair.penalty, USUAL, REUSED_CELLS)
+        guess = _quickly(thinned, pair.log_masses, balance, max_steps, None)
         if guess.settled:
             start = guess._replace(curvatures=[kept and kept._replace(mean=None) for kept in guess.curvatures])
             # Each pass is dear now, and the last few only serve the dual point, which is cheaper to repair.
             dear = type(longest) is Cloud and longest.cells > NUDGED_CELLS
-            if dear and balance is None and not strict and _is_well_curved(guess):
-                objective.goal = 1e-11
-    return _solve(objective, pair.log_masses, balance, max_steps, start)
+            if dear and balance is None and precision >= USUAL and _is_well_curved(guess):
+                objective.goal = BEFORE_REPAIR
+    return _quickly(objective, pair.log_masses, balance, max_steps, start)
+
+
+def solve_any(pair: Pair, balance: Balance | None, max_steps: int, precision: float = USUAL) -> Tilted:
+    """The guarded way, which also finds the limits in which a weight vanishes."""
+    if isinstance(pair, SymbolPair):
+        return _solve_symbols(pair, balance, max_steps, precision)
+    objective = Objective(pair.conditioned, pair.penalty, precision)
+    if objective.ridged:
+        return _anneal(objective, pair.log_masses, balance, max_steps)
+    return _settle(objective, pair.log_masses, balance, np.zeros(len(pair.penalty)), 0.0, max_steps)
 
 
 def _is_well_curved(found: Tilted) -> bool:
     return np.linalg.eigvalsh(sum(kept.covariance for kept in found.curvatures if kept)).min(initial=1.0) > 1e-2
 
 
-def _solve_symbols(pair: SymbolPair, balance: Balance | None, max_steps: int, strict: bool) -> Tilted:
+def _solve_symbols(pair: SymbolPair, balance: Balance | None, max_steps: int, precision: float) -> Tilted:
     """With every function allowed, the log-likelihood ratio is the only feature that matters."""
     ratio = pair.log_ratio
     if balance is None:
         return Tilted(ratio, (1.0, 1.0), 0, pair.face is None)
     line = Pair([Cloud(cloud.scores(ratio)[:, None], cloud.weights) for cloud in pair.given])
     line.log_masses = pair.log_masses
-    found = solve_tilts(line, balance, patient=True, max_steps=max_steps, strict=strict)
+    found = solve_any(line, balance, max_steps, precision)
     limit = found.limit and (line.frame.coef(found.limit[0]) * ratio, found.limit[1])
     return found._replace(g=line.frame.coef(found.g) * ratio, limit=limit, settled=pair.face is None)
 
 
-def _solve(
+def _quickly(
     objective: Objective, log_masses: Weights, balance: Balance | None, max_steps: int, start: Tilted | None
 ) -> Tilted:
-    if objective.patient and objective.ridged:
-        return _anneal(objective, log_masses, balance, max_steps)
     g, t = np.zeros(len(objective.penalty)), 0.0
     if start is not None:
         g, t, objective.kept = start.g, math.log(start.rhos[0] / start.rhos[1]), list(start.curvatures)
-    found = _settle(objective, log_masses, balance, g, t, max_steps if objective.patient else min(max_steps, 40))
+    steps = min(max_steps, 40)
+    found = follow_path(objective, log_masses, balance, g, t, steps) if balance else _at_one_weight(objective, g, steps)
     return found._replace(curvatures=objective.kept)
 
 
@@ -92,7 +98,11 @@ def _settle(
     rough: bool = False,
 ) -> Tilted:
     if balance is not None:
-        return follow_path(objective, log_masses, balance, g, t, max_steps, rough)
+        return search_path(objective, log_masses, balance, g, t, max_steps, rough)
+    return _at_one_weight(objective, g, max_steps)
+
+
+def _at_one_weight(objective: Objective, g: Array, max_steps: int) -> Tilted:
     objective.rhos = objective.heat, objective.heat
     g, local, steps, _ = minimise(objective, g, max_steps, objective.goal, reach=64 * objective.heat)
     shortfall = (local.gradient, damped_solve(local.hessian, -local.gradient)) if objective.goal else None
@@ -108,7 +118,7 @@ def _anneal(objective: Objective, log_masses: Weights, balance: Balance | None, 
     objective.heat = max(float(objective(g).gradient ** 2 @ (1 / objective.penalty)), 1.0)
     t, drift, steps = math.log(objective.heat) if balance and balance.eta is not None else 0.0, 0.0, 0
     while True:
-        last = objective.heat <= max(1.0, 1e-10 * float(g @ (objective.penalty * g)))
+        last = objective.heat <= max(1.0, COLD * float(g @ (objective.penalty * g)))
         found = _settle(
             objective, log_masses, balance, g + (g - before) / COOLING, t + drift, max_steps - steps, rough=not last
         )

@@ -20,6 +20,7 @@ from ..model.frames import from_any_library
 from ..model.maps import FeatureMap, Indicators, Linear
 from ..model.pickling import HoldsFunctions
 from ..model.points import Alphabet, Layout, Points, as_points, join, take
+from ..model.transformers import is_transformer
 from ..numerics.floats import Array
 from ..quantities.exponent import error_exponent
 from ..results.hyperplane import Hyperplane
@@ -30,6 +31,7 @@ WARM_UP = 1024  # rows of each hypothesis to which data-dependent features are f
 GROWTH = 1.2  # a Newton step is taken whenever the data have grown by this factor
 BLOCK = 4096
 NAMES = ("z0", "z1")
+SKETCH_TOL = 1e-4  # a sketch is no more accurate than this
 
 
 class StreamingExponent(HoldsFunctions):
@@ -160,7 +162,7 @@ class _Waiting:
         }
         if max(map(len, points.values())) >= WARM_UP:
             return self._start(points, learner)
-        if not isinstance(learner.features, classes.kernel) and not hasattr(learner.features, "fit"):
+        if not isinstance(learner.features, classes.kernel) and not is_transformer(learner.features):
             self._start(batches, learner)  # so that a bad batch is refused now, and not kept
         self.points = points
         return self
@@ -208,7 +210,7 @@ class _Tallies:
 def _solve(sketches: list[Sketch], learner: StreamingExponent) -> Any:
     first, second = (Distribution(sketch.rows.copy(), sketch.weights, on_alphabet=False) for sketch in sketches)
     columns = Linear(Layout.of(first.points))
-    return error_exponent(first, second, columns, learner.eta, learner.ridge).solve(tol=1e-4)
+    return error_exponent(first, second, columns, learner.eta, learner.ridge).solve(tol=SKETCH_TOL)
 
 
 def _is_empty(batch: Any) -> bool:

@@ -7,12 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..numerics.floats import Array
+from ..numerics.moments import strong_axes
+from ..numerics.tolerances import TINY
 
 LONGEST_LAG = 32
 MOST_TERMS = 8
 MOST_PERSISTENT = 0.98  # at 1 the errors would not show a change in the mean at all
 
 Span = tuple[int, int]  # the nearest and the furthest lag of a moving average
+COLLINEAR = 1e-10  # the variance, among standardised columns, of a direction in which they are tied
+SPANNED = 1e-9  # of its sum of squares: what is left of a term that the chosen ones span
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,8 +84,8 @@ def _coordinates(centred: Array) -> tuple[Array, Array, bool]:
     if len(scale) == 1 or len(centred) < 8 * len(scale):
         return np.diag(scale), np.diag(spread), False
     standard = centred * scale
-    strengths, axes = np.linalg.eigh(standard.T @ standard / len(standard))
-    axes, roots = axes[:, strengths > 1e-10], np.sqrt(strengths[strengths > 1e-10])
+    strengths, axes = strong_axes(standard.T @ standard / len(standard), least=COLLINEAR)
+    roots = np.sqrt(strengths)
     return scale[:, None] * (axes / roots) @ axes.T, (axes * roots) @ axes.T * spread, True
 
 
@@ -110,9 +114,9 @@ def _stepwise(terms: Array, target: Array, prices: Array, width: int = 1) -> Arr
     sizes = np.einsum("kt,kt->k", terms, terms)
     while len(chosen) < MOST_TERMS:
         norms, pulls = np.einsum("kt,kt->k", rest, rest), (rest * error).reshape(len(rest), -1, width).sum(axis=2)
-        variances = np.maximum(np.einsum("kt,kt->k", pulls, pulls), norms * error.var()) + 1e-300
+        variances = np.maximum(np.einsum("kt,kt->k", pulls, pulls), norms * error.var()) + TINY
         gains = np.where(prices > 0, pulls.sum(axis=1) ** 2 / variances - prices, np.inf)
-        gains[norms <= 1e-9 * sizes] = -np.inf
+        gains[norms <= SPANNED * sizes] = -np.inf
         if not gains[best := int(gains.argmax())] > 0:
             break
         unit = rest[best] / math.sqrt(norms[best])

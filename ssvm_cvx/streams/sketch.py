@@ -7,6 +7,11 @@ import numpy as np
 from ..model.points import Alphabet
 from ..numerics.floats import Array, log_mgf
 from ..numerics.linear import project
+from ..numerics.moments import strong_axes
+from ..numerics.tolerances import DUST, TINY_VARIANCE
+
+REPEATED = 1e-14  # of the largest variance: what a moment that repeats the others adds to them
+WIDENING = 1e-9  # of each variance, so that a covariance is definite
 
 
 class Sketch(NamedTuple):
@@ -56,7 +61,7 @@ class Sketch(NamedTuple):
 
 def whitening(covariance: Array) -> Array:
     """W with WᵀΣW = I, for a stack of covariances. Directions that hold only rounding stay near zero."""
-    floored = covariance * (1 + 1e-9 * np.eye(covariance.shape[-1])) + 1e-24 * np.eye(covariance.shape[-1])
+    floored = covariance * (1 + WIDENING * np.eye(covariance.shape[-1])) + TINY_VARIANCE * np.eye(covariance.shape[-1])
     if covariance.shape[-1] == 1:
         return floored**-0.5
     return np.linalg.inv(np.linalg.cholesky(floored)).swapaxes(-1, -2)
@@ -80,11 +85,10 @@ def thin_for_tilt(sketch: Sketch, size: int, exponent: Array, rng: np.random.Gen
     moments = np.hstack([plain, plain * (tilted / weights)[:, None]])
     counts = (sketch.counts[bulk] / chances)[drawn]
     # With little tilt, or with dependent features, some of these moments repeat others.
-    strengths, axes = np.linalg.eigh((moments[drawn].T * counts) @ moments[drawn])
-    moments = moments @ axes[:, strengths > 1e-14 * strengths[-1]]
+    moments = moments @ strong_axes((moments[drawn].T * counts) @ moments[drawn], REPEATED)[1]
     counts = project(counts, moments[drawn], sketch.counts[bulk] @ moments)
-    kept = np.concatenate([bulk[drawn][counts > 1e-9], top])
-    return Sketch(sketch.rows[kept], np.concatenate([counts[counts > 1e-9], sketch.counts[top]]))
+    kept = np.concatenate([bulk[drawn][counts > DUST], top])
+    return Sketch(sketch.rows[kept], np.concatenate([counts[counts > DUST], sketch.counts[top]]))
 
 
 def thin_for_spread(sketch: Sketch, size: int, rng: np.random.Generator) -> Sketch:

@@ -15,13 +15,16 @@ from typing import NamedTuple
 import numpy as np
 
 from ..numerics.floats import Array, log_mgf
+from ..numerics.moments import outer_products, second_moments
 from ..numerics.newton import Local, minimise
+from ..numerics.tolerances import SUMMED
 
 RIDGE = 0.5
 SLACK = 2.5
 ROUNDS = (1, 2, 3, 60)  # Newton steps; after each round the settled windows are dropped
 CHUNK_CELLS = 1 << 16
 PRODUCT_CELLS = 1 << 22  # up to here, every Hessian comes from one product with the rows' outer products
+GOAL = 1e-4  # of the value: a step that promises less is not taken
 
 
 def window_grid(longest: int, width: int) -> tuple[Array, Array]:
@@ -69,9 +72,7 @@ class Null:
 
     @cached_property
     def _products(self) -> Array | None:
-        if self.rows.size * self.rows.shape[1] > PRODUCT_CELLS:
-            return None
-        return (self.rows[:, :, None] * self.rows[:, None, :]).reshape(len(self.rows), -1)
+        return outer_products(self.rows, PRODUCT_CELLS)
 
     def statistics(self, sums: Array, lengths: Array, floor: Array | float = 0.0) -> tuple[Array, Array]:
         """T and r for each window, if the rows are centred and whitened."""
@@ -99,7 +100,7 @@ class Null:
         pending, bounds = np.arange(len(sums)), np.empty(len(sums))
         for steps in ROUNDS if len(sums) > 16 else ROUNDS[-1:]:
             for at in (pending[start : start + step] for start in range(0, len(pending), step)):
-                found = minimise(self._objective(sums[at], lengths[at], pools, at), exponents[at], steps, goal=1e-4)
+                found = minimise(self._objective(sums[at], lengths[at], pools, at), exponents[at], steps, goal=GOAL)
                 values[at], exponents[at] = -lengths[at] * found.local.value, found.point
                 # The tilted law is a dual point, whose gap is the ridge's price for the gradient.
                 gaps = lengths[at] ** 2 * (found.local.gradient**2).sum(axis=1) / (2 * RIDGE)
@@ -132,14 +133,10 @@ class Null:
         scores = coefs @ self.rows.T + (1.0 if frame is None else 1.0 - (coefs * frame[0]).sum(axis=1, keepdims=True))
         raised, tilted = log_mgf(scores, weights, log_weights)
         mean, width = tilted @ self.rows, self.rows.shape[1]
-        if self._products is None:
-            second = (self.rows.T * tilted[:, None, :]) @ self.rows
-        else:
-            second = (tilted @ self._products).reshape(-1, width, width)
-        hessian = second - mean[:, :, None] * mean[:, None, :]
+        hessian = second_moments(tilted, self.rows, self._products) - mean[:, :, None] * mean[:, None, :]
         if frame is not None:
             mean, hessian = np.einsum("bi,bij->bj", mean - frame[0], frame[1]), frame[1].mT @ hessian @ frame[1]
         pull = ridges[:, None] * exponents
         value = raised - 1 + (exponents * (pull / 2 - targets)).sum(axis=1)
         hessian += ridges[:, None, None] * np.eye(width)
-        return Local(value, mean + pull - targets, hessian, 1e-13 * (1 + abs(value)), np.zeros(len(value), bool))
+        return Local(value, mean + pull - targets, hessian, SUMMED * (1 + abs(value)), np.zeros(len(value), bool))

@@ -14,6 +14,7 @@ from flint import arb_mat, ctx, fmpq, fmpq_mat, nmod_mat
 from ...proof.verdict import PRECISION
 from ..floats import Array
 from ..progress import tick
+from ..tolerances import DIAGONAL_SHIFT
 from .terms import Affine, OutsideError, Terms
 
 Build = Callable[..., Any]  # adds its terms, given them and each form; returns the dual weights
@@ -102,7 +103,7 @@ class Newton:
         scale = abs(roots).max(axis=0, initial=0.0)
         if not 0 < scale.min() <= scale.max() < np.inf:
             raise StalledError
-        inverse = np.linalg.inv(np.linalg.qr(np.vstack([roots / scale, 1e-14 * np.eye(len(scale))]), mode="r"))
+        inverse = np.linalg.inv(np.linalg.qr(np.vstack([roots / scale, DIAGONAL_SHIFT * np.eye(len(scale))]), mode="r"))
         self.inverse = inverse / scale[:, None]
         if abs(inverse).max() < 1e4:
             return True
