@@ -177,7 +177,7 @@ class Blocks:
         lengths, centres = np.einsum("ij,ij->i", places, places), self.fitted[:FEW_POINTS]
         doubled = -2 * places[centres]
 
-        def distances(at: Any, count: int) -> Array:
+        def distances(at: slice | Array, count: int) -> Array:
             """Squared, to the first centres."""
             found = places[at] @ doubled[:count].T
             found += lengths[at, None]
@@ -191,7 +191,7 @@ class Blocks:
         reach = np.median(nearest[:KERNEL_CENTRES, math.ceil(KERNEL_REACH * (len(self.fitted) - 1))])
         self._kernel(distances, np.float32(max(reach, 1e-3 * lengths.mean(), TINY_SINGLE)))  # most points may coincide
 
-    def _balls(self, distances: Callable[[Any, int], Array], apart: Array, nearest: Array) -> None:
+    def _balls(self, distances: Callable[[slice | Array, int], Array], apart: Array, nearest: Array) -> None:
         """`apart` has the fitted points' distances from the centres, and `nearest` each centre's, in order."""
         points = len(self.used)
         radii: dict[str, Array] = {}
@@ -214,10 +214,10 @@ class Blocks:
 
         self.sums |= zip(radii, np.split(self._sum(inside, sum(widths)), np.cumsum(widths)[:-1], axis=1), strict=True)
 
-    def _kernel(self, distances: Callable[[Any, int], Array], bandwidth: Any) -> None:
+    def _kernel(self, distances: Callable[[slice | Array, int], Array], bandwidth: np.float32) -> None:
         """The leading eigenfunctions of a Gaussian kernel."""
 
-        def bumps(at: Any) -> Array:
+        def bumps(at: slice | Array) -> Array:
             heights = distances(at, KERNEL_CENTRES)
             heights /= -bandwidth
             return np.exp(np.clip(heights, -30, 0, out=heights), out=heights)

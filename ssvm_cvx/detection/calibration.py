@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -24,7 +24,7 @@ CACHED_SIZES = 64
 ENOUGH = 50  # permutations at least as extreme as the sample: then p is known to about 14%
 
 
-def tied_with(value: Any) -> Any:
+def tied_with(value: float | Array) -> Any:
     """The least number that counts as equal to a statistic, given rounding."""
     return value * (1 - TIE) - 1e-15
 
@@ -79,7 +79,7 @@ class MonteCarlo:
 
 def deals(pooled: Array, n: int, count: int, rng: np.random.Generator) -> Iterator[Array]:
     """`count` ways to draw n of the pooled observations without replacement, as blocks of tallies that grow."""
-    method: Any = "count" if pooled.sum() <= 20 * len(pooled) else "marginals"
+    method: Literal["count", "marginals"] = "count" if pooled.sum() <= 20 * len(pooled) else "marginals"
     size = 100
     while count:
         size = min(size, count, max(BLOCK_CELLS // len(pooled), 1))
@@ -110,7 +110,7 @@ class Permutation:
     G statistic of the two-row table. The features see only the pooled rows, in a random order.
     """
 
-    def __init__(self, pool: Pool, units: Units | None, features: Any, ridge: float) -> None:
+    def __init__(self, pool: Pool, units: Units | None, features: object, ridge: float) -> None:
         """Without `units`, single observations are dealt."""
         self.pool, self.units = pool, units
         pooled = pool.totals if units is None else units.members.sum(axis=0).astype(np.int64)
@@ -137,7 +137,7 @@ class Permutation:
             return 2 * (n * kl_divergences(tallies, masses) + (self.total - n) * kl_divergences(rest, masses))
         return self._scale(n) * statistic(statistic.points, tallies)
 
-    def _scale(self, n: Any) -> Any:
+    def _scale(self, n: int | Array) -> Any:
         return 2.0 * n * self.total / (self.total - n)
 
     def shuffles(self, count: int) -> Iterator[Array]:

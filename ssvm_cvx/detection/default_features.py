@@ -1,7 +1,5 @@
 """The features of U for a reference, when the user gives none: location, shape and spread, in any units."""
 
-from typing import Any
-
 import numpy as np
 
 from ..model.checks import plain
@@ -131,7 +129,7 @@ class DefaultFeatures(FeatureMap):
         squares = (standard**2).sum(axis=1)[:, None] + (self.landmarks**2).sum(axis=1)
         return np.maximum(squares - 2 * standard @ self.landmarks.T, 0.0)
 
-    def evaluate(self, points: Points, name: str) -> Any:
+    def evaluate(self, points: Points, name: str) -> Array:
         rows = np.empty((len(points), len(self.names(0))))
         for start in range(0, len(points), CHUNK_ROWS):
             table, new_gaps = self.encoder.encode(take(points, chunk := slice(start, start + CHUNK_ROWS)), name)

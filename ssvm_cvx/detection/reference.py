@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -52,7 +51,7 @@ class Comparison:
     def findings(self) -> Findings:
         return Evidence(self.pool, self.units).findings(self.resamples, self.alpha)
 
-    def permutation(self, features: Any, ridge: float) -> Permutation:
+    def permutation(self, features: object, ridge: float) -> Permutation:
         return Permutation(self.pool, self.together, features, ridge)
 
 

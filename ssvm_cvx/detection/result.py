@@ -263,7 +263,7 @@ class UniversalResult:
     def __copy__(self) -> UniversalResult:
         return self
 
-    def __deepcopy__(self, memo: Any) -> UniversalResult:
+    def __deepcopy__(self, memo: object) -> UniversalResult:
         return self
 
     def __repr__(self) -> str:

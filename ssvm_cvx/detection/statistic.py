@@ -58,7 +58,7 @@ def uses(tallies: Tallies, mask: Array) -> Array:
 class LawStatistic:
     """U = D^MM(sample ‖ law), with the features tied to the law alone."""
 
-    def __init__(self, law: Distribution, features: Any, ridge: float, name: str = "null") -> None:
+    def __init__(self, law: Distribution, features: object, ridge: float, name: str = "null") -> None:
         self.law, self.ridge = law, ridge
         self.features = bind(features, {name: law}, span_only=not ridge)
         self.layout: Layout | None = self.features.layout
@@ -144,12 +144,12 @@ class LawStatistic:
 class PooledStatistic(LawStatistic):
     """Features that the factory fits to both samples together, so that each sample has its own."""
 
-    def __init__(self, law: Distribution, features: Any, ridge: float) -> None:
+    def __init__(self, law: Distribution, features: object, ridge: float) -> None:
         super().__init__(law, features, ridge)
         self.unfitted = deepcopy(features)
 
     @staticmethod
-    def is_needed(law: Distribution, features: Any, ridge: float) -> bool:
+    def is_needed(law: Distribution, features: object, ridge: float) -> bool:
         if isinstance(features, indicators):
             return ridge > 0
         if isinstance(features, Features) and not (law.complete and is_numeric(law.points)):

@@ -23,7 +23,7 @@ THIN_BY_WEIGHT = (
 )
 
 
-def as_seed(random_state: Any) -> int:
+def as_seed(random_state: object) -> int:
     """One number that stands for a seed or a generator, so that no result depends on the calls before it."""
     return int(random_generator(random_state).integers(2**63))
 

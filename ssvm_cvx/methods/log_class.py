@@ -43,7 +43,9 @@ def likelihood_slope(pi: Array, mu: Array) -> Array:
     return pi - mu
 
 
-def class_points(k: int, given: MomentClass, members: Members, face: Array | None, multipliers: Any, pi: Any) -> dict:
+def class_points(
+    k: int, given: MomentClass, members: Members, face: Array | None, multipliers: Array | None, pi: Array | None
+) -> dict:
     """One class's share of the checker's points."""
     limits, points = members.limits, {f"nu{k}": pi}
     if multipliers is not None:
@@ -58,6 +60,6 @@ def class_points(k: int, given: MomentClass, members: Members, face: Array | Non
     return points
 
 
-def multipliers_of(members: Members, coef: Any, unit: bool = False) -> Array:
+def multipliers_of(members: Members, coef: Array, unit: bool = False) -> Array:
     """From the checker's coefficients."""
     return members.limits.multipliers(from_stated(members.limits.features, coef, unit))

@@ -95,7 +95,7 @@ class Hulls(TwoClasses):
             beta = found["r"].astype(float)
             yield Evidence({"beta": beta / norm(beta)}, laws, None, {"r": found["r"]})
 
-    def found(self, evidence: Evidence, bounds: Bounds) -> dict[str, Any]:
+    def found(self, evidence: Evidence, bounds: Bounds) -> dict[str, object]:
         if not evidence.dual:
             return {"hyperplane": None, "witnesses": (), "alpha": np.zeros(len(self.masks[0]))}
         laws, beta = [evidence.dual["b"], evidence.dual["a"]], evidence.primal.get("beta")

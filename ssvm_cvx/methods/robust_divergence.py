@@ -219,7 +219,7 @@ class Likelihood(Method):
             laws = {name: found[key] for name, key in (("pi", "nu0"), ("atoms", "atoms")) if len(found.get(key, ()))}
             yield Evidence(point, laws, face, {name: found[name] for name in ("r0", "face0") if name in found})
 
-    def found(self, evidence: Evidence, bounds: Bounds) -> dict[str, Any]:
+    def found(self, evidence: Evidence, bounds: Bounds) -> dict[str, object]:
         members = self.members.extended(evidence.dual.get("atoms"))
         working = members.on(evidence.face)
         if bounds.regime == "infinite" and evidence.face is not None:

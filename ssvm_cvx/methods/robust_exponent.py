@@ -243,7 +243,7 @@ class Minimax(Method):
         spent = divergences[0] * (1 + MEAN_ERROR) if self.eta else 0.0
         return overspending(found, spent, self.eta, lambda: partial_divergence(mu, *laws[0])[0])
 
-    def _labels(self, rivals: Rivals) -> list[list[Any]]:
+    def _labels(self, rivals: Rivals) -> list[list[object]]:
         """For each side's points. Equal labels are the same point."""
         if any(side.members.interval for _, side in rivals.classes):
             return [columns(points_of(side), "the points")[:, 0].tolist() for side in rivals.sides]
@@ -287,7 +287,7 @@ class Minimax(Method):
                 point, laws, None, {name: found[name] for name in found if name[:2] not in ("nu", "mu", "at")}
             )
 
-    def found(self, evidence: Evidence, bounds: Bounds) -> dict[str, Any]:
+    def found(self, evidence: Evidence, bounds: Bounds) -> dict[str, object]:
         rivals, point = self.rivals.extended(evidence.dual.get("atoms")), evidence.primal
         (null, alternative), rho = rivals.sides, point.get("rho", 0.0)
         if isinstance(null, Working):

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 class Hinges(TwoClasses):
-    def __init__(self, kind: Statement, classes: Classes, features: Any, C: float, table: Any = None) -> None:
+    def __init__(self, kind: Statement, classes: Classes, features: object, C: float, table: object = None) -> None:
         super().__init__(kind, classes, features, table)
         self.C = C
         if C < math.inf:  # equal weights take no memory
@@ -112,7 +112,7 @@ class Hinges(TwoClasses):
             lower = max(lower, 2 * mass * (1 - ROUNDING) - length**2 / 2 * (1 + ROUNDING))
             if lower >= upper * (1 - CLOSED):
                 break
-        caps: list[Any] = self.caps or [np.array(math.inf)] * 2
+        caps: list[Array] = self.caps or [np.array(math.inf)] * 2
         boxed = all(alpha.min() >= 0 and (alpha <= cap).all() for alpha, cap in zip(alphas, caps, strict=True))
         residuals = {"normal": norm(gap.difference - w), "balance": abs(gap.masses[1] - gap.masses[0])}
         return lower if boxed else -math.inf, residuals
@@ -127,7 +127,7 @@ class Hinges(TwoClasses):
         lower, residuals = self._dual_objective(alphas, evidence.primal["w"], upper)
         return Bounds(lower, upper, value, "optimal", residuals)
 
-    def _at_the_centre(self, w: Any) -> Any:
+    def _at_the_centre(self, w: Array) -> Array:
         """w · centre, exactly: our intercept is measured from there, and the checker's from zero."""
         from ..proof.exact import rationals
 
@@ -152,7 +152,7 @@ class Hinges(TwoClasses):
         plane = exact and {"w": found["r"].astype(float), "b": float(found["b"] + self._at_the_centre(found["r"]))}
         yield Evidence(plane, {"alpha": np.append(found["nu0"], found["nu1"])}, None, exact)
 
-    def found(self, evidence: Evidence, bounds: Bounds) -> dict[str, Any]:
+    def found(self, evidence: Evidence, bounds: Bounds) -> dict[str, object]:
         if not evidence.dual:
             return {"hyperplane": None, "witnesses": (), "alpha": np.zeros(len(self.masks[0]))}
         alphas, point = self.split(evidence.dual["alpha"]), evidence.primal

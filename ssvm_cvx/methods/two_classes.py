@@ -6,7 +6,6 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import product
-from typing import Any
 
 import numpy as np
 
@@ -52,7 +51,7 @@ class TwoClasses(TwoSides):
     caps: list[Array] | None = None  # the most that each α may be
     C = math.inf
 
-    def __init__(self, kind: Statement, classes: Classes, features: Any, table: Any = None) -> None:
+    def __init__(self, kind: Statement, classes: Classes, features: object, table: object = None) -> None:
         """`table` is X itself, in which a faulty row is then counted."""
         self.kind, (self.labels, laws, self.masks, self.row_weights) = kind, classes
         named = {f"X (class {label!r})": law for label, law in zip(self.labels.tolist(), laws, strict=True)}

@@ -82,7 +82,7 @@ class TwoLaws(TwoSides):
     blockwise = True  # stored samples need not be loaded
 
     def __init__(
-        self, kind: Statement, laws: Mapping[str, Any], features: Any, eta: float | None, ridge: float
+        self, kind: Statement, laws: Mapping[str, object], features: object, eta: float | None, ridge: float
     ) -> None:
         self.kind, self.eta, self.ridge = kind, eta, ridge
         self.features, self.sides = sides(features, laws, span_only=not ridge, blockwise=self.blockwise)

@@ -1,6 +1,6 @@
 """Rows with two labels, as one empirical law for each class."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,7 @@ class Classes(NamedTuple):
     weights: list[Array]
 
 
-def split_classes(X: Any, y: Any, weights: Any = None) -> Classes:
+def split_classes(X: object, y: object, weights: object = None) -> Classes:
     """Rows of weight zero are left out."""
     X, y = from_any_library(X), from_any_library(y)
     points = as_points(X, "X", copy=False)  # taking each class's rows copies them

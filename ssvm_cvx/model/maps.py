@@ -56,7 +56,7 @@ class FeatureMap(ABC):
             )
         return rows if keep is None else rows[keep]
 
-    def __call__(self, points: Any) -> Array:
+    def __call__(self, points: object) -> Array:
         return self.rows(self.layout.read(points, "points"))
 
 
@@ -102,7 +102,7 @@ class Indicators(FeatureMap):
 class Table(FeatureMap):
     description = "the feature table"
 
-    def __init__(self, layout: Layout, alphabet: Alphabet, table: Array, labels: Sequence[Any] | None) -> None:
+    def __init__(self, layout: Layout, alphabet: Alphabet, table: Array, labels: Sequence[object] | None) -> None:
         super().__init__(layout)
         self.alphabet, self.table, self.labels = alphabet, table, labels
         self.is_finite = bool(np.isfinite(table).all())
@@ -126,7 +126,7 @@ class Function(FeatureMap, HoldsFunctions):
     def __init__(self, layout: Layout, function: Callable[[Points], Any]) -> None:
         super().__init__(layout)
         self.function = function
-        self.labels: list[Any] | None = None
+        self.labels: list[object] | None = None
 
     def output(self, points: Points) -> Any:
         return self.function(points.copy())  # the copy keeps the points safe from a function that works in place

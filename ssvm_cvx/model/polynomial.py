@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator
 from fractions import Fraction
 from itertools import combinations_with_replacement, product
-from typing import Any
 
 import numpy as np
 
@@ -109,7 +108,7 @@ def exactly_stated(features: FeatureMap, coef: Array) -> Array:
     return coef if features.stated is features else np.array(features.rebased(coef, 1)[:-1])  # type: ignore[attr-defined]
 
 
-def from_stated(features: FeatureMap, coef: Any, unit: bool = False) -> Array:
+def from_stated(features: FeatureMap, coef: Array, unit: bool = False) -> Array:
     """The other way, from rationals to doubles. A direction is scaled to `unit` size first, lest it overflow."""
     exact = np.array([Fraction(int(c.numerator), int(c.denominator)) for c in coef])
     exact = exact if features.stated is features else np.array(features.rebased(exact, -1)[:-1])  # type: ignore[attr-defined]

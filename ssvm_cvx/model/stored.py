@@ -21,7 +21,7 @@ PART_CELLS = 1 << 22  # the features of one part take 32 MB
 PREVIEW_ROWS = 1 << 15
 
 
-def is_stored(X: Any) -> bool:
+def is_stored(X: object) -> bool:
     return isinstance(X, np.memmap) or ("dask.array" in sys.modules and isinstance(X, sys.modules["dask.array"].Array))
 
 

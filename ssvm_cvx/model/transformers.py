@@ -11,11 +11,11 @@ from ..numerics.floats import Array
 from .points import Points
 
 
-def is_transformer(features: Any) -> bool:
+def is_transformer(features: object) -> bool:
     return hasattr(features, "transform") and hasattr(features, "fit")
 
 
-def needs_fitting(features: Any) -> bool:
+def needs_fitting(features: object) -> bool:
     """Whether these are a scikit-learn transformer that is not fitted yet. A stateless step says nothing of that."""
     if not hasattr(features, "__sklearn_tags__") or isinstance(features, type):
         return False
@@ -32,7 +32,7 @@ def needs_fitting(features: Any) -> bool:
     return False
 
 
-def guarded(transformer: Any, method: str) -> Callable[..., Any]:
+def guarded(transformer: object, method: str) -> Callable[..., Any]:
     """A method that takes points in any layout, and whose complaints about them are InputErrors."""
     from sklearn.utils import get_tags
 

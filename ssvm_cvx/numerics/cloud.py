@@ -58,7 +58,7 @@ class Weighted:
     def is_uniform(self) -> bool:
         return self.weights.strides == (0,)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return vars(self) | ({"weights": len(self.weights)} if "weights" in vars(self) and self.is_uniform else {})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -85,14 +85,14 @@ class Cloud(Weighted):
     def cells(self) -> int:
         return int(self.rows.size)
 
-    def each(self, function: Callable[[slice, Any], T], *, only_reads: bool = False) -> list[T]:
+    def each(self, function: Callable[[slice, Array], T], *, only_reads: bool = False) -> list[T]:
         """The function's result on each block: its slice, and its points."""
         if self.cells <= SMALL_CELLS or not isinstance(self.rows, np.ndarray):
             return [function(slice(None), self.points())]
         cells = READING_CELLS if only_reads and self.origin is None else BLOCK_CELLS
         return [function(where, self.points(where)) for where in blocks(len(self), self.rows.shape[1], cells)]
 
-    def points(self, index: Any = None) -> Any:
+    def points(self, index: slice | Array | None = None) -> Any:
         rows = self.rows if index is None else self.rows[index]
         # NumPy is several times faster on a few long columns than on many short rows.
         return rows if self.origin is None else np.add(rows, self.origin, order="F" if rows.shape[-1] < 12 else "K")
@@ -108,7 +108,7 @@ class Cloud(Weighted):
             return [function(self.points(pick), weights[pick], self.weights[pick])]
         return self.each(lambda where, rows: function(rows, weights[where], self.weights[where]))
 
-    def subset(self, index: Any) -> Cloud:
+    def subset(self, index: slice | Array) -> Cloud:
         rows, weights = self.rows[index], self.weights[index]
         if isinstance(index, slice) and isinstance(rows, np.ndarray):  # passes over scattered rows are slow
             rows = rows.copy()
@@ -192,7 +192,7 @@ class Cloud(Weighted):
     def moments(self, weights: Array) -> tuple[Array, Array]:
         """The weighted sums of the rows and of their magnitudes."""
 
-        def of_block(where: slice, rows: Any) -> tuple[Array, Array]:
+        def of_block(where: slice, rows: Array) -> tuple[Array, Array]:
             part = np.ascontiguousarray(weights[where])
             return weighted_sum(part, rows), part @ abs(rows)
 
@@ -215,7 +215,7 @@ class Cloud(Weighted):
             return Tilt(tilt.log_mgf, tilt.peak, frame.project(tilt.mean), spread)
         return tilt
 
-    def block_weights(self, where: slice, length: int) -> tuple[float, Any, Any]:
+    def block_weights(self, where: slice, length: int) -> tuple[float, Array | float, Array | float]:
         """A block's mass, and its weights and their logs as a law of its own."""
         if self.is_uniform:
             return float(length), 1 / length, -math.log(length)
@@ -224,7 +224,7 @@ class Cloud(Weighted):
         mass = float(self.weights[where].sum())
         return mass, self.weights[where] / mass, self.log_weights[where] - math.log(mass)
 
-    def _tilt_block(self, coef: Array, covariance: bool, where: slice, rows: Any) -> tuple[float, Tilt]:
+    def _tilt_block(self, coef: Array, covariance: bool, where: slice, rows: Array) -> tuple[float, Tilt]:
         scores = rows @ coef
         mass, weights, log_weights = self.block_weights(where, len(scores))
         value, tilted = log_mgf(scores, weights, log_weights)

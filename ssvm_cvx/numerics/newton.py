@@ -74,7 +74,7 @@ def minimise(
     return Minimum(point, here, steps, finished)
 
 
-def damped_solve(hessian: Array, right: Array, damping: Any = 0.0) -> Array:
+def damped_solve(hessian: Array, right: Array, damping: Array | float = 0.0) -> Array:
     """Solve (hessian + damping·I) x = right, with just enough more damping to be non-singular."""
     damped = hessian.copy()
     diagonal = np.einsum("...ii->...i", damped)
@@ -85,15 +85,15 @@ def damped_solve(hessian: Array, right: Array, damping: Any = 0.0) -> Array:
     return np.linalg.solve(damped, right[..., None])[..., 0]
 
 
-def _length(vectors: Array) -> Any:
+def _length(vectors: Array) -> Array:
     return np.sqrt(np.vecdot(vectors, vectors))
 
 
-def _all(mask: Any) -> bool:
+def _all(mask: Array | np.bool_) -> Array | np.bool_:
     return mask.all() if mask.ndim else mask
 
 
-def _choose(mask: Any, new: Any, old: Any) -> Any:
+def _choose(mask: object, new: Any, old: Any) -> Any:
     if not isinstance(mask, np.ndarray) or not mask.ndim:
         return new if mask else old
     return np.where(mask.reshape(mask.shape + (1,) * (np.ndim(new) - mask.ndim)), new, old)

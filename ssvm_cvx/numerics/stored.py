@@ -94,7 +94,7 @@ class StoredCloud(Cloud):
 
 class _Sums(NamedTuple):
     log_total: float
-    mass: Any
+    mass: Array
     mean: Array
     size: Array
     divergence: Array
@@ -110,7 +110,7 @@ def _weighed(function: Callable[..., T], coef: Array, log_total: float, own: flo
     return part.each(of_block)
 
 
-def _block_sums(rows: Array, weights: Array, own: Array) -> tuple[Any, ...]:
+def _block_sums(rows: Array, weights: Array, own: Array) -> tuple[Array, ...]:
     return weights.sum(), weighted_sum(weights, rows), weights @ abs(rows), np.array(relative_entropy(weights, own))
 
 

@@ -1,7 +1,5 @@
 """The marks that several figures share. Each artist has a `gid`, by which it can be found and restyled."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
@@ -21,7 +19,9 @@ def thinned(rows: Array, most: int = MAX_DOTS) -> Array:
     return rows if len(rows) <= most else rows[np.random.default_rng(0).choice(len(rows), most, replace=False)]
 
 
-def region(ax: Axes, outline: Array, side: int, gid: str, label: str | None, shade: float = 0.22, **style: Any) -> None:
+def region(
+    ax: Axes, outline: Array, side: int, gid: str, label: str | None, shade: float = 0.22, **style: object
+) -> None:
     look: Look = {"edgecolor": SIDES[side], "linestyle": DASHES[side], "linewidth": 1.5} | style
     ax.fill(*outline.T, facecolor=to_rgba(SIDES[side], shade), gid=f"{gid}{side}", label=label, **look)
 

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -180,7 +179,7 @@ def tamed(h: Array) -> Array:
     return np.clip(h / (abs(h[abs(h) < math.inf]).max(initial=0.0) or 1.0), -1e6, 1e6)
 
 
-def _reach(given: Any) -> Distribution | None:
+def _reach(given: Distribution | LawSet) -> Distribution | None:
     """A law, or the even law on a class's points."""
     if isinstance(given, Distribution):
         return given

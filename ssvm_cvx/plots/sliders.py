@@ -13,7 +13,7 @@ from ..errors import InputError, SolveError
 class Explorer:
     """Controls above a picture. Where there is no kernel to redraw it, it shows as a still picture."""
 
-    def __init__(self, draw: Callable[..., Any], controls: dict[str, Any]) -> None:
+    def __init__(self, draw: Callable[..., object], controls: dict[str, object]) -> None:
         try:
             import ipywidgets
         except ImportError as error:
@@ -40,7 +40,7 @@ class Explorer:
         FigureCanvasAgg(figure).print_png(png, pil_kwargs={"compress_level": 1})
         return png.getvalue()
 
-    def _redraw(self, _: Any) -> None:
+    def _redraw(self, _: object) -> None:
         try:
             self.image.value, self.message.value = self._render(), ""
         except (InputError, SolveError) as error:  # an exception in a callback would be lost in the log
@@ -51,7 +51,7 @@ class Explorer:
         return self.widget._repr_mimebundle_(**options) | still
 
 
-def explore(draw: Callable[..., Any], **controls: Any) -> Explorer:
+def explore(draw: Callable[..., object], **controls: object) -> Explorer:
     """Call `draw(ax, **values)` again whenever a control moves.
 
     A control is a widget, a range (low, high, step) or a list of choices, as in `ipywidgets.interact`.

@@ -40,7 +40,7 @@ class StreamingExponent(HoldsFunctions):
     `value` is an estimate of β(η), and has no certificate. `hyperplane` is the current test.
     """
 
-    def __init__(self, features: Any, eta: float, ridge: float = 0.0) -> None:
+    def __init__(self, features: object, eta: float, ridge: float = 0.0) -> None:
         self.eta, self.ridge = scalar(eta, "eta"), scalar(ridge, "ridge")
         self.features = features
         self.seen = (0, 0)  # observations of H₀ and of H₁
@@ -50,7 +50,7 @@ class StreamingExponent(HoldsFunctions):
         )
         self._answer: tuple[float, Hyperplane] | None = None
 
-    def update(self, z0: Any, z1: Any) -> "StreamingExponent":
+    def update(self, z0: object, z1: object) -> "StreamingExponent":
         """Take a batch of points from each hypothesis. The lengths may differ, and one batch may be empty."""
         given = {name: z for name, z in zip(NAMES, map(from_any_library, (z0, z1)), strict=True) if not _is_empty(z)}
         if not given:

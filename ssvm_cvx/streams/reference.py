@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -20,7 +19,7 @@ FEWEST_ROWS = 8  # to fit a forecast to
 class Reference:
     law: Distribution
     rows: Array  # the features of its points that have mass
-    independent: Any  # as the user gave it
+    independent: bool | None  # as the user gave it
 
     def __post_init__(self) -> None:
         if self.independent is not None and not isinstance(self.independent, bool | np.bool_):

@@ -4,7 +4,7 @@ Each returns its slope, which is the row's dual weight. Only the relative accura
 are evaluated in double precision.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,7 @@ class Affine(NamedTuple):
     value: Array
     slope: Array
 
-    def at(self, index: Any) -> "Affine":
+    def at(self, index: slice | Array) -> "Affine":
         return Affine(self.value[index], self.slope[index])
 
 

@@ -80,7 +80,7 @@ def _raised(x: Affine, by: Affine | None = None) -> Affine:
     return Affine(x.value + 1, x.slope) if by is None else Affine(x.value + by.value, x.slope + by.slope)
 
 
-def _masses(law: Law) -> dict[Any, float]:
+def _masses(law: Law) -> dict[object, float]:
     return dict(zip(law.labels, np.array(law.weights, float) / np.sum(law.weights, dtype=float), strict=True))
 
 
@@ -233,7 +233,7 @@ def _failing(problem: Problem, points: Points) -> Array:
     return np.concatenate(found)
 
 
-def _around(spot: float, have: Any, masses: Array | None) -> Array:
+def _around(spot: float, have: Array, masses: Array | None) -> Array:
     """The spot, and points that close in on it, or on the centre of the mass either side, which is nearer."""
     points, codes = np.unique(np.array(have, float), return_inverse=True)
     pair = slice(max((at := int(np.searchsorted(points, spot))) - 1, 0), at + 1)
