@@ -3,11 +3,10 @@
 from . import features, sets
 from .detection import MinimaxTest, SequentialTest, UniversalTest, error_rates, roc_curve, sample_size
 from .errors import InaccurateWarning, InputError, SolveError
-from .files import load
+from .files import check, load
 from .hypotheses.moment_class import MomentClass
 from .model.distributions import Distribution, counts, pmf, samples
 from .model.interval import Interval
-from .programs.claims import check
 from .programs.program import Program
 from .quantities.assumptions import assumptions
 from .quantities.chernoff import chernoff_information

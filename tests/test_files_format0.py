@@ -45,6 +45,8 @@ def test_it_gives_the_answers_that_it_gave(written, name):
     solution = getattr(found, "solution_", found)
     if isinstance(solution, sv.Solution):
         assert solution.certificate.verify() and solution._repr_html_()
+        solution.save(written / "migrated.ssvm")
+        assert sv.check(written / "migrated.ssvm") == sv.check(solution)
         assert sv.check(solution).verdict == "proven"
 
 
@@ -65,7 +67,7 @@ def test_joblib_files_and_pipelines_open(written):
 
 
 def test_a_pickle_is_refused_without_the_flag(written):
-    for read in (sv.load,):
+    for read in (sv.load, sv.check):
         with pytest.raises(sv.InputError, match="pickle.*can run any code.*allow_pickle=True"):
             read(written / "exponent.pkl")
 

@@ -39,10 +39,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(words: list[str]) -> Report:
     options = parser().parse_args(words or ["--help"])
 
-    from . import commands, demo  # after parsing, so that --help does not wait for pandas
+    from . import commands, demo, saved  # after parsing, so that --help does not wait for pandas
 
     # Some solvers print, and standard output is for the report alone.
     with warnings.catch_warnings(), redirect_stdout(sys.stderr):
         warnings.simplefilter("ignore", InaccurateWarning)  # the report and the exit status say so
         warnings.showwarning = lambda message, *_, **__: say(f"ssvm-cvx: note: {message}", sys.stderr)
-        return (demo.run if options.command == "demo" else getattr(commands, options.command))(options)
+        others = {"demo": demo.run, "check": saved.check, "decide": saved.decide}
+        return (others.get(options.command) or getattr(commands, options.command))(options)

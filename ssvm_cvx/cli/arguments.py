@@ -26,9 +26,12 @@ EXAMPLES = {
         "solve max-margin data.csv --label species",
         "solve error-exponent data.csv --label fault --eta 0.1 --columns speed load --json",
         "solve soft-margin data.csv --label fault --C 10 --features rbf --figure boundary.png",
+        "solve chernoff-information data.csv --label fault --save test.ssvm",
     ],
     "compare": ["compare mismatched-divergence data.csv --label fault"],
     "test": ["test last_month.csv today.csv", "test last_month.csv today.csv --alpha 0.01 --drop id --json"],
+    "check": ["check test.ssvm"],
+    "decide": ["decide test.ssvm today.csv", "decide test.ssvm today.csv --as-sample"],
 }
 
 
@@ -57,13 +60,14 @@ def parser() -> Parser:
     top.add_argument("--version", action=Version, nargs=0, help="show the version and exit")
     commands = top.add_subparsers(dest="command", required=True, title="commands")
 
-    def command(name: str, summary: str, *notes: str) -> Parser:
+    def command(name: str, summary: str, *notes: str, draws: bool = True) -> Parser:
         epilog = "\n\n".join([*notes, _examples(EXAMPLES[name])])
         made = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.", epilog=epilog)
         made.add_argument("--json", action="store_true", help='print strict JSON; an infinite value is "Infinity"')
         figure = "ssvm-cvx-demo.png" if name == "demo" else None
         saved = "save a picture: .png, .pdf or .svg" + f" (default: {figure})" * bool(figure)
-        made.add_argument("--figure", metavar="PATH", default=figure, help=saved)
+        if draws:
+            made.add_argument("--figure", metavar="PATH", default=figure, help=saved)
         return made
 
     command("demo", "run the paper's example, handwritten 7s against 8s")
@@ -74,6 +78,7 @@ def parser() -> Parser:
     solve.add_argument("--form", choices=("primal", "dual"), default="primal", help="what a CVXPY solver is given")
     solve.add_argument("--no-interval", action="store_true", help="skip the interval for the populations' value")
     solve.add_argument("--seed", type=int, default=0, help="for that interval's random draws (default: 0)")
+    solve.add_argument("--save", metavar="PATH", help="write the solution, with the rows, for check and decide")
 
     compare = command("compare", "run each solver on both forms of one quantity", QUANTITY_HELP, statuses)
     _program_options(compare, "solvers, separated by commas (default: NEWTON, CLARABEL, ECOS and SCS, if installed)")
@@ -89,6 +94,18 @@ def parser() -> Parser:
                       "or a series (default: their order decides)")  # fmt: skip
     _feature_options(test, "chosen by UniversalTest")
     _table_options(test)
+
+    statuses = "exit status: 0 proven, 1 refuted, 2 unreadable, 3 unproven"
+    check = command("check", "prove a saved solution again, in exact arithmetic", statuses, draws=False)
+    check.add_argument("saved", metavar="FILE", help="from solve --save, or solution.save()")
+
+    statuses = "exit status: 0 decided, 2 failed"
+    decide = command("decide", "apply a saved test to the rows of a table", statuses, draws=False)
+    decide.add_argument("saved", metavar="FILE", help="a saved solution or hyperplane")
+    decide.add_argument("file", metavar="TABLE", help="a table with the test's columns; - is standard input")
+    decide.add_argument("--as-sample", action="store_true", help="print one decision, for the mean of h over the rows")
+    decide.set_defaults(features=None, groups=None, categories=None)
+    _table_options(decide, fits=False)
     return top
 
 
@@ -119,12 +136,13 @@ def _feature_options(command: Parser, default: str) -> None:
     add("--landmarks", type=int, help="of the rbf kernel (default: exact on up to 3,000 points, then 500)")
 
 
-def _table_options(command: Parser) -> None:
+def _table_options(command: Parser, fits: bool = True) -> None:
     add = command.add_argument_group("reading tables", FILES).add_argument
     add("--columns", nargs="+", action="extend", metavar="NAME", help="the columns to use (default: all)")
     add("--drop", nargs="+", action="extend", metavar="NAME", help="columns to leave out")
-    add("--groups", metavar="COLUMN", help="rows that share its value are one unit: a subject, a day, a customer")
-    add("--categories", nargs="+", action="extend", metavar="NAME", help="columns of codes, to be read as words")
+    if fits:
+        add("--groups", metavar="COLUMN", help="rows that share its value are one unit: a subject, a day, a customer")
+        add("--categories", nargs="+", action="extend", metavar="NAME", help="columns of codes, to be read as words")
     add("--missing", nargs="+", action="extend", default=[], metavar="WORD", help="marks of a missing value, as NA")
     add("--drop-incomplete", action="store_true", help="leave out the rows that have a missing value, and count them")
     add("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y, for dates that could be read in two ways")

@@ -2,8 +2,10 @@
 
 import dataclasses
 import shlex
+import sys
 import warnings
 from argparse import Namespace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,7 @@ import ssvm_cvx as sv
 from ..programs.comparison import UNSETTLED
 from .arguments import QUANTITIES
 from .figures import saving
-from .report import CHANGED, SUCCEEDED, UNCERTIFIED, Report, comparison_rows, comparison_text, solution_fields
+from .report import CHANGED, SUCCEEDED, UNCERTIFIED, Report, comparison_rows, comparison_text, say, solution_fields
 from .table import Table, listed
 from .values import read_columns
 
@@ -46,9 +48,15 @@ class Task:
 
 
 def solve(options: Namespace) -> Report:
+    if options.save is not None:
+        _check_destination(options)
     with saving(options.figure) as figure:
         task = _task(options)
         solution = task.program.solve(options.solver, options.form, options.tol)
+        if options.save is not None:
+            plane = solution.hyperplane and dataclasses.replace(solution.hyperplane, labels=_sided(task.classes))
+            dataclasses.replace(solution, hyperplane=plane).save(options.save)
+            say(f"Saved {options.save}", sys.stderr)
         if figure is not None:
             solution.plot(figure.add_subplot())
     status = UNCERTIFIED if solution.status == "inaccurate" else SUCCEEDED
@@ -57,6 +65,19 @@ def solve(options: Namespace) -> Report:
     if interval is not None:
         text += f"\n95% interval for the populations' value: [{interval[0]:.4g}, {interval[1]:.4g}]"
     return Report(text, solution_fields(solution) | {"interval": interval} | task.fields, status)
+
+
+def _check_destination(options: Namespace) -> None:
+    """Before the work, not after."""
+    if (path := Path(options.save)).is_dir() or not path.parent.is_dir():
+        raise sv.InputError(f"--save {options.save} is a folder, or is in one that does not exist: give another path.")
+    if path.resolve() in {Path(other).resolve() for other in (options.file, options.figure) if other}:
+        raise sv.InputError(f"--save {options.save} would overwrite the table or the figure: give another path.")
+
+
+def _sided(classes: list[str]) -> np.ndarray:
+    """The library takes the larger label for H₁, and the prefix makes that the user's choice."""
+    return np.array([f"H{k}: {name}" for k, name in enumerate(classes)], dtype=object)
 
 
 def _interval(solution: sv.Solution, options: Namespace) -> tuple[float, float] | None:
@@ -193,9 +214,7 @@ def _program(
 ) -> sv.Program:
     factory = getattr(sv, quantity.replace("-", "_"))
     if quantity.endswith("margin"):
-        # The library takes the larger label for H₁, and the prefix makes that the user's choice.
-        y = np.array([f"H{k}: {name}" for k, name in enumerate(classes)], dtype=object)[is_h1.astype(int)]
-        return factory(X, y, features=features, **parameters)
+        return factory(X, _sided(classes)[is_h1.astype(int)], features=features, **parameters)
     laws = [sv.samples(X[rows], groups=None if groups is None else groups[rows]) for rows in (~is_h1, is_h1)]
     if quantity.startswith("robust"):
         class0 = sv.MomentClass.of(sv.samples(X, ~is_h1, groups), features)

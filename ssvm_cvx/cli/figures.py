@@ -1,15 +1,13 @@
 """Saving a figure, with no window."""
 
-import os
-import shutil
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
+from ..files.archive import replacing
 from .report import say
 
 FORMATS = (".png", ".pdf", ".svg", ".eps", ".jpg", ".jpeg")
@@ -29,16 +27,9 @@ def saving(path: str | None, size: tuple[float, float] = (7, 5)) -> Iterator[Any
     from matplotlib.figure import Figure
 
     yield (figure := Figure(figsize=size, layout="constrained"))
-    target = Path(path).resolve()
     try:
-        if target.exists() and not os.access(target, os.W_OK):
-            raise PermissionError("it is read-only")
-        # Beside the old picture and then in its place, so that a failure leaves that as it was.
-        with tempfile.TemporaryDirectory(prefix=".ssvm-cvx-", dir=target.parent) as folder:
-            figure.savefig(draft := Path(folder, Path(path).name), dpi=150)
-            if target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
+        with replacing(path) as draft:
+            figure.savefig(draft, dpi=150)
     except OSError as error:
         reason = error.strerror or error
         raise InputError(f"{path} cannot be written ({reason}): give another path with --figure.") from None

@@ -11,6 +11,7 @@ from ..results.markup import bracket
 from ..results.solution import Solution
 
 SUCCEEDED, CHANGED, FAILED, UNCERTIFIED = range(4)
+REFUTED = CHANGED
 SOLUTION_FIELDS = ("value", "lower", "upper", "status", "gap", "rho", "message", "solver", "form", "seconds")
 HYPERPLANE_FIELDS = ("names", "coef", "intercept", "offset", "power")
 SPELLINGS = {"−": "-", "≤": "<=", "≥": ">=", "∞": "inf", "‖": "||", "→": "->", "≈": "~", "·": "*"}

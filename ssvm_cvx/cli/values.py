@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
-from ..model.columns import Column
+from ..model.columns import NUMBERS, Column
 from . import cells
 from .reading import TITLE
 from .table import Table
@@ -37,6 +37,11 @@ def read_columns(tables: list[Table], names: list[str]) -> list[pd.DataFrame]:
     for table, frame in zip(tables, frames, strict=True):
         table.refuse_repeated_header(frame)
     return frames
+
+
+def read_column(table: Table, name: str, kind: str | None) -> pd.Series:
+    """One that should hold values of this kind, if that is known."""
+    return _numbers(table, name) if kind == NUMBERS else _read([table], name, False)[0]
 
 
 def _why_no_category(parts: list[pd.Series]) -> str | None:

@@ -2,7 +2,6 @@
 
 import math
 import warnings
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -17,10 +16,10 @@ from ..detection.universal import probability
 from ..errors import InputError
 from ..model.checks import plain
 from ..model.distributions import Distribution, samples
-from ..model.features import Features, Setting, linear
+from ..model.features import linear
 from ..model.labelled import split_classes
-from ..model.maps import FeatureMap
 from ..model.points import Points, take
+from ..model.standardised import standardised
 from ..numerics.floats import Array
 from ..quantities.chernoff import chernoff_information
 from ..quantities.divergence import mismatched_divergence
@@ -32,29 +31,6 @@ from .keeping import Findings, without_rows
 from .sparse import compressed
 
 KEPT_SCORES = 1_000  # held-out scores that batches are ranked against: more would add little power
-
-
-@dataclass(frozen=True)
-class standardised(Features):
-    """The features of `linear()`, each with mean 0 and variance 1 over the pooled points."""
-
-    def bind(self, setting: Setting) -> FeatureMap:
-        return Standardised(setting)
-
-
-class Standardised(FeatureMap):
-    description = "the standardised columns"
-
-    def __init__(self, setting: Setting) -> None:
-        super().__init__(setting.layout)
-        scaler = StandardScaler().fit(np.concatenate(setting.tables()))
-        self.inputs, self.mean, self.scale = setting.inputs, scaler.mean_, scaler.scale_
-
-    def evaluate(self, points: Points, name: str) -> Array:
-        return (self.inputs.rows(points, name) - self.mean) / self.scale
-
-    def names(self, width: int) -> list[str]:
-        return self.inputs.names(width)
 
 
 class SSVMClassifier(HyperplaneClassifier):

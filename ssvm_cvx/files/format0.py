@@ -75,6 +75,8 @@ class _Record:
         self.arguments = arguments
 
     def __setstate__(self, state: Any) -> None:
+        if isinstance(state, tuple):
+            raise _RecentError
         vars(self).update(_unpickled(state) if isinstance(state, bytes) else state)
 
 
@@ -209,6 +211,12 @@ def _classes(old: Any) -> Classes:
     return Classes(old.labels, [side.law for side in old.sides], old.masks, old.row_weights)
 
 
+def _robust_divergence(old: Any) -> RobustDivergence:
+    """An "observed" class would tie its features to the points afresh, and so part from the hyperplane's."""
+    given = old.moment_class
+    return RobustDivergence(given if given.members else _as(MomentClass, given, features=old.features), old.law)
+
+
 def _solution(old: Any) -> Solution:
     """The bracket is always found again, because that release could certify a wrong one."""
     claim, quantity, last = old.certificate, old.certificate.quantity, old.attempts[-1]
@@ -293,7 +301,7 @@ CONVERTERS: dict[str, Callable[[Any], Any]] = {
     "Variation": partial(_two_laws, variation.Variation),
     "MaxMargin": lambda old: max_margin.MaxMargin(_classes(old), old.features),
     "SoftMargin": lambda old: soft_margin.SoftMargin(_classes(old), old.features, old.C),
-    "RobustDivergence": lambda old: RobustDivergence(old.moment_class, old.law),
+    "RobustDivergence": _robust_divergence,
     "RobustExponent": lambda old: RobustExponent(old.classes[0], old.classes[1], old.eta),
     "Program": lambda old: Program(old._quantity),
     **dict.fromkeys(("Solution", "ExponentSolution", "MarginSolution", "VariationSolution"), _solution),

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..errors import InputError
 from ..proof.claim import Claim
 from ..results.solution import Solution
 
@@ -18,14 +17,8 @@ MAX_CHECKED_CELLS = 10_000_000
 
 
 def check(solution: Solution) -> Verdict:
-    """Prove a solution's value again, in exact and ball arithmetic, by code that shares nothing with the solvers.
-
-    The verdict is "proven", "unproven" (with a `reason`) or "refuted".
-    """
     from ..proof.verdict import Verdict, examine
 
-    if not isinstance(solution, Solution):
-        raise InputError(f"check needs a Solution, not {type(solution).__name__}: pass the result of solve().")
     certificate, method = solution.certificate, solution.quantity.method
     if method.cells > MAX_CHECKED_CELLS:
         reason = f"the problem has {method.cells:,} cells, and exact checking is limited to {MAX_CHECKED_CELLS:,}"

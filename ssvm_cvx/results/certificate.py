@@ -61,7 +61,7 @@ class Certificate:
         """Recompute the bracket from the data and the points, and say whether it is the one claimed."""
         try:
             found = self.quantity.check(self.evidence)
-        except (ValueError, KeyError, IndexError, TypeError):  # points of the wrong shape prove nothing
+        except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError):  # misshapen points prove nothing
             return False
         # Another machine may add in another order.
         slack = 1e-15 * min(abs(found.value), 1.0) + min(found.upper - found.lower, 1e-10 * abs(found.value))

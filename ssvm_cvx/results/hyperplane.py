@@ -14,6 +14,7 @@ from ..model.features import bind, indicators, linear
 from ..model.maps import FeatureMap, Indicators
 from ..model.points import Points, take
 from ..numerics.floats import ROUNDING, Array
+from .saving import Location, save
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -107,6 +108,10 @@ class Hyperplane:
         # A point that H₀ rules out decides the matter.
         above = (values == np.inf).any() or (weights * values).sum() > 4 * (weights @ rounding)
         return plain(self.labels[int(above)])
+
+    def save(self, path: Location) -> None:
+        """Write what deciding needs, for `sv.load`."""
+        save(self, path)
 
     def _affine(self, points: Points) -> tuple[Array, Array]:
         rows = self.features.rows(points, sparse=not self.centre.any())

@@ -14,6 +14,7 @@ from .display import solution_html, solution_text
 from .drawing import draw
 from .hyperplane import Hyperplane
 from .markup import counted
+from .saving import Location, save
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -93,6 +94,10 @@ class Solution:
     def plot(self, ax: Axes | None = None) -> Axes:
         """The picture that suits the problem."""
         return draw("plot_solution", self, ax)
+
+    def save(self, path: Location) -> None:
+        """Write the problem, with all its data, and the certificate, for `sv.load` and `sv.check`."""
+        save(self, path)
 
     def extras(self) -> list[str]:
         """Facts of its own, for a display."""

@@ -1,0 +1,151 @@
+"""The kinds for problems: what was given to a factory, with the features as they were tied to the points."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..forms.terms import Penalty
+from ..hypotheses.law_set import LawSet
+from ..hypotheses.moment_class import MomentClass
+from ..hypotheses.wasserstein import MAX_PLAN, wasserstein
+from ..model.checks import scalar
+from ..model.distributions import Distribution
+from ..model.labelled import Classes
+from ..model.maps import FeatureMap, Indicators
+from ..numerics.cloud import uniform
+from ..quantities.chernoff import Chernoff
+from ..quantities.divergence import Divergence
+from ..quantities.exponent import Exponent
+from ..quantities.max_margin import MaxMargin
+from ..quantities.neyman_pearson import NeymanPearson
+from ..quantities.robust_divergence import DivergenceFromSet, RobustDivergence
+from ..quantities.robust_exponent import ExponentBetweenSets, RobustExponent
+from ..quantities.soft_margin import SoftMargin
+from ..quantities.variation import Variation
+from .codec import Fields, Loading, Number, Saving, all_of, numbers, register, require
+from .features import width_of
+from .hypotheses import note_tables, parts_of
+from .tables import Table, checked
+from .terms import of_width
+
+Given = Distribution | LawSet
+
+
+def _shared_fields(quantity: Any, saving: Saving, features: FeatureMap | None) -> Fields:
+    saving.method = quantity.method
+    note_tables(saving, features, quantity.hypotheses)
+    fields = dict(zip(("h0", "h1"), quantity.hypotheses, strict=False))
+    fields |= {} if features is None else {"features": features}
+    fields |= {name: getattr(quantity, name) for name in quantity.parameters}
+    return fields | {"restriction": quantity.restriction or None}
+
+
+def _spend_on(loading: Loading, hypotheses: list[Given], width: int) -> None:
+    """Every set may spread over all the points, and a hull does so once for each of its laws."""
+    parts = [part for given in hypotheses for part in parts_of(given)]
+    tables = [table for part in parts for table in (part.tables() if isinstance(part, LawSet) else [part.points])]
+    rows, sets = sum(map(len, tables)), [part for part in parts if isinstance(part, LawSet)]
+    width += sum(max(len(part.laws), 1) for part in sets)
+    width += sum(
+        width_of(p.features) for p in sets if isinstance(p, MomentClass) and isinstance(p.features, FeatureMap)
+    )
+    loading.spend(rows * width + sum(table.size for table in tables))
+    for part in sets:
+        loading.spend(min(len(part.law) * rows, MAX_PLAN) if isinstance(part, wasserstein) else 0)
+
+
+def _restricted(quantity: Any, restriction: Penalty | None) -> Any:
+    of_width(list(restriction or ()), quantity.shape[1])
+    require(not restriction or quantity.features.stated is quantity.features, "restricted features are as stated")
+    return quantity
+
+
+def _test(
+    type_: Any,
+    _loading: Loading,
+    h0: Given,
+    h1: Given,
+    features: FeatureMap,
+    restriction: Penalty | None,
+    eta: Number | None = None,
+    ridge: Number | None = None,
+) -> Any:
+    require([eta is None, ridge is None] == [n not in type_.parameters for n in ("eta", "ridge")], "its parameters fit")
+    is_composed = restriction or isinstance(h0, LawSet) or isinstance(h1, LawSet)
+    is_sparse = isinstance(features, Indicators) and (is_composed or not ridge)
+    _spend_on(_loading, [h0, h1], 1 if is_sparse else width_of(features))
+    require(not ridge or features.stated is features, "a ridge is on the features as stated")
+    eta = None if eta is None else scalar(eta, "eta")
+    return _restricted(type_(h0, h1, features, eta, ridge or 0.0, restriction or Penalty()), restriction)
+
+
+def _between_sets(type_: Any, _loading: Loading, features: Indicators, **fields: Any) -> Any:
+    """Its name promises every function."""
+    quantity = _test(type_, _loading, features=features, **fields)
+    require(all(features.alphabet.contains(law.points).all() for law in quantity.laws), "every point has a feature")
+    return quantity
+
+
+def _robust_divergence(_loading: Loading, h0: MomentClass, h1: Distribution, restriction: Penalty | None) -> Any:
+    _spend_on(_loading, [h0, h1], 1)
+    return _restricted(RobustDivergence(h0, h1, restriction or Penalty()), restriction)
+
+
+def _robust_exponent(_loading: Loading, h0: Given, h1: Given, eta: Number, restriction: Penalty | None) -> Any:
+    _spend_on(_loading, [h0, h1], 1)
+    return _restricted(RobustExponent(h0, h1, scalar(eta, "eta"), restriction or Penalty()), restriction)
+
+
+def _neyman_pearson(_loading: Loading, h0: Given, h1: Given, alpha: Number, n: int, restriction: Penalty | None) -> Any:
+    _spend_on(_loading, [h0, h1], 1)
+    return _restricted(NeymanPearson(h0, h1, alpha, n, restriction or Penalty()), restriction)
+
+
+def _margin_fields(quantity: Any, saving: Saving) -> Fields:
+    labels, laws, masks, weights = quantity.classes
+    return {
+        "labels": labels,
+        "y": masks[1].astype(np.int8) - masks[0],
+        "points": [law.points for law in laws],
+        "weights": None if all(law.is_uniform for law in laws) else list(weights),
+    } | _shared_fields(quantity, saving, quantity.features)
+
+
+def _margin(
+    type_: Any,
+    _loading: Loading,
+    labels: np.ndarray,
+    y: np.ndarray,
+    points: list,
+    weights: list | None,
+    features: FeatureMap,
+    restriction: Penalty | None,
+    **parameters: Any,
+) -> Any:
+    require(labels.shape == (len(all_of(Table, points)),) == (2,), "a margin has two classes")
+    require(set(parameters) == set(type_.parameters) and features.stated is features, "its parameters fit")
+    masks, laws, shares = [numbers(y, None) == sign for sign in (-1, 1)], [], []
+    for table, mask, given in zip(points, masks, weights or (None, None), strict=True):
+        shares.append(share := np.broadcast_to(1.0, len(table)) if given is None else numbers(given, len(table)))
+        require(mask.sum() == len(table) and share.min() > 0, "each row has a label and a weight")
+        masses = uniform(len(table)) if given is None else share / share.sum()
+        laws.append(Distribution(checked(_loading, table), masses, max(round(share.sum()), 1), on_alphabet=False))
+    _spend_on(_loading, list(laws), width_of(features))
+    classes = Classes(labels, laws, masks, shares)
+    return _restricted(type_(classes, features, restriction=restriction or Penalty(), **parameters), restriction)
+
+
+def _test_fields(quantity: Any, saving: Saving) -> Fields:
+    return _shared_fields(quantity, saving, quantity.features)
+
+
+for _type in (Divergence, Exponent, Chernoff, Variation):
+    register(_type.name, _test_fields, partial(_test, _type), _type)
+for _type in (DivergenceFromSet, ExponentBetweenSets):
+    register(f"{_type.name} of sets", _test_fields, partial(_between_sets, _type), _type)
+for _margin_type in (MaxMargin, SoftMargin):
+    register(_margin_type.name, _margin_fields, partial(_margin, _margin_type), _margin_type)
+register("robust_divergence", partial(_shared_fields, features=None), _robust_divergence, RobustDivergence)
+register("robust_exponent", partial(_shared_fields, features=None), _robust_exponent, RobustExponent)
+register("neyman_pearson", partial(_shared_fields, features=None), _neyman_pearson, NeymanPearson)
