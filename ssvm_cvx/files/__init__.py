@@ -45,7 +45,7 @@ def load(path: Location, allow_pickle: bool = False, *, features: Any = None, ma
     with _explained(path, "read"):
         if not (file := Path(path)).is_file():
             raise InputError(f"{'it is not a file' if file.exists() else 'there is no such file'}: check the path.")
-        if not archive.is_pickle(file):
+        if not archive.is_pickle(file, bool(allow_pickle)):
             return format1.read(file, features, max_cells)
         if not allow_pickle:
             raise InputError(

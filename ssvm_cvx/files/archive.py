@@ -60,9 +60,10 @@ def write(path: Path, content: Any, arrays: Mapping[str, bytes]) -> None:
             archive.writestr(zipfile.ZipInfo(name), data)  # with no date, equal contents give equal files
 
 
-def is_pickle(path: Path) -> bool:
+def is_pickle(path: Path, is_expected: bool) -> bool:
+    """A gzip file could be anything, so it counts only if a pickle is expected."""
     with path.open("rb") as file:
-        return file.read(16).startswith(PICKLE_STARTS)
+        return file.read(16).startswith(PICKLE_STARTS + (b"\x1f\x8b",) * is_expected)
 
 
 class Archive:

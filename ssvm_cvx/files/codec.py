@@ -17,6 +17,7 @@ from ..numerics.floats import Array
 from .archive import Archive, packed
 
 Fields = dict[str, Any]
+SOLVE = 250_000  # the cells that we charge for a step that runs a solver, so that time is limited too
 LARGEST_WHOLE = 2**53  # many JSON readers round larger ones
 
 

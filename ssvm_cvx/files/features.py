@@ -28,6 +28,10 @@ def width_of(features: maps.FeatureMap) -> int:
         return features.width
     if isinstance(features, maps.Table):
         return features.table.shape[1]
+    if isinstance(features, Polynomial):
+        return len(features.terms)
+    if type(features) is maps.Linear:
+        return features.layout.width or 1
     return len(features.alphabet if isinstance(features, maps.Indicators) else features.names(0))
 
 
@@ -139,6 +143,7 @@ def _kernel(
     found.values = _values(_loading, layout, width, values)
     _loading.spend(width_of(inputs) * (width + sum(len(at) for at, _ in found.values)) if inputs else 0)
     if factor is not None:
+        _loading.spend(factor.size)
         found.factor, found.pivots = np.tril(numbers(factor, width, width)), np.arange(width)
         require(factor.diagonal().all(), "a kernel's factor can be inverted")
     if function is not None:

@@ -63,6 +63,8 @@ def migrated(data: bytes) -> Any:
         found = _unpickled(data)
     except _RecentError:
         return _unpickled(data, is_old=False)
+    except (ImportError, AttributeError) as error:
+        raise InputError(f"it needs code that is not here ({error}): open it where that can be imported.") from error
     if isinstance(found, _Record):
         raise InputError(f"it holds a {type(found).__name__}, which was private to release 0.1.0: compute it again.")
     return found

@@ -22,7 +22,7 @@ from ..model.points import Points, read_points, take
 from ..model.polynomial import Polynomial
 from ..numerics.cloud import uniform
 from ..numerics.floats import Array
-from .codec import Fields, Loading, Number, Saving, all_of, attributes, made, numbers, register, require
+from .codec import SOLVE, Fields, Loading, Number, Saving, all_of, attributes, made, numbers, register, require
 from .features import width_of
 from .tables import Table, checked
 from .terms import of_width
@@ -121,7 +121,7 @@ def _class(
     grid: np.ndarray | None = None,
 ) -> MomentClass:
     width, listed = width_of(features), of if of is not None else support if isinstance(support, Table) else grid
-    _loading.spend(2 * width * ((0 if listed is None else len(listed)) + (0 if lower is None else 2 * width)))
+    _loading.spend(SOLVE + width * ((0 if listed is None else len(listed)) + (0 if lower is None else width)))
     if of is not None:
         require(all(part is None for part in (support, moments, lower, upper)), "a class is stated in one way")
         return MomentClass.of(of, features)

@@ -9,6 +9,7 @@ from ..forms.terms import Penalty
 from ..hypotheses.law_set import LawSet
 from ..hypotheses.moment_class import MomentClass
 from ..hypotheses.wasserstein import MAX_PLAN, wasserstein
+from ..methods.lemma import MAX_TYPE_CELLS
 from ..model.checks import scalar
 from ..model.distributions import Distribution
 from ..model.labelled import Classes
@@ -20,10 +21,10 @@ from ..quantities.exponent import Exponent
 from ..quantities.max_margin import MaxMargin
 from ..quantities.neyman_pearson import NeymanPearson
 from ..quantities.robust_divergence import DivergenceFromSet, RobustDivergence
-from ..quantities.robust_exponent import ExponentBetweenSets, RobustExponent
+from ..quantities.robust_exponent import ExponentBetweenBands, ExponentBetweenSets, RobustExponent
 from ..quantities.soft_margin import SoftMargin
 from ..quantities.variation import Variation
-from .codec import Fields, Loading, Number, Saving, all_of, numbers, register, require
+from .codec import SOLVE, Fields, Loading, Number, Saving, all_of, numbers, register, require
 from .features import width_of
 from .hypotheses import note_tables, parts_of
 from .tables import Table, checked
@@ -47,16 +48,17 @@ def _spend_on(loading: Loading, hypotheses: list[Given], width: int) -> None:
     tables = [table for part in parts for table in (part.tables() if isinstance(part, LawSet) else [part.points])]
     rows, sets = sum(map(len, tables)), [part for part in parts if isinstance(part, LawSet)]
     width += sum(max(len(part.laws), 1) for part in sets)
-    width += sum(
-        width_of(p.features) for p in sets if isinstance(p, MomentClass) and isinstance(p.features, FeatureMap)
-    )
-    loading.spend(rows * width + sum(table.size for table in tables))
+    classes = [part for part in sets if isinstance(part, MomentClass) and not part.is_anchored]
+    width += sum(part.members.limits.width if part.members else width_of(part.features) for part in classes)
+    loading.spend(rows * width + sum(table.size for table in tables) + SOLVE * (1 + len(sets)))
     for part in sets:
         loading.spend(min(len(part.law) * rows, MAX_PLAN) if isinstance(part, wasserstein) else 0)
 
 
 def _restricted(quantity: Any, restriction: Penalty | None) -> Any:
     of_width(list(restriction or ()), quantity.shape[1])
+    if restriction and restriction.binds:
+        numbers(restriction.inside["r"], quantity.shape[1])
     require(not restriction or quantity.features.stated is quantity.features, "restricted features are as stated")
     return quantity
 
@@ -77,12 +79,16 @@ def _test(
     _spend_on(_loading, [h0, h1], 1 if is_sparse else width_of(features))
     require(not ridge or features.stated is features, "a ridge is on the features as stated")
     eta = None if eta is None else scalar(eta, "eta")
-    return _restricted(type_(h0, h1, features, eta, ridge or 0.0, restriction or Penalty()), restriction)
+    quantity = _restricted(type_(h0, h1, features, eta, ridge or 0.0, restriction or Penalty()), restriction)
+    if is_sparse:
+        listed = (features.rows(law.support, sparse=True).nnz == len(law.support) for law in quantity.laws)
+        require(all(listed), "every point has an indicator")
+    return quantity
 
 
-def _between_sets(type_: Any, _loading: Loading, features: Indicators, **fields: Any) -> Any:
+def _between_sets(type_: Any, _loading: Loading, h0: Given, h1: Given, features: Indicators, **fields: Any) -> Any:
     """Its name promises every function."""
-    quantity = _test(type_, _loading, features=features, **fields)
+    quantity = _test(type_, _loading, h0, h1, features, **fields)
     require(all(features.alphabet.contains(law.points).all() for law in quantity.laws), "every point has a feature")
     return quantity
 
@@ -99,6 +105,7 @@ def _robust_exponent(_loading: Loading, h0: Given, h1: Given, eta: Number, restr
 
 def _neyman_pearson(_loading: Loading, h0: Given, h1: Given, alpha: Number, n: int, restriction: Penalty | None) -> Any:
     _spend_on(_loading, [h0, h1], 1)
+    _loading.spend(MAX_TYPE_CELLS)
     return _restricted(NeymanPearson(h0, h1, alpha, n, restriction or Penalty()), restriction)
 
 
@@ -144,6 +151,7 @@ for _type in (Divergence, Exponent, Chernoff, Variation):
     register(_type.name, _test_fields, partial(_test, _type), _type)
 for _type in (DivergenceFromSet, ExponentBetweenSets):
     register(f"{_type.name} of sets", _test_fields, partial(_between_sets, _type), _type)
+register("robust_exponent of bands", _test_fields, partial(_between_sets, ExponentBetweenBands), ExponentBetweenBands)
 for _margin_type in (MaxMargin, SoftMargin):
     register(_margin_type.name, _margin_fields, partial(_margin, _margin_type), _margin_type)
 register("robust_divergence", partial(_shared_fields, features=None), _robust_divergence, RobustDivergence)
