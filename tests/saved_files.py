@@ -99,7 +99,7 @@ PROGRAMS = {
     "restricted margin": lambda: RESTRICTIONS["lasso"](sv.soft_margin(X, Y)),
     "from a set": lambda: sv.robust_divergence(sv.pmf(Q, Z), HYPOTHESES["band"](P, Z)),
     "between sets": lambda: sv.robust_exponent(HYPOTHESES["hull"](P, Z), HYPOTHESES["class"](Q, Z), 0.02),
-    "bands": lambda: sv.robust_exponent(*(wide_band(np.linspace(*ends, 300)) for ends in ((1, 2), (2, 1))), 0.001),
+    "bands": lambda: sv.robust_exponent(*(wide_band(np.linspace(*ends, 60)) for ends in ((1, 2), (2, 1))), 0.001),
     "own cost": lambda: between(sets.wasserstein(sv.pmf(P[:3] / 0.9, Z[:3]), 0.1, lambda x, y: abs(x - y) ** 0.5)),
     "cost matrix": lambda: between(sets.wasserstein(sv.pmf(P, Z), 0.05, 1 - np.eye(4))),
     "own ball": lambda: between(
