@@ -6,6 +6,7 @@ python -m benchmarks.soundness [FIRST_SEED LAST_SEED]
 import sys
 import time
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import ssvm_cvx as sv
@@ -50,7 +51,8 @@ def main():
     print("1,000 false claims:", dict(Counter(sv.check(forged).verdict for forged in false_claims(EVERY, 1000))))
     null, other = map(sv.samples, two_samples(10_000, 20))
     linear = sv.features.linear()
-    for program in (sv.mismatched_divergence(other, null, linear), sv.error_exponent(null, other, linear, 0.1)):
+    factories = (sv.mismatched_divergence, partial(sv.error_exponent, eta=0.1), sv.mismatched_variation)
+    for program in (factory(null, other, linear) for factory in factories):
         solution = program.solve()
         seconds, verdict = timed(lambda solution=solution: sv.check(solution))
         print(f"{solution.name} on two samples of 10,000 x 20: {verdict.verdict} in {show(seconds)}")

@@ -166,21 +166,24 @@ def moved(
         return weights, 0 * room
     scale, (sizes, unit) = math.lcm(*(denominator for _, denominator in rows)), whole(room)
     stacked = np.vstack([block * (scale // denominator) for block, denominator in rows]) * sizes[:, None]
-    b, unit = fmpz_mat(stacked.tolist()), unit * scale
-    gram, right = fmpq_mat(b.transpose() * b), fmpq_mat(len(residual), 1, (residual * unit).tolist())
-    for j in range(len(residual) - 1):
+    b = [fmpz_mat(stacked[at : at + 200].tolist()) for at in range(0, len(stacked), 200)]  # short pieces stay in cache
+    width, unit = len(residual), unit * scale
+    gram = fmpq_mat(sum((piece.transpose() * piece for piece in b), fmpz_mat(width, width)))
+    right = fmpq_mat(width, 1, (residual * unit).tolist())
+    for j in range(width - 1):
         gram[j, j] += give * unit**2
     changes = vector(_times_solution(b, gram, right, exactly))
     return vector(w + r * t if r else w for w, r, t in zip(weights, room, changes, strict=True)), changes
 
 
-def _times_solution(b: fmpz_mat, gram: fmpq_mat, right: fmpq_mat, exactly: bool) -> list[Any]:
+def _times_solution(b: list[fmpz_mat], gram: fmpq_mat, right: fmpq_mat, exactly: bool) -> list[Any]:
     """b·x, for some x with gram·x = right."""
     width = gram.ncols()
     if width > 24 and not exactly:  # elimination is slow here, and balls succeed unless the matrix is singular
-        changes = (arb_mat(b) * arb_mat(gram).solve(arb_mat(right), nonstop=True)).entries()
+        balls = arb_mat(gram).solve(arb_mat(right), nonstop=True)
+        changes = [entry for piece in b for entry in (arb_mat(piece) * balls).entries()]
         if all(change.rad() < 2.0**-100 for change in changes):
-            return list(changes)
+            return changes
     reduced, rank = fmpq_mat([row + end for row, end in zip(gram.tolist(), right.tolist(), strict=True)]).rref()
     solution = fmpq_mat(width, 1)
     for row in reduced.tolist()[:rank]:
@@ -191,7 +194,7 @@ def _times_solution(b: fmpz_mat, gram: fmpq_mat, right: fmpq_mat, exactly: bool)
             )
         solution[pivot, 0] = row[-1]
     numerators, denominator = solution.numer_denom()
-    return [(fmpq if exactly else arb)(entry) / denominator for entry in (b * numerators).entries()]
+    return [(fmpq if exactly else arb)(entry) / denominator for piece in b for entry in (piece * numerators).entries()]
 
 
 def matched(rows: Sequence[Block], weights: Vector, target: Any = 0, exactly: bool = False) -> Vector:
@@ -200,8 +203,9 @@ def matched(rows: Sequence[Block], weights: Vector, target: Any = 0, exactly: bo
         ends = np.cumsum([len(block) for block, _ in rows])[:-1]
         parts = zip(rows, map(whole, np.split(weights, ends)), strict=True)
         residual = target - sum((sizes @ block) * fmpq(1, unit * scale) for (block, scale), (sizes, unit) in parts)
-        found, changes = moved(rows, weights, weights, residual, exactly=exactly)
-        if all(change > -1 for change in changes) or (exactly and min(changes) == -1):
+        room = weights if exactly else rationals(weights.astype(float))  # any will do, and short numbers are quick
+        found, changes = moved(rows, weights, room, residual, exactly=exactly)
+        if all(weight > 0 or weight == 0 for weight in found):
             return found
         weights = np.where([2 * change > -1 for change in changes], weights, fmpq(0))  # such rows lie off a face
     raise NoProofError("the dual point is too far from meeting its constraints to be repaired")
