@@ -4,7 +4,7 @@ Source: Huber (1965), "A robust version of the probability ratio test". The leas
 likelihood ratio, clipped at the two levels at which both laws have a total mass of 1.
 
 Expected: on 201 points the best exponent of both errors is 0.064971, as Huber's formula gives, against 0.125 with no
-contamination. The test is the log-likelihood ratio, clipped at ±0.953. The unclipped ratio cannot be trusted at all.
+contamination. The test is the log-likelihood ratio, clipped at ±0.950. Unclipped, it is worth only 0.013489.
 """
 
 import numpy as np
@@ -29,6 +29,6 @@ assert_allclose(solution.hyperplane(z), np.clip(np.log(p1 / p0), -np.log(c), np.
 
 unclipped = program.audit((np.log(p1 / p0), 0.0))
 print(f"Clipped at ±{np.log(c):.3f}, the exponent is {solution.value:.6f}. Unclipped, it is {unclipped.achieved:.6f}.")
-assert unclipped.achieved < solution.value / 4
+assert_allclose([np.log(c), unclipped.achieved], [0.950, 0.013489], rtol=1e-3)
 
 unclipped.plot().figure.savefig("hubers_test.png")

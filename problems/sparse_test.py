@@ -23,7 +23,7 @@ assert program.solve().status == "infinite"
 
 solution = program.with_penalty(lambda r: price * cp.norm1(r)).solve()
 r = solution.hyperplane.coef
-used = abs(r) > 1e-4 * abs(r).max()  # an interior-point solver leaves the others tiny, but not zero
+used = r != 0
 right = np.append(~solution.hyperplane.predict(sevens), solution.hyperplane.predict(eights)).mean()
 print(
     f"Value {solution.value:.6f}, from the pixels {np.flatnonzero(used)}. In-sample, {right:.1%} of images are right."

@@ -16,7 +16,9 @@ def is_pandas(value: Any, kind: str) -> bool:
 
 def from_any_library(values: Any) -> Any:
     """A pandas DataFrame for anything with named columns, and a Series for such a column. The rest is left alone."""
-    if isinstance(values, np.ndarray) and values.dtype.names:
+    if isinstance(values, np.ndarray):
+        if not values.dtype.names:
+            return values
         import pandas as pd
 
         return pd.DataFrame({name: values[name].reshape(-1) for name in values.dtype.names})

@@ -70,12 +70,13 @@ def log_mgf(scores: Array, weights: Array | float, log_weights: Array | float) -
     """Λ = log Σ weights·exp(scores) and the tilted weights, along the last axis. The weights sum to 1."""
     tilted, value = tilt_in_place(scores + log_weights)
     small = abs(value) < NEAR_ZERO
-    if (
-        small.any() if small.ndim else small
-    ):  # near zero only expm1 and log1p keep the relative accuracy that ρΛ(g/ρ) needs
+    # Near zero only expm1 and log1p keep the relative accuracy that ρΛ(g/ρ) needs.
+    if small.any() if small.ndim else small:
         with np.errstate(all="ignore"):
             fine = np.log1p((weights * np.expm1(scores)).sum(axis=-1))
-        value = np.where(small & np.isfinite(fine), fine, value)
+        value = (
+            np.where(small & np.isfinite(fine), fine, value) if small.ndim else fine if math.isfinite(fine) else value
+        )
     return value, tilted
 
 

@@ -35,6 +35,7 @@ def minimise(
     goal: float = 0.0,
     barrier: bool = False,
     reach: float = 64.0,
+    arrival: float = 0.0,
 ) -> Minimum:
     """Minimise until done, stalled by rounding, or a step promises less than `goal`·|value|.
 
@@ -42,13 +43,15 @@ def minimise(
     where tiny masses leave no curvature, and vanishes fast enough to converge quadratically.
     The radius starts at `reach`. A `barrier` has
     curvature everywhere, and its steps are simply shortened, which no change of basis affects.
+    For a single problem, once the steps shrink so fast that the next would be below `arrival`·‖point‖, the step at
+    hand is the last, and is taken on trust.
     """
     point, here = start, evaluate(start)
     finished, slope, steps = np.bool_(here.done), _length(here.gradient), 0
-    radius = reach + 0 * slope
+    radius, last = reach + 0 * slope, 0.0
     while steps < max_steps and not _all(finished):
         step = damped_solve(here.hessian, -here.gradient, 0.0 if barrier else slope / radius)
-        descent = -np.vecdot(step, here.gradient)
+        descent = -_dot(step, here.gradient)
         length = np.sqrt(abs(descent)) if barrier else _length(step)
         if barrier and length > radius:
             step, descent, length = step * (radius / length), descent * (radius / length), radius
@@ -58,6 +61,8 @@ def minimise(
         steps += 1
         tick()
         trial = point + step
+        if arrival and 100 * length < last and length * (length / last) ** 2 < arrival * _length(trial):
+            return Minimum(trial, here._replace(gradient=here.gradient + here.hessian @ step), steps, np.True_)
         there = evaluate(trial)
         gain, new_slope = here.value - there.value, _length(there.gradient)
         # Once the value is lost in rounding, only the gradient shows progress.
@@ -68,7 +73,7 @@ def minimise(
         radius = _choose(accept, np.maximum(radius, grow * length), length / shrink + TINY)
         point, slope = _choose(accept, trial, point), _choose(accept, new_slope, slope)
         if not accept.ndim:
-            here = there if accept else here
+            here, last = (there, float(length)) if accept else (here, 0.0)
         else:
             here = Local(*(_choose(accept, new, old) for new, old in zip(there[:5], here[:5], strict=True)))
     return Minimum(point, here, steps, finished)
@@ -85,8 +90,12 @@ def damped_solve(hessian: Array, right: Array, damping: Array | float = 0.0) -> 
     return np.linalg.solve(damped, right[..., None])[..., 0]
 
 
-def _length(vectors: Array) -> Array:
-    return np.sqrt(np.vecdot(vectors, vectors))
+def _dot(first: Array, second: Array) -> Any:
+    return np.vecdot(first, second) if first.ndim > 1 else first.dot(second)
+
+
+def _length(vectors: Array) -> Any:
+    return np.sqrt(_dot(vectors, vectors))
 
 
 def _all(mask: Array | np.bool_) -> Array | np.bool_:

@@ -23,6 +23,7 @@ MAX_SYMBOLS = 30  # as many as an axis can name
 MAX_STEPS = 2_000
 STRIP = 0.34  # the share of the height that the laws take, below a function
 Entry = tuple[Distribution, int, str, str]  # a law to draw: its place among the colours, its gid and its label
+UNSEEN = 1e-3  # of the tallest stem
 
 
 def plot_laws(solution: Drawn, ax: Axes | None = None) -> Axes:
@@ -70,9 +71,11 @@ def _draw_laws(ax: Axes, x: Array, laws: list[Array], given: list[Entry], *, cum
         if cumulative:
             look |= {"alpha": 0.3, "linewidth": 4} if is_nominal else {"linestyle": DASHES[k]}
             ax.step(*_steps(x[order], weights[order]), where="post", **look)
-        elif is_few or np.count_nonzero(weights) <= MAX_SYMBOLS // 2:
+        elif (seen := weights > (0.0 if is_few else UNSEEN * weights.max())).sum() <= MAX_SYMBOLS // (
+            1 if is_few else 2
+        ):
             look |= {"alpha": 0.4, "markerfacecolor": "white"} if is_nominal else {}
-            _draw_stems(ax, x[weights > 0], weights[weights > 0], nudge, MARKERS[k], look)
+            _draw_stems(ax, x[seen], weights[seen], nudge, MARKERS[k], look)
         elif is_nominal:
             ax.fill_between(x[order], weights[order], alpha=0.2, linewidth=0, **look)
         else:

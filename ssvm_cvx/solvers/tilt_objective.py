@@ -47,7 +47,7 @@ class Objective:
         self.heat = 1.0  # stands in for the weight 1 while annealing
         self.reuse = [cloud.cells > reused_cells for cloud in clouds]
         self.kept: list[Curvature | None] = [None, None]
-        self.ridged = bool(penalty.any())
+        self.ridged, self.is_divergence = bool(penalty.any()), len(clouds[1]) == 1
 
     def tilt(self, side: int, exponent: Array) -> Tilt:
         cloud, kept = self.clouds[side], self.kept[side]
@@ -67,11 +67,15 @@ class Objective:
         first, second = self.tilt(0, g / rho0), self.tilt(1, g / -rho1)
         assert first.covariance is not None and second.covariance is not None
         value, gradient = rho0 * first.log_mgf + rho1 * second.log_mgf, first.mean - second.mean
-        hessian = first.covariance / rho0 + second.covariance / rho1
+        if self.is_divergence:
+            hessian, variances = first.covariance / rho0, first.covariance.diagonal()
+        else:
+            hessian = first.covariance / rho0 + second.covariance / rho1
+            variances = first.covariance.diagonal() + second.covariance.diagonal()
         if self.ridged:
             value, gradient = value + 0.5 * g @ (self.penalty * g), gradient + self.penalty * g
             hessian.flat[:: len(g) + 1] += self.penalty
-        size = np.sqrt(abs(first.covariance.diagonal() + second.covariance.diagonal()) + first.mean**2 + second.mean**2)
+        size = np.sqrt(abs(variances) + first.mean**2 + second.mean**2)
         noise = ROUNDING * (abs(g) @ size + rho0 * abs(first.log_mgf) + rho1 * abs(second.log_mgf) + 64 * abs(value))
         separated = not self.ridged and rho0 * first.peak + rho1 * second.peak < -1 - 1e3 * noise
         done = separated or (abs(gradient) <= 32 * EPS * size).all()

@@ -76,10 +76,6 @@ class _Side:
         return found | ({} if pi is None else {f"nu{k}": spread(pi, self.inside)})
 
 
-def _raised(x: Affine, by: Affine | None = None) -> Affine:
-    return Affine(x.value + 1, x.slope) if by is None else Affine(x.value + by.value, x.slope + by.slope)
-
-
 def _masses(law: Law) -> dict[object, float]:
     return dict(zip(law.labels, np.array(law.weights, float) / np.sum(law.weights, dtype=float), strict=True))
 
