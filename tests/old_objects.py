@@ -71,6 +71,7 @@ OBJECTS = {
     "empty class": (lambda: sv.robust_divergence(Q, sv.MomentClass(np.arange(4.0), [7], support=range(4))).solve(), Z),
     "interval": (lambda: sv.robust_divergence(sv.samples([0.5, 0.6]), unit(0.3, 0.1)).solve(), GRID),
     "intervals": (lambda: sv.robust_exponent(unit(0.25), unit(0.75), 0.05).solve(), GRID),
+    "certificate": (lambda: sv.mismatched_variation(*two(X + 1000), polynomial(2)).solve().certificate, X),
     "curve": (lambda: sv.exponent_curve(P, Q, linear(), [0.01, 0.1]), Z),
     "hyperplane": (lambda: sv.soft_margin(X, Y, features=kernel(landmarks=9)).solve().hyperplane, X),
     "svc": (lambda: MaxMarginClassifier(features=kernel()).fit(X, Y), X),
@@ -91,6 +92,8 @@ def answers(name, held):
         h = [] if held.hyperplane is None else held.hyperplane(points)
         means = [law.weights @ np.arange(len(law)) / len(law) for law in held.witnesses if "interval" not in name]
         return np.r_[held.value, held.lower, held.upper, len(held.status), len(held.witnesses), h, means]
+    if isinstance(held, sv.Certificate):
+        return np.r_[held.lower, held.upper, held.verify()]
     if isinstance(held, SSVMClassifier):
         return np.r_[held.decision_function(points), held.pvalue(points[:5]), held.decide(points[1::2])]
     if isinstance(held, MaxMarginClassifier):

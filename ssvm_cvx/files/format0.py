@@ -41,7 +41,7 @@ from ..quantities.assumptions import Assumptions
 from ..quantities.curve import ExponentCurve
 from ..quantities.robust_divergence import RobustDivergence
 from ..quantities.robust_exponent import RobustExponent
-from ..results.certificate import Bounds, Evidence
+from ..results.certificate import Bounds, Certificate, Evidence
 from ..results.hyperplane import Hyperplane, LogHyperplane
 from ..results.solution import Attempt, Solution
 
@@ -67,7 +67,7 @@ def migrated(data: bytes) -> Any:
         raise InputError(f"it needs code that is not here ({error}): open it where that can be imported.") from error
     if isinstance(found, _Record):
         raise InputError(f"it holds a {type(found).__name__}, which was private to release 0.1.0: compute it again.")
-    return found
+    return _certificate(found) if isinstance(found, Certificate) else found
 
 
 class _Record:
@@ -260,6 +260,14 @@ def _solution(old: Any) -> Solution:
     return replace(new, value=value, hyperplane=old.hyperplane, seconds=old.seconds)
 
 
+def _certificate(old: Certificate) -> Certificate:
+    """One that was pickled without its solution."""
+    ran = Attempt("NEWTON", "primal", "finished", None, "optimal", old.lower, old.upper, 0, 0.0, 0.0)
+    status = "optimal" if old.upper <= old.lower * (1 + 1e-6) + 1e-12 else "inaccurate"
+    rest = {"name": old.quantity.name, "status": status, "hyperplane": None, "seconds": 0.0}  # type: ignore[attr-defined]
+    return _solution(types.SimpleNamespace(certificate=old, value=old.lower, attempts=[ran], **rest)).certificate
+
+
 def _estimator(kind: type, old: Any) -> Any:
     vars(old).pop("_sklearn_version", None)
     if kind is estimators.SSVMClassifier and hasattr(old, "solution_"):
@@ -285,7 +293,7 @@ def _universal_result(old: Any) -> Any:
 SAME_FIELDS = (
     *(maps.Linear, maps.Indicators, maps.Table, maps.Function, Polynomial),
     *(Hyperplane, LogHyperplane, ExponentCurve, Audit, Assumptions, ErrorRates, RocCurve, NullDistribution),
-    streams.StreamingExponent,
+    *(Certificate, streams.StreamingExponent),
 )
 CONVERTERS: dict[str, Callable[[Any], Any]] = {
     **{kind.__name__: partial(_as, kind) for kind in SAME_FIELDS},
