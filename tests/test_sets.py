@@ -240,6 +240,8 @@ LOW, HIGH = sv.pmf([0.5, 0.5, 0]), sv.pmf([0, 0.5, 0.5])
             "optimal",
         ),
         (lambda: sv.max_margin(LINE_X, LINE_Y).subject_to(lambda r: [r <= 0]), 0, "inseparable"),
+        (lambda: sv.max_margin(LINE_X, LINE_Y).with_penalty(lambda r: 1.5 * cp.norm1(r)), 0, "inseparable"),
+        (lambda: sv.max_margin(LINE_X, LINE_Y).with_penalty(lambda r: 0.75 * cp.norm1(r)), 0.25, "optimal"),
         (lambda: sv.max_margin(LINE_X, LINE_Y).subject_to(lambda r: [r <= 0.25]), 0.25, "optimal"),
         (lambda: sv.soft_margin(LINE_X, LINE_Y, inf).subject_to(lambda r: [cp.abs(r) <= 0.9]), inf, "inseparable"),
         (lambda: sv.robust_divergence(UNIFORM, mean_is(2)).subject_to(lambda r: [r <= 0]), inf, "infinite"),

@@ -5,6 +5,7 @@ objective at any exactly feasible point is on the other.
 """
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -206,7 +207,8 @@ def max_margin(problem: Problem, points: Points) -> Bounds:
 
     yield -penalty.value(np.full(penalty.width, fmpq(0))), dual(laws)
     if "r" not in points:
-        _, doubled = _agreeing(sides, laws, None, penalty, [2 * y for y in ys])
+        wider = Penalty([replace(term, size=2 * term.size) for term in problem.terms], penalty.width)  # room for 2y
+        _, doubled = _agreeing(sides, laws, None, wider, [2 * y for y in ys])
         yield None, penalty.cost([y / 2 for y in doubled])
         return
     beta = penalty.feasible(points["r"])

@@ -94,6 +94,8 @@ class MaxMargin(Margin):
 
     def explain(self, status: str, value: float) -> str:
         if status == "inseparable":
+            if any(not term.is_constraint for term in self.restriction):
+                return "No hyperplane separates the classes by more than its penalty: lower it, or use soft_margin."
             return self.explain_overlap()
         return f"The hyperplane lies midway between the hulls, with {self.labels.tolist()[1]!r} on its positive side."
 
