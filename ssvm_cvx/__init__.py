@@ -5,6 +5,7 @@ from .detection import MinimaxTest, SequentialTest, UniversalTest, error_rates, 
 from .errors import InaccurateWarning, InputError, SolveError
 from .files import check, load
 from .hypotheses.moment_class import MomentClass
+from .model.chains import markov, transitions
 from .model.distributions import Distribution, counts, pmf, samples
 from .model.interval import Interval
 from .programs.program import Program
@@ -51,6 +52,7 @@ __all__ = [
     "exponent_curve",
     "features",
     "load",
+    "markov",
     "max_margin",
     "mismatched_divergence",
     "mismatched_variation",
@@ -63,4 +65,5 @@ __all__ = [
     "samples",
     "sets",
     "soft_margin",
+    "transitions",
 ]

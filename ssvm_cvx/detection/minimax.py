@@ -13,6 +13,7 @@ import numpy as np
 from ..errors import InputError
 from ..hypotheses.law_set import LawSet, Space
 from ..hypotheses.regions import Region
+from ..model.chains import Chain, as_chain
 from ..model.checks import as_array, whole_number
 from ..model.distributions import Distribution, check_distribution
 from ..model.features import indicators, linear
@@ -30,6 +31,13 @@ if TYPE_CHECKING:
 
 MAX_HYPOTHESES = 100
 IN_SAMPLE = "The hypotheses are samples, so the error rates are in-sample, and promise nothing about the population."
+
+
+def checked(hypotheses: Mapping[str, Any]) -> list[Any]:
+    """If one is a chain, all are."""
+    if any(isinstance(h, Chain) for h in hypotheses.values()):
+        return [as_chain(h, name) for name, h in hypotheses.items()]
+    return [h if isinstance(h, LawSet) else check_distribution(h, name) for name, h in hypotheses.items()]
 
 
 def default_features(hypotheses: Sequence[Any]) -> Any:
@@ -61,7 +69,7 @@ class Among(LawSet):
 class MinimaxTest:
     """Choose the hypothesis that wins all its matches or, failing that, the most.
 
-    hypotheses: two or more laws or sets of laws, in a list or a dict.
+    hypotheses: two or more laws, sets of laws or chains, in a list or a dict. For chains, n counts transitions.
     features: by default `indicators()`, or `linear()` for samples of measurements.
 
     On n observations, whichever member of whichever hypothesis is true, it errs with a chance of at most `risk(n)`.
@@ -74,17 +82,19 @@ class MinimaxTest:
             raise InputError(f"there are {len(hypotheses):,} hypotheses, and the limit is {MAX_HYPOTHESES}: use fewer.")
         named = hypotheses if isinstance(hypotheses, Mapping) else dict(enumerate(hypotheses))
         self.labels = list(named)
-        given = [h if isinstance(h, LawSet) else check_distribution(h, f"hypotheses[{k!r}]") for k, h in named.items()]
+        given = checked({f"hypotheses[{key!r}]": h for key, h in named.items()})
         features = default_features(given) if features is None else features
         if len(given) > 2 and any(isinstance(h, LawSet) for h in given):
             tables = [table for h in given for table in (h.tables() if isinstance(h, LawSet) else [h.points])]
             given = [Among(h, tables) if isinstance(h, LawSet) and not h.is_anchored else h for h in given]
         self._matches: dict[tuple[int, int], Solution] = {}
         self.exponents = np.full((len(given), len(given)), math.inf)  # proven lower bounds on Chernoff information
+        self._log_factors = np.zeros(self.exponents.shape)  # those of chains
         with progress("matches", math.comb(len(given), 2)) as job:
             for i, j in combinations(range(len(given)), 2):
                 match = self._matches[i, j] = chernoff_information(given[i], given[j], features).solve()
                 self.exponents[i, j] = self.exponents[j, i] = max(match.lower, 0.0)
+                self._log_factors[i, j], self._log_factors[j, i] = np.log(getattr(match.hyperplane, "factors", (1, 1)))
                 job.advance()
         self.in_sample = any(match.quantity.in_sample for match in self._matches.values())
 
@@ -105,7 +115,9 @@ class MinimaxTest:
         """The bound Σⱼ exp(−nCᵢⱼ) under each hypothesis i, along the last axis."""
         sizes = as_array(n, "n")
         sizes = np.reshape([float(whole_number(size, "n")) for size in sizes.flat], sizes.shape)
-        return np.exp(np.minimum(-sizes[..., None, None] * self.exponents, 0.0)).sum(axis=-1).clip(max=1.0)
+        with np.errstate(invalid="ignore"):
+            logs = np.fmin(self._log_factors - sizes[..., None, None] * self.exponents, 0.0)
+        return np.exp(logs).sum(axis=-1).clip(max=1.0)
 
     def risk(self, n: Any) -> Any:
         """A bound on the chance of a wrong decision from n observations. `n` may be a sequence."""
@@ -121,6 +133,8 @@ class MinimaxTest:
                 f"no n gives that risk, because these features cannot tell {first!r} from {second!r}: "
                 "use features in which they differ, or smaller sets."
             )
+        if np.isinf(self._log_factors).any():
+            raise InputError("these chains have no bound at a finite n with these features: use indicators().")
         self._warn()
         low, high = 0, 1
         while self.risks(high).max() > risk:

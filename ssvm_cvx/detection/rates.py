@@ -9,14 +9,19 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ..errors import InputError
+from ..model.chains import Chain
 from ..model.checks import as_array, flatten, whole_number
-from ..model.distributions import Distribution
+from ..model.distributions import Distribution, check_distribution
 from ..numerics.floats import Array
 from ..numerics.progress import progress, tick
 from ..results.drawing import draw
-from .proposals import Weighted, count_types, every_type, from_law
+from ..results.hyperplane import Hyperplane, PathHyperplane
+from ..results.solution import Solution
+from .path_trials import PathTrial
+from .paths import ChainTest
+from .proposals import Weighted, count_types, every_type
 from .tallies import MAX_RESAMPLES, as_seed, generator
-from .trials import Trial, trial
+from .trials import HyperplaneTrial, Trial, UniversalTrial
 from .universal import UniversalTest, probability
 
 if TYPE_CHECKING:
@@ -74,11 +79,12 @@ def error_rates(
 
     `test` is a `Hyperplane`, a `Solution` or a `UniversalTest`. The rates are exact where the types can be listed,
     unless `draws` is given. Otherwise they are simulated, with importance sampling for rare errors.
+    For chains, n counts the transitions of a path that starts in the stationary law.
     """
     sizes = [_size(size) for size in flatten(as_array(n, "n"), "n")]
     if not sizes:
         raise InputError("n is empty: give at least one sample size.")
-    trials, seed = (trial(test, pi0, "pi0"), trial(test, pi1, "pi1")), as_seed(random_state)
+    trials, seed = _trials(test, pi0, pi1), as_seed(random_state)
     rows = []
     with progress("error rates", len(sizes)) as job:
         for size in sizes:
@@ -93,11 +99,11 @@ def roc_curve(
 ) -> RocCurve:
     """Power against false alarms at this n, as the test's threshold moves."""
     n, draws, rng = _size(n), _draws(draws), generator(as_seed(random_state), "roc")
-    trials = trial(test, pi0, "pi0"), trial(test, pi1, "pi1")
+    trials = _trials(test, pi0, pi1)
     exact = [draws is None and _can_list(side, n) for side in trials]
     with progress("ROC curve"):
         found = [
-            _outcomes(side, n, every_type(side.weights, n) if listed else _plain(side, n, draws or side.draws, rng))
+            _outcomes(side, n, every_type(side.weights, n) if listed else side.plain(n, draws or side.draws, rng))
             for side, listed in zip(trials, exact, strict=True)
         ]
     levels = np.unique(np.concatenate([scores for scores, _ in found]))
@@ -134,7 +140,7 @@ def sample_size(
     limits = [level if false_alarm is None else probability(false_alarm, "false_alarm"), probability(miss, "miss")]
     if calibrated and limits[0] < level:
         raise InputError(f"false_alarm is {limits[0]:g}, but the test's alpha is {level:g}: build it with that alpha.")
-    trials, seed, draws = (trial(test, pi0, "pi0"), trial(test, pi1, "pi1")), as_seed(random_state), _draws(draws)
+    trials, seed, draws = _trials(test, pi0, pi1), as_seed(random_state), _draws(draws)
 
     def is_enough(n: int) -> bool:
         sides = [1] if calibrated else [1, 0]
@@ -169,7 +175,7 @@ def _chance(side: Trial, rejection: bool, n: int, draws: int | None, seed: int) 
     if draws is None and _can_list(side, n):
         return Estimate(min(float(np.exp(weights_in_event(every_type(side.weights, n))).sum()), 1.0), 0.0, True)
     draws, rng = draws or side.draws, generator(seed, f"rejection {rejection}", n)
-    hits = len(weights_in_event(_plain(side, n, draws, rng)))
+    hits = len(weights_in_event(side.plain(n, draws, rng)))
     if hits < draws / 50 and (blocks := side.towards(rejection, n, draws, rng)) is not None:
         if len(logs := weights_in_event(blocks)):
             shares = np.exp(logs - logs.max())
@@ -190,8 +196,22 @@ def _outcomes(side: Trial, n: int, blocks: Weighted) -> tuple[Array, Array]:
     return np.concatenate(scores), np.concatenate(logs)
 
 
-def _plain(side: Trial, n: int, draws: int, rng: np.random.Generator) -> Weighted:
-    return from_law(side.weights, side.weights, n, draws, rng)
+def _trials(test: Any, pi0: Any, pi1: Any) -> tuple[Trial, Trial]:
+    if isinstance(test, Solution):
+        if test.hyperplane is None:
+            raise InputError(f"test is a solution with no hyperplane ({test.status}): use a program that has one.")
+        test = test.hyperplane
+    if not isinstance(test, Hyperplane | UniversalTest):
+        raise InputError(f"test must be a Hyperplane, a Solution or a UniversalTest, not {type(test).__name__}.")
+    on_paths = isinstance(test, PathHyperplane | ChainTest) or isinstance(pi0, Chain) or isinstance(pi1, Chain)
+
+    def trial(law: Any, name: str) -> Trial:
+        if on_paths:
+            return PathTrial(test, law, name)
+        law = check_distribution(law, name)
+        return HyperplaneTrial(test, law) if isinstance(test, Hyperplane) else UniversalTrial(test, law, name)
+
+    return trial(pi0, "pi0"), trial(pi1, "pi1")
 
 
 def _can_list(side: Trial, n: int, effort: float = 1.0) -> bool:

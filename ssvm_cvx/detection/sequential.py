@@ -10,14 +10,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..errors import InputError
+from ..model.chains import read_path, steps_of
 from ..model.frames import from_any_library
 from ..model.maps import Indicators
-from ..model.points import Points, take
+from ..model.points import Points, join, take
 from ..numerics.floats import Array
 from ..quantities.chernoff import TIE_BREAK, chernoff_information
 from ..quantities.divergence import mismatched_divergence
 from ..results.drawing import draw
-from .minimax import IN_SAMPLE, default_features
+from ..results.hyperplane import PathHyperplane
+from .minimax import IN_SAMPLE, checked, default_features
 from .universal import probability
 
 if TYPE_CHECKING:
@@ -47,9 +49,14 @@ class Bet:
         self.plane, self.bar = fit.hyperplane, -math.log(level)
         # With no weight on the null's log-MGF, the hyperplane says only that the null has no mass above it.
         self.shift = math.inf if getattr(fit, "rho", 1.0) == 0 else fit.lower * (1 - TIE_BREAK)
+        if isinstance(self.plane, PathHyperplane):  # there only a cycle is above the hyperplane, and never one move
+            self.separator, self.bar = None, self.bar * (self.shift < math.inf) + self.plane.lead + TIE_BREAK
 
     def __call__(self, points: Points) -> Array:
         values, features = self.plane(points), self.plane.features
+        if isinstance(self.plane, PathHyperplane):
+            finite = values + (self.shift if self.shift < math.inf else 0.0)
+            return np.where(self.plane.moves.contains(features.layout.conform(points, "points")), finite, np.inf)
         gains = np.where(values > 0, np.inf, 0.0) if self.shift == math.inf else values + self.shift
         if self.separator is not None:
             gains[self.separator(points) > 0] = np.inf
@@ -74,13 +81,14 @@ class SequentialResult:
 class SequentialTest:
     """Decide H₁ when the evidence against H₀ reaches log(1/α), and H₀ when that against H₁ reaches log(1/β).
 
-    h0, h1: laws or sets of laws. However long it runs, a member of h0 is taken for h1 with a chance of at most
+    h0, h1: laws, sets or chains. However long it runs, a member of h0 is taken for h1 with a chance of at most
         `alpha`, and a member of h1 for h0 with a chance of at most `beta`.
     features: by default `indicators()`, or `linear()` for samples of measurements.
     """
 
     def __init__(self, h0: Any, h1: Any, features: Any = None, alpha: float = 0.05, beta: float = 0.05) -> None:
         self.alpha, self.beta = probability(alpha, "alpha"), probability(beta, "beta")
+        h0, h1 = checked({"h0": h0, "h1": h1})
         features = default_features([h0, h1]) if features is None else features
         self._bets = Bet(h0, h1, features, self.alpha), Bet(h1, h0, features, self.beta)
         self.solutions = tuple(bet.solution for bet in self._bets)  # D^MM(H₁‖H₀) and D^MM(H₀‖H₁)
@@ -132,6 +140,8 @@ class SequentialTest:
         return SequentialResult(walk.decision, walk.n, np.vstack(walk.sums)[1:], self.thresholds, self.message)
 
     def _read(self, values: Any, name: str) -> Points:
+        if isinstance(self._bets[0].plane, PathHyperplane):
+            return read_path([values] if np.isscalar(values) else values, name, 1)
         return self._bets[0].plane.features.layout.read(values, name)
 
     def _one(self, z: Any, name: str) -> Points:
@@ -154,9 +164,14 @@ class Walk:
     def __init__(self, bets: tuple[Bet, Bet]) -> None:
         self.bets, self.sums, self.n = bets, [np.zeros((1, 2))], 0
         self.decision: bool | None = None
+        self.last: list[Points] = []  # a path's latest state
 
     def feed(self, points: Points) -> bool | None:
-        gains = np.column_stack([bet(points) for bet in self.bets])
+        gains = np.zeros((len(points), 2))
+        if isinstance(self.bets[0].plane, PathHyperplane):
+            points, self.last = steps_of(join([*self.last, points])), [points[-1:]]
+        if len(points):
+            gains[-len(points) :] = np.column_stack([bet(points) for bet in self.bets])
         sums = np.cumsum(np.vstack([self.sums[-1][-1], gains]), axis=0)[1:]
         if (reached := sums >= [bet.bar for bet in self.bets]).any():
             sums = sums[: (last := int(reached.any(axis=1).argmax())) + 1]

@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from typing import Any
 
 import numpy as np
 
 from ..errors import InputError, SolveError
-from ..model.distributions import Distribution, check_distribution
+from ..model.distributions import Distribution
 from ..model.points import Alphabet, take
 from ..numerics.cloud import Cloud
 from ..numerics.floats import Array, log_mgf
 from ..quantities.exponent import error_exponent
 from ..quantities.robust_exponent import robust_exponent
 from ..results.hyperplane import Hyperplane
-from ..results.solution import Solution
 from ..solvers.batches import BatchSolver
 from .calibration import tied_with
 from .proposals import Weighted, from_any_law, from_any_tilt, from_law
@@ -29,6 +27,9 @@ class Trial(ABC):
     weights: Array  # the law, on the symbols that the tallies count
     draws = 20_000
     max_types = 300_000
+
+    def plain(self, n: int, draws: int, rng: np.random.Generator) -> Weighted:
+        return from_law(self.weights, self.weights, n, draws, rng)
 
     @abstractmethod
     def scores(self, tallies: Tallies, n: int) -> Array:
@@ -44,19 +45,6 @@ class Trial(ABC):
     @abstractmethod
     def towards(self, rejection: bool, n: int, draws: int, rng: np.random.Generator) -> Weighted | None:
         """Samples among which a rare rejection, or a rare acceptance, is common. None if we know of none."""
-
-
-def trial(test: Any, law: Distribution, name: str) -> Trial:
-    law = check_distribution(law, name)
-    if isinstance(test, Solution):
-        if test.hyperplane is None:
-            raise InputError(f"test is a solution with no hyperplane ({test.status}): use a program that has one.")
-        test = test.hyperplane
-    if isinstance(test, Hyperplane):
-        return HyperplaneTrial(test, law)
-    if isinstance(test, UniversalTest):
-        return UniversalTrial(test, law, name)
-    raise InputError(f"test must be a Hyperplane, a Solution or a UniversalTest, not {type(test).__name__}.")
 
 
 class HyperplaneTrial(Trial):

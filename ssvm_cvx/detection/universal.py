@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -40,7 +40,7 @@ class UniversalTest(HoldsFunctions):
 
     The statistic U is `mismatched_divergence(sample, null, features, ridge)`, or `robust_divergence(sample, null)`.
 
-    null: a `pmf`, a reference as `counts` or `samples`, or a `MomentClass`.
+    null: a `pmf`, a reference as `counts` or `samples`, a `MomentClass`, or a `markov` chain, whose samples are paths.
     features: by default `indicators()` for symbols (Hoeffding's test), and general-purpose ones for other rows.
     calibration: "auto" is valid at the sample's n: Monte Carlo for a pmf, permutation for a reference, and a
         bound over all members for a class. Only on the "observed" support is it approximate.
@@ -52,6 +52,11 @@ class UniversalTest(HoldsFunctions):
 
     independent: bool | None = None
     _given: Any = None  # the features as the user gave them
+
+    def __new__(cls, null: Any = None, *_: Any, **__: Any) -> Self:
+        """A kind of null that needs its own calibration has a subclass, which says that it `takes` it."""
+        kinds: list[Any] = cls.__subclasses__() if cls is UniversalTest else []
+        return super().__new__(next((kind for kind in kinds if "takes" in vars(kind) and kind.takes(null)), cls))
 
     def __init__(
         self,
@@ -77,6 +82,10 @@ class UniversalTest(HoldsFunctions):
         if (self.calibration == "threshold") != (eta is not None):
             raise InputError("eta is the threshold of calibration='threshold': give both, or neither.")
         self.ridge = 0.0 if ridge is None else scalar(ridge, "ridge")
+        self._state(null, features, ridge)
+        self.resamples = self._resamples(resamples)
+
+    def _state(self, null: Any, features: Any, ridge: float | None) -> None:
         self.statistic: LawStatistic | ClassStatistic
         if isinstance(null, MomentClass):
             if (features is not None and features is not null.features) or self.ridge:
@@ -102,7 +111,6 @@ class UniversalTest(HoldsFunctions):
                 f"null must be a distribution or a MomentClass, not {type(null).__name__}: "
                 "wrap probabilities in pmf(), counts in counts(), or reference observations in samples()."
             )
-        self.resamples = self._resamples(resamples)
 
     @property
     def features(self) -> Any:

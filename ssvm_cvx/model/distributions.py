@@ -26,6 +26,8 @@ class Distribution(Weighted):
     groups: Array | None = None  # for each point, the unit that it belongs to: 0..G−1
     complete: bool = True  # no point has a missing value
 
+    is_chain = False  # the points are pairs of neighbours, which are not independent draws
+
     def __post_init__(self) -> None:
         self.weights.flags.writeable = False
 
@@ -155,6 +157,11 @@ def check_distribution(value: Any, name: str, *, blockwise: bool = False, missin
         raise InputError(
             f"{name} must be a distribution, not {type(value).__name__}: "
             "wrap observations in samples(), counts in counts(), or probabilities that are known exactly in pmf()."
+        )
+    if value.is_chain:
+        raise InputError(
+            f"{name} is a Markov chain, which only these take: mismatched_divergence, error_exponent, exponent_curve, "
+            "chernoff_information, UniversalTest, MinimaxTest, SequentialTest, error_rates, roc_curve and sample_size."
         )
     if not (value.complete or missing):
         refuse_missing(value.points, name)

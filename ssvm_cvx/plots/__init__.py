@@ -1,6 +1,7 @@
 """One-call Matplotlib figures. Each takes `ax=` and returns the Axes."""
 
 from .alphabet import plot_function, plot_laws
+from .chains import plot_moves
 from .classes import plot_classes, plot_coefficient_image
 from .curves import plot_exponent_curve, plot_solver_accuracy
 from .detection import plot_error_rates, plot_null_distribution, plot_roc
@@ -21,6 +22,7 @@ __all__ = [
     "plot_function",
     "plot_laws",
     "plot_moment_space",
+    "plot_moves",
     "plot_neyman_pearson",
     "plot_null_distribution",
     "plot_rates",

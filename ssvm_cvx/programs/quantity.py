@@ -39,6 +39,7 @@ class Quantity(ABC):
     population: ClassVar[type[Objective] | None] = None  # its objective on unseen data, if it has an interval
     parameters: ClassVar[tuple[str, ...]] = ()  # the numbers that a program may be given again
     absolute_tolerance: ClassVar[float] = 1e-12
+    figure: ClassVar[str] = "plot_solution"
     limits_in_words: ClassVar[str] = ""  # those of `own_limits`
 
     method: Method

@@ -24,6 +24,16 @@ class Law:
 
 
 @dataclass(frozen=True)
+class Chain:
+    """A Markov chain's allowed moves, between the states 0..k−1. The rates from a state need not sum to 1."""
+
+    features: Features
+    rates: Any
+    sources: Any
+    targets: Any
+
+
+@dataclass(frozen=True)
 class Class:
     """The laws with lower ≤ π(ψ) ≤ upper, or else with the moments of the law `like`."""
 

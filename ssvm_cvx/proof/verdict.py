@@ -8,8 +8,8 @@ from typing import Any
 
 from flint import ctx
 
-from . import classes, finite, linear
-from .claim import Claim, Problem
+from . import chains, classes, finite, linear
+from .claim import Chain, Claim, Problem
 from .exact import NoProofError, rational, rationals, rounded
 
 PRECISION = threading.RLock()  # FLINT has one working precision for the whole process
@@ -26,6 +26,7 @@ PROGRAMS = {
     "robust_exponent": classes.robust_exponent,
     "neyman_pearson": finite.neyman_pearson,
 }
+BETWEEN_CHAINS = {name: chains.tilts for name, program in PROGRAMS.items() if program is linear.tilts}
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,10 @@ class Verdict:
         return self.verdict == "proven"
 
 
+def _has_chains(problem: Problem) -> bool:
+    return isinstance(problem.hypotheses[0], Chain)
+
+
 def prove(
     problem: Problem, points: Mapping[str, Any], enough: Callable[[float, float], bool]
 ) -> tuple[float, float, str]:
@@ -48,7 +53,7 @@ def prove(
     lower, upper = -math.inf if problem.terms else 0.0, math.inf
     try:
         with PRECISION, ctx.workprec(BITS):
-            for below, above in PROGRAMS[problem.name](problem, points):
+            for below, above in (BETWEEN_CHAINS if _has_chains(problem) else PROGRAMS)[problem.name](problem, points):
                 lower = lower if below is None else max(lower, rounded(below, -math.inf))
                 upper = upper if above is None else min(upper, rounded(above, math.inf))
                 if lower == math.inf or enough(lower, upper):
@@ -89,6 +94,9 @@ def examine(claim: Claim) -> Verdict:
 def soft_max_less_first(problem: Problem, points: Mapping[str, Any], side: int, rho: float) -> float:
     """For a test's threshold: an upper bound on ρΛ(±g/ρ), less ±g at the side's first row. It is + for H₀."""
     with PRECISION, ctx.workprec(BITS):
-        given = linear.read(replace(problem, terms=()), points)[0][side]
+        sides = (
+            chains.read(problem, points) if _has_chains(problem) else linear.read(replace(problem, terms=()), points)[0]
+        )
+        given = sides[side]
         scores = given.rows.scores(-linear.SIGNS[side] * rationals(points["r"]))
         return rounded(given.soft_max(scores, None if rho == math.inf else rational(rho)) - scores[0], math.inf)

@@ -92,7 +92,7 @@ class Chernoff(LinearTest):
         meaning = (
             "The witnesses are the two tilted laws that meet on the hyperplane."
             if self.in_sample or value <= 0
-            else f"On n observations both errors of the hyperplane's test are below exp(-{value:.6g} n)."
+            else f"On n observations both errors of the hyperplane's test are below exp(-{value:.6g} n){self.scope}."
         )
         return meaning + limit * (status == "unattained")
 

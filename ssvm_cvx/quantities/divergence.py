@@ -96,6 +96,8 @@ def error_rate(test: LinearTest, hyperplane: Hyperplane, side: int, *, charged: 
 
     If it is `charged`, the test's penalty is paid at the best multiple of h.
     """
+    if test.has_chains:
+        return test.method.error_rate(hyperplane, side, charged)
     sign = 1.0 - 2 * side
     if isinstance(test.method, Tilts):
         ridge = test.ridge * norm(hyperplane.coef) ** 2 * charged

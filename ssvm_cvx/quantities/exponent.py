@@ -109,7 +109,7 @@ class Exponent(LinearTest):
             return "The witnesses are the two tilted laws that meet on the hyperplane."
         return (
             f"On n observations the hyperplane's test has false alarms below exp(-{self.eta:.6g} n) "
-            f"and misses below exp(-{value:.6g} n){', for every member of the sets' * self.has_sets}."
+            f"and misses below exp(-{value:.6g} n){self.scope}."
         )
 
     def achieved_by(self, hyperplane: Hyperplane) -> tuple[float, float | None]:

@@ -14,9 +14,11 @@ from ..forms.terms import Nonnegative, Penalty
 from ..hypotheses.base import Rivalry
 from ..hypotheses.law_set import LawSet
 from ..hypotheses.moment_class import MomentClass
+from ..methods.over_chains import OverChains
 from ..methods.over_sets import OverSets
 from ..methods.tilts import Tilts
 from ..methods.two_laws import Fit, TwoLaws
+from ..model.chains import Chain
 from ..model.checks import scalar
 from ..model.distributions import Distribution
 from ..model.features import bind, kernel
@@ -69,7 +71,9 @@ class LinearTest(Quantity):
         self._kernel = features if isinstance(features, kernel) and not callable(features.kind) else None
         given = {role.name: h for role, h in zip(self.roles, self.hypotheses, strict=True)}
         refuse_intervals(given)
-        if restriction or any(isinstance(h, LawSet) for h in self.hypotheses):
+        if self.has_chains and self.plain_method is Tilts:
+            self.method = OverChains(type(self), given, features, eta, self.ridge, restriction)
+        elif restriction or any(isinstance(h, LawSet) for h in self.hypotheses):
             self.method = OverSets(type(self), given, features, eta, self.ridge, restriction)
         else:
             self.method = self.plain_method(type(self), given, features, eta, self.ridge)
@@ -96,7 +100,26 @@ class LinearTest(Quantity):
 
     @property
     def has_interval(self) -> bool:
-        return super().has_interval and not self.has_sets
+        return super().has_interval and not (self.has_sets or self.has_chains)
+
+    def interval(self, solution: Any, level: float, random_state: Any) -> tuple[float, float]:
+        if self.has_chains and self.in_sample:
+            raise InputError("a program on paths has no interval: score its hyperplane on paths that it has not met.")
+        return super().interval(solution, level, random_state)
+
+    @property
+    def has_chains(self) -> bool:
+        return any(isinstance(h, Chain) for h in self.hypotheses)
+
+    @property
+    def figure(self) -> str:  # type: ignore[override]
+        return "plot_moves" if self.has_chains else "plot_solution"
+
+    @property
+    def scope(self) -> str:
+        """What the bounds at a finite n are about."""
+        chains = ", times hyperplane.factors, where n counts a path's transitions"
+        return ", for every member of the sets" * self.has_sets + chains * self.has_chains
 
     @abstractmethod
     def hyperplane(self, fit: Fit) -> Hyperplane:
@@ -113,7 +136,7 @@ class LinearTest(Quantity):
     def notation(self, on: Rivalry) -> list[str]:
         return [
             ROWS,
-            r"\Lambda_k(f) \text{ is the log of the mean of } e^f \text{ under } H_k",
+            *[r"\Lambda_k(f) \text{ is the log of the mean of } e^f \text{ under } H_k"] * (not self.has_chains),
             *on.h0.notation,
             *on.h1.notation,
         ]

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from ..model.chains import read_path, steps_of
 from ..model.checks import check_complete, floats, is_pandas, plain
 from ..model.distributions import Distribution, samples
 from ..model.features import bind, indicators, linear
 from ..model.maps import FeatureMap, Indicators
-from ..model.points import Points, take
+from ..model.points import Points, as_points, take
 from ..numerics.floats import ROUNDING, Array
 from .saving import Location, save
 
@@ -136,6 +137,22 @@ class Hyperplane:
     def __repr__(self) -> str:
         coef = np.array2string(self.coef, precision=6, threshold=8, separator=", ", max_line_width=200)
         return f"{type(self).__name__}(coef={coef}, intercept={self.intercept:.6g})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PathHyperplane(Hyperplane):
+    """A function of pairs (previous, next), from a program on chains."""
+
+    factors: tuple[float, float] = (1.0, 1.0)  # on the bounds for false alarms and for misses, at a finite n
+    lead: float = 0.0  # the most that a path's two ends can add to its sum of h, as far as H₀'s bound goes
+    moves: Any = None  # the pairs that H₀ allows
+
+    def decide(self, sample: Any) -> Any:
+        """The label of a path, of its `transitions`, or of some rows (previous, next)."""
+        if not isinstance(sample, Distribution):
+            sample = as_points(list(sample) if isinstance(sample, str) else sample, "sample")
+            sample = steps_of(read_path(sample, "sample")) if sample.size == len(sample) else sample
+        return super().decide(sample)
 
 
 def _example(features: Any, keys: list[Any] | None, width: int) -> Any:

@@ -93,7 +93,7 @@ class Solution:
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """The picture that suits the problem."""
-        return draw("plot_solution", self, ax)
+        return draw(self.quantity.figure, self, ax)
 
     def save(self, path: Location) -> None:
         """Write the problem, with all its data, and the certificate, for `sv.load` and `sv.check`."""

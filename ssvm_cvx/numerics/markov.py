@@ -1,0 +1,116 @@
+"""Chains as square tables of rates, whose rows need not add up to 1. A state with a row of zeros is absent."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from .floats import Array
+from .progress import tick
+
+TINY = 1e-300  # the least mass of an allowed move, so that none is lost to underflow
+
+
+def moves(table: Array) -> Array:
+    totals = table.sum(axis=-1, keepdims=True)
+    return table / np.where(totals > 0, totals, 1.0)
+
+
+def stationary(table: Array) -> Array:
+    """The law of pairs, by Grassmann, Taksar and Heyman's elimination, which never subtracts."""
+    used = table.any(axis=1)
+    work, law = moves(table)[np.ix_(used, used)], np.ones(used.sum())
+    exits = np.ones(len(work))
+    for k in range(len(work) - 1, 0, -1):
+        exits[k] = max(work[k, :k].sum(), TINY)
+        work[:k, :k] += np.outer(work[:k, k], work[k, :k] / exits[k])
+    for k in range(1, len(work)):
+        law[k] = law[:k] @ work[:k, k] / exits[k]
+        law[: k + 1] /= law[: k + 1].sum()
+    pairs = np.zeros(table.shape)
+    pairs[used] = law[:, None] * moves(table)[used]
+    return np.where(table > 0, np.maximum(pairs, TINY), 0.0)
+
+
+def _parents(table: Array, start: int) -> Array:
+    """Of each state on a shortest way from the start, or −1."""
+    parents, front = np.full(len(table), -1), np.array([start])
+    parents[start] = start
+    while len(front):
+        new = np.flatnonzero(table[front].any(axis=0) & (parents < 0))
+        parents[new], front = front[table[np.ix_(front, new)].argmax(axis=0)], new
+    return parents
+
+
+def unreached(table: Array) -> tuple[int, int] | None:
+    """Two states with no way from the first to the second."""
+    if (forward := _parents(table, 0)).min() < 0:
+        return 0, int(forward.argmin())
+    return (int(backward.argmin()), 0) if (backward := _parents(table.T, 0)).min() < 0 else None
+
+
+def route(graphs: Sequence[Array], start: int, goal: int) -> Array:
+    """A table that counts the moves of a shortest way in the first graph that has one, or else one direct move."""
+    found = np.zeros(graphs[0].shape)
+    for graph in graphs:
+        if (parents := _parents(graph, start))[goal] >= 0:
+            while goal != start:
+                found[parents[goal], goal], goal = 1.0, parents[goal]
+            return found
+    found[start, goal] = 1.0
+    return found
+
+
+def walks(table: Array, starts: Array, steps: int, rng: np.random.Generator) -> Iterator[Array]:
+    """Paths side by side, a stretch at a time. Each stretch begins with the row that ended the last."""
+    (sources, targets), here = np.nonzero(table), starts
+    totals = np.cumsum(table, axis=1)
+    ladder = 2 * sources + totals[sources, targets] / totals[sources, -1]
+    for done in range(0, steps, length := max(2**20 // len(starts), 1)):
+        path = [here]
+        for draws in rng.random((min(length, steps - done), len(starts))):
+            path.append(here := targets[ladder.searchsorted(2 * here + draws)])
+        tick()
+        yield np.array(path)
+
+
+def tilt(logs: Array, v: Array) -> tuple[Array, Array]:
+    """The log of each row's sum of exp(logs(x, y) + v(y) − v(x)), and the chain that those terms make."""
+    terms = logs + v[..., None, :] - v[..., :, None]
+    top = terms.max(axis=-1, keepdims=True)
+    terms = np.exp(terms - top)
+    return top[..., 0] + np.log(terms.sum(axis=-1)), moves(terms)
+
+
+def poisson(chain: Array) -> Array:
+    """The matrix that takes u to u − chain·u + its mean. It is invertible if the chain has one closed class."""
+    return np.eye(chain.shape[-1]) * (1 + 1e-14) - chain + 1 / chain.shape[-1]
+
+
+def perron(logs: Array, v: Array, steps: int = 30) -> Array:
+    """The log of the Perron vector of exp(logs), by Newton's method from v. It is never a worse bound than v."""
+    best, least = v, np.inf
+    for _ in range(steps):
+        sums, chain = tilt(logs, v)
+        if sums.max() < least:
+            best, least = v, sums.max()
+        if not np.ptp(sums) > 1e-15 * (1 + abs(v).max()):
+            break
+        try:
+            v = v + np.linalg.solve(poisson(chain), sums - sums.mean())
+        except np.linalg.LinAlgError:
+            break
+    return best
+
+
+def leading(matrix: Array) -> tuple[float, Array]:
+    """The log of a non-negative matrix's spectral radius, and the law of pairs that it makes. It may be reducible."""
+    (roots, right), (others, left) = np.linalg.eig(matrix), np.linalg.eig(matrix.T)
+    pairs = abs(left[:, others.real.argmax(), None]) * matrix * abs(right[:, roots.real.argmax()])
+    return float(np.log(max(roots.real.max(), TINY))), pairs / (pairs.sum() or 1.0)
+
+
+def conditional_divergence(pairs: Array, chain: Array) -> Array:
+    """D(ν‖P), for one table of pairs or a stack of them."""
+    from scipy.special import rel_entr
+
+    return rel_entr(pairs, pairs.sum(axis=-1, keepdims=True) * chain).sum(axis=(-1, -2)) / pairs.sum(axis=(-1, -2))
