@@ -71,6 +71,14 @@ def test_estimators_solutions_and_hyperplanes(path):
     np.testing.assert_allclose(sv.load(path)(MIXED), model.decision_function(MIXED), atol=1e-12)
 
 
+def test_the_solution_of_a_test_on_a_table_with_gaps(path):
+    table = MIXED.assign(a=MIXED.a.where(MIXED.b > 0))
+    for features in (None, linear()):
+        solution = sv.UniversalTest(sv.samples(table), features, ridge=1, random_state=0).test(table[:12]).solution
+        solution.save(path)
+        assert sv.check(path) == sv.check(solution) and sv.check(path)
+
+
 def test_samples_on_disk_go_into_the_file(path):
     np.save(rows := path.with_suffix(".npy"), X.to_numpy(np.float32))
     program = sv.error_exponent(sv.samples(np.load(rows, mmap_mode="r")), two(X.values)[1], polynomial(2), 0.001)

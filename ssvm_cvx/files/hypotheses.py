@@ -18,7 +18,7 @@ from ..model.interval import Interval
 from ..model.kernel import NamedKernel
 from ..model.maps import FeatureMap
 from ..model.members import Members
-from ..model.points import Points, read_points, take
+from ..model.points import Points, as_points, take
 from ..model.polynomial import Polynomial
 from ..numerics.cloud import uniform
 from ..numerics.floats import Array
@@ -37,7 +37,7 @@ def _law_fields(law: Distribution, _: Saving) -> Fields:
         if law.source.array.size > MAX_STORED:
             raise InputError(f"its samples have more than {MAX_STORED:,} cells: save solution.hyperplane instead.")
         fields["points"] = np.asarray(law.source.array)
-    return fields | attributes("n", "on_alphabet", "groups")(law, _) | {"in_blocks": _is_stored(law)}
+    return fields | attributes("n", "on_alphabet", "groups", "complete")(law, _) | {"in_blocks": _is_stored(law)}
 
 
 def _is_stored(law: Any) -> bool:
@@ -51,13 +51,14 @@ def _law(
     n: int | None,
     on_alphabet: bool,
     groups: np.ndarray | None,
+    complete: bool,
     in_blocks: bool,
 ) -> Distribution:
     _loading.spend(points.size)
     if in_blocks:  # its certificate has tilts in place of weights
         require(weights is None, "samples that are read in blocks have equal weights")
         return samples(points.view(np.memmap))
-    points, complete = read_points(points, "a law in it", copy=False)
+    points = as_points(points, "a law in it", copy=False, missing=True)
     masses = uniform(len(points)) if weights is None else numbers(weights, len(points))
     require(masses.min() >= 0 and abs(masses.sum() - 1) < 1e-6, "a law's weights are a pmf")
     require(n is None or n > 0, "a sample has observations")

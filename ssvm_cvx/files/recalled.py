@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..errors import InputError
 from ..model.checks import check_width
@@ -14,6 +15,13 @@ from ..model.points import Alphabet, Points, join, show
 from ..numerics.floats import Array
 
 ASK = "pass it again, as in sv.load(path, features=...)"
+
+
+def same_points(first: Points, second: Points) -> bool:
+    if first is second or first.shape != second.shape:
+        return first is second
+    one, other = np.asarray(first), np.asarray(second)
+    return bool(((one == other) | (pd.isna(one) & pd.isna(other))).all())
 
 
 class Recalled(FeatureMap):
@@ -26,7 +34,7 @@ class Recalled(FeatureMap):
 
     def evaluate(self, points: Points, name: str) -> Array:
         for known, rows in self.values:
-            if known is points or (known.shape == points.shape and np.array_equal(known, points)):
+            if same_points(known, points):
                 return rows.copy("K")
         if self.function is not None:
             return self.computed(points, name)

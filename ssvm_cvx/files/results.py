@@ -18,6 +18,7 @@ from ..results.hyperplane import Hyperplane, LogHyperplane
 from ..results.solution import Attempt, Solution
 from .codec import Fields, Loading, Number, Saving, all_of, attributes, numbers, register, require
 from .features import width_of
+from .recalled import same_points
 
 STATUSES = ("optimal", "unattained", "infinite", "inseparable", "inaccurate")
 COARSE = 2.0**10
@@ -139,9 +140,9 @@ def _agree(saved: Any, true: Any) -> bool:
     if isinstance(true, tuple):
         return len(saved) == len(true) and all(map(_agree, saved, true))
     if isinstance(true, Distribution):
-        return _agree(saved.weights, true.weights) and _same_points(saved.points, true.points)
+        return _agree(saved.weights, true.weights) and same_points(saved.points, true.points)
     if isinstance(true, Alphabet):
-        return isinstance(saved, Alphabet) and _same_points(saved.symbols, true.symbols)
+        return isinstance(saved, Alphabet) and same_points(saved.symbols, true.symbols)
     if isinstance(true, Interval):
         return bool(saved == true)
     if not isinstance(true, Hyperplane):
@@ -172,10 +173,6 @@ def _same_features(saved: Any, true: Any) -> bool:
 
 def _close(saved: Any, true: Any, size: Array | float) -> bool:
     return bool(np.all((saved == true) | (abs(saved - true) <= AGREEMENT * np.nan_to_num(size, posinf=0.0))))
-
-
-def _same_points(saved: Any, true: Any) -> bool:
-    return saved is true or np.array_equal(saved, true)
 
 
 register("hyperplane", _hyperplane_fields, partial(_hyperplane, Hyperplane), Hyperplane)

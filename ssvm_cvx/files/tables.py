@@ -4,6 +4,7 @@ import datetime as dt
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any, TypeAlias
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -63,6 +64,7 @@ _as_text("integer", str, int, int)
 _as_text("rational", _ratio, _rational, fmpq, fmpz)
 _as_text("fraction", _ratio, lambda text: Fraction(*map(int, text.split("/"))), Fraction)
 _as_text("decimal", str, Decimal, Decimal)
+_as_text("uuid", str, UUID, UUID)
 _as_text("bytes", bytes.hex, bytes.fromhex, bytes, np.bytes_)
 _as_text("date", dt.date.isoformat, dt.date.fromisoformat, dt.date)
 _as_text("time", dt.time.isoformat, dt.time.fromisoformat, dt.time)
