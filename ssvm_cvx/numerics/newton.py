@@ -36,6 +36,7 @@ def minimise(
     barrier: bool = False,
     reach: float = 64.0,
     arrival: float = 0.0,
+    order: int = 2,
 ) -> Minimum:
     """Minimise until done, stalled by rounding, or a step promises less than `goal`·|value|.
 
@@ -44,7 +45,7 @@ def minimise(
     The radius starts at `reach`. A `barrier` has
     curvature everywhere, and its steps are simply shortened, which no change of basis affects.
     For a single problem, once the steps shrink so fast that the next would be below `arrival`·‖point‖, the step at
-    hand is the last, and is taken on trust.
+    hand is the last, and is taken on trust. That is judged by the `order` of their convergence.
     """
     point, here = start, evaluate(start)
     finished, slope, steps = np.bool_(here.done), _length(here.gradient), 0
@@ -61,7 +62,7 @@ def minimise(
         steps += 1
         tick()
         trial = point + step
-        if arrival and 100 * length < last and length * (length / last) ** 2 < arrival * _length(trial):
+        if arrival and 10 * length < last and length * (length / last) ** order < arrival * _length(trial):
             return Minimum(trial, here._replace(gradient=here.gradient + here.hessian @ step), steps, np.True_)
         there = evaluate(trial)
         gain, new_slope = here.value - there.value, _length(there.gradient)

@@ -83,10 +83,8 @@ def _quickly(
     g, t = np.zeros(len(objective.penalty)), 0.0
     if start is not None:
         g, t, objective.kept = start.g, math.log(start.rhos[0] / start.rhos[1]), list(start.curvatures)
-    if balance is None:  # a covariance that is only estimated does not converge quadratically
-        found = _at_one_weight(
-            objective, g, min(max_steps, 40), 0.0 if any(objective.reuse) else objective.precision / 10
-        )
+    if balance is None:
+        found = _at_one_weight(objective, g, min(max_steps, 40), objective.precision / 10)
     else:
         found = follow_path(objective, log_masses, balance, g, t, min(max_steps, 40))
     return found._replace(curvatures=objective.kept)
@@ -108,7 +106,10 @@ def _settle(
 
 def _at_one_weight(objective: Objective, g: Array, max_steps: int, arrival: float = 0.0) -> Tilted:
     objective.rhos = objective.heat, objective.heat
-    g, local, steps, _ = minimise(objective, g, max_steps, objective.goal, reach=64 * objective.heat, arrival=arrival)
+    order = 1 if any(objective.reuse) else 2  # with estimated covariances, convergence is not quadratic
+    g, local, steps, _ = minimise(
+        objective, g, max_steps, objective.goal, reach=64 * objective.heat, arrival=arrival, order=order
+    )
     shortfall = (local.gradient, damped_solve(local.hessian, -local.gradient)) if objective.goal else None
     return Tilted(g, objective.rhos, steps, objective.is_regular(local), shortfall=shortfall)
 
