@@ -28,6 +28,7 @@ MIXED = X.assign(
     flag=X.b > 0,
 ).set_axis([f"row {k}" for k in range(24)])
 Z, P, Q = np.array([0.0, 1, 2, 4]), np.array([0.4, 0.3, 0.2, 0.1]), np.array([0.1, 0.2, 0.25, 0.45])
+STICKY = sv.markov([[0.9, 0.1], [0.3, 0.7]], "ab")
 SYMBOLS = ["a", 1, 2.5, (1, "b"), b"\0", 2**70, dt.date(2024, 1, 2), Decimal("0.1"), pd.Interval(0, 1), frozenset("a")]
 
 
@@ -69,7 +70,7 @@ def unit(*moments, end=1):
 
 # Beside each, the function of the user's own that deciding needs.
 OWN = {"function": squares, "own kernel": laplace, "transformer": StandardScaler().fit(X), "own class": squares}
-OWN["own observed"] = squares
+OWN |= {"own observed": squares, "chain and law": squares}
 PROGRAMS = {
     "linear": lambda: sv.mismatched_divergence(*two(X), linear(), 0.1),
     "encoded": lambda: sv.chernoff_information(*two(MIXED), linear(), 0.5),
@@ -105,6 +106,9 @@ PROGRAMS = {
     "own ball": lambda: between(
         ChiSquare(sv.pmf(P, Z), 0.1) & sv.MomentClass(squares, upper=[2, 9], support="observed")
     ),
+    "chains": lambda: sv.error_exponent(STICKY, sv.markov([[0.5, 0.5], [0.6, 0.4]], "ab"), indicators(), 0.02),
+    "path": lambda: sv.mismatched_divergence(sv.transitions("abbabaabbb"), STICKY, indicators(), 0.1),
+    "chain and law": lambda: sv.chernoff_information(sv.markov([[0.9, 0.1], [0.3, 0.7]]), sv.pmf([0.5, 0.5]), squares),
     "types": lambda: sv.neyman_pearson(sv.pmf(P), sv.pmf(Q), 0.05, n=3),
     "robust lemma": lambda: sv.neyman_pearson(HYPOTHESES["contamination"](P, Z), sv.pmf(Q, Z), 0.2),
     **{f"set: {name}": lambda make=make: between(make(P, Z)) for name, make in HYPOTHESES.items()},

@@ -79,6 +79,13 @@ def test_the_solution_of_a_test_on_a_table_with_gaps(path):
         assert sv.check(path) == sv.check(solution) and sv.check(path)
 
 
+def test_a_saved_test_of_chains_takes_a_path(path):
+    plane = PROGRAMS["chains"]().solve().hyperplane
+    plane.save(path)
+    copy = sv.load(path)
+    assert [copy.decide("aaaaaaabbbb"), copy.decide("abababab"), copy.factors] == [False, True, plane.factors]
+
+
 def test_samples_on_disk_go_into_the_file(path):
     np.save(rows := path.with_suffix(".npy"), X.to_numpy(np.float32))
     program = sv.error_exponent(sv.samples(np.load(rows, mmap_mode="r")), two(X.values)[1], polynomial(2), 0.001)

@@ -10,6 +10,7 @@ from ..hypotheses.law_set import LawSet
 from ..hypotheses.moment_class import MomentClass
 from ..hypotheses.wasserstein import MAX_PLAN, wasserstein
 from ..methods.lemma import MAX_TYPE_CELLS
+from ..model.chains import MAX_STATES, Chain
 from ..model.checks import scalar
 from ..model.distributions import Distribution
 from ..model.labelled import Classes
@@ -47,6 +48,7 @@ def _spend_on(loading: Loading, hypotheses: list[Given], width: int) -> None:
     parts = [part for given in hypotheses for part in parts_of(given)]
     tables = [table for part in parts for table in (part.tables() if isinstance(part, LawSet) else [part.points])]
     rows, sets = sum(map(len, tables)), [part for part in parts if isinstance(part, LawSet)]
+    rows += 2 * MAX_STATES**2 * any(isinstance(part, Chain) for part in parts)  # a law beside one becomes pairs
     width += sum(max(len(part.laws), 1) for part in sets)
     classes = [part for part in sets if isinstance(part, MomentClass) and not part.is_anchored]
     width += sum(part.members.limits.width if part.members else width_of(part.features) for part in classes)
@@ -74,7 +76,7 @@ def _test(
     ridge: Number | None = None,
 ) -> Any:
     require([eta is None, ridge is None] == [n not in type_.parameters for n in ("eta", "ridge")], "its parameters fit")
-    is_composed = restriction or isinstance(h0, LawSet) or isinstance(h1, LawSet)
+    is_composed = restriction or any(isinstance(given, LawSet | Chain) for given in (h0, h1))
     is_sparse = isinstance(features, Indicators) and (is_composed or not ridge)
     _spend_on(_loading, [h0, h1], 1 if is_sparse else width_of(features))
     require(not ridge or features.stated is features, "a ridge is on the features as stated")

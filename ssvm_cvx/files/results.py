@@ -14,7 +14,7 @@ from ..model.points import Alphabet
 from ..numerics.floats import ROUNDING, Array
 from ..programs.quantity import Quantity
 from ..results.certificate import Bounds, Certificate
-from ..results.hyperplane import Hyperplane, LogHyperplane
+from ..results.hyperplane import Hyperplane, LogHyperplane, PathHyperplane
 from ..results.solution import Attempt, Solution
 from .codec import Fields, Loading, Number, Saving, all_of, attributes, numbers, register, require
 from .features import width_of
@@ -60,12 +60,14 @@ def _hyperplane(
     labels: np.ndarray,
     null: Alphabet | Interval | None,
     alternative: Alphabet | Interval | None,
-    **logarithm: Any,
+    **own: Any,
 ) -> Hyperplane:
     normal, centre = (numbers(each, width_of(features)) for each in (normal, centre))
     require(labels.shape == (2,), "a hyperplane has two labels")
-    require(not np.isnan(all_of(Number, [level, *logarithm.values()])).any(), "a threshold is a number")
-    return type_(features, normal, centre, float(level), labels, null, alternative, **logarithm)
+    constants = [own.get(name, 0.0) for name in ("cutoff", "power", "lead")] + [level, *own.get("factors", ())]
+    require(not np.isnan(all_of(Number, constants)).any(), "a threshold is a number")
+    all_of(Alphabet | None, [own.get("moves")])
+    return type_(features, normal, centre, float(level), labels, null, alternative, **own)
 
 
 def _solution_fields(solution: Solution, saving: Saving) -> Fields:
@@ -140,7 +142,8 @@ def _agree(saved: Any, true: Any) -> bool:
     if isinstance(true, tuple):
         return len(saved) == len(true) and all(map(_agree, saved, true))
     if isinstance(true, Distribution):
-        return _agree(saved.weights, true.weights) and same_points(saved.points, true.points)
+        tables = (getattr(law, "table", None) for law in (saved, true))  # a chain's
+        return _agree(saved.weights, true.weights) and same_points(saved.points, true.points) and _agree(*tables)
     if isinstance(true, Alphabet):
         return isinstance(saved, Alphabet) and same_points(saved.symbols, true.symbols)
     if isinstance(true, Interval):
@@ -177,4 +180,5 @@ def _close(saved: Any, true: Any, size: Array | float) -> bool:
 
 register("hyperplane", _hyperplane_fields, partial(_hyperplane, Hyperplane), Hyperplane)
 register("log hyperplane", _hyperplane_fields, partial(_hyperplane, LogHyperplane), LogHyperplane)
+register("path hyperplane", _hyperplane_fields, partial(_hyperplane, PathHyperplane), PathHyperplane)
 register("solution", _solution_fields, _solution, subclasses_of=Solution)
