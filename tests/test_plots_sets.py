@@ -128,6 +128,15 @@ def test_a_test_of_several_observations_is_drawn_on_the_symbols():
     assert xy(plots.plot_function(solution, new()), "function")[:, 1] == pytest.approx(np.log(B / A))
 
 
+def test_chains_are_not_given_the_balls_of_independent_draws():
+    program = sv.error_exponent(sv.markov([[0.5, 0.5]] * 2), sv.markov([[0.9, 0.1], [0.1, 0.9]]), indicators(), 0.1)
+    solution = program.solve()
+    with pytest.raises(sv.InputError, match=r"solution\.plot"):
+        plots.plot_rates(solution)
+    ax = program.audit(solution.hyperplane).plot(new())
+    assert xy(ax, "audited") == pytest.approx(xy(ax, "function"), abs=1e-4) and not find(ax, "ratio")
+
+
 def test_a_figure_that_cannot_be_drawn_says_why():
     with pytest.raises(sv.InputError, match="sets of laws"):
         plots.plot_sets(sv.error_exponent(PI0, PI1, linear(), 0.1).solve())

@@ -171,12 +171,12 @@ def _draw_function(ax: Axes, scene: Scene, more: Sequence[Distribution] = ()) ->
         x, name = np.argsort(np.argsort(h)), "points, in order of f*"
     slope, shift, label = 1.0, 0.0, "h = f* − threshold"
     members, nominals = ([side.member for side in scene.sides], [side.nominal for side in scene.sides])
-    if (scene.is_linear or not scene.has_sets) and (fitted := _ratio(scene, alphabet, members)):
+    if scene.is_usual and (scene.is_linear or not scene.has_sets) and (fitted := _ratio(scene, alphabet, members)):
         nominal = _ratio(scene, alphabet, nominals) if scene.has_sets else None
         words = ("nominal " if nominal else "least-favourable " * scene.has_sets) + "log-likelihood ratio"
         _draw_values(ax, x, (nominal or fitted)[0], "ratio", words, GREY if scene.has_sets else ALTERNATIVE, "s")
         slope, shift, label = *_fit(h, *fitted), "f*, rescaled"
-    if scene.has_sets and scene.quantity.balls == 1 and not scene.is_linear and not more:
+    if scene.has_sets and scene.balls == 1 and not scene.is_linear and not more:
         seen = weights[-1] > 0
         at = marks.thinned(np.column_stack([x[seen], h[seen]]))
         look: Look = {"color": ALTERNATIVE, "markerfacecolor": "none", "zorder": 3}

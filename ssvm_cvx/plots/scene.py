@@ -75,6 +75,9 @@ class Scene:
         self.features = (self.hyperplane or self.quantity).features  # of a single observation
         self.rival = None if self.audit is None else self.audit.hyperplane
         self.is_margin = not self.quantity.hypotheses
+        # A quantity that asks for another figure, as chains do, does not have the balls and ratios of single draws.
+        self.is_usual = self.quantity.figure == "plot_solution"
+        self.balls: int = self.quantity.balls * self.is_usual
         self.is_penalised = bool(self.quantity.ridge or self.quantity.restriction)
         self.has_sets = any(isinstance(given, LawSet) for given in self.quantity.hypotheses)
 
@@ -121,8 +124,9 @@ class Scene:
         names_a_class = self._is_member(k) and len(role.legend) > 2  # and not a law, which is a letter
         symbol = f"π{'⁰¹'[k]}" if names_a_class else role.legend
         reach = quantity.laws[k] if self.is_linear else _reach(given)
-        if isinstance(given, Distribution):
-            return Side(k, symbol, symbol, given, reach, reach, symbol)
+        if not isinstance(given, LawSet):  # a law that lists no points is drawn on those that the program chose
+            law = quantity.laws[k] if reach is None else reach
+            return Side(k, symbol, symbol, law, law, law, symbol)
         members = quantity.in_argument_order(self.solution.least_favourable)
         if self._is_member(k):
             members, member_name = members or self.solution.witnesses, quantity.witnesses[k][1]
@@ -144,7 +148,7 @@ class Scene:
     @cached_property
     def radii(self) -> list[float]:
         """The radius of each ball that the hyperplane touches, round that side's member."""
-        value, eta, sides = self.solution.value, self.quantity.eta, self.sides[: self.quantity.balls]
+        value, eta, sides = self.solution.value, self.quantity.eta, self.sides[: self.balls]
         if not self.is_penalised:
             return [value if eta is None else eta, value][: len(sides)]
         # The value includes a penalty, so measure the distances to the hyperplane.

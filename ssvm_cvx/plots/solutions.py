@@ -14,6 +14,8 @@ def plot_solution(solution: Drawn, ax: Axes | None = None) -> Axes:
     scene = Scene(solution)
     if scene.is_margin:
         return plot_classes(solution, ax)
+    if not scene.is_usual:
+        return scene.solution.plot(ax) if scene.rival is None else plot_function(solution, ax)
     if scene.has_sets and scene.is_linear:
         return plot_sets(solution, ax)
     if three_symbols(scene):
@@ -21,7 +23,7 @@ def plot_solution(solution: Drawn, ax: Axes | None = None) -> Axes:
     if scene.rival is not None:
         in_a_plane = scene.is_linear and not (scene.is_symbolic or lines_up(scene))
         return (plot_classes if in_a_plane else plot_function)(solution, ax)
-    if not (scene.quantity.balls and (scene.is_linear or scene.solution.witnesses)):
+    if not (scene.balls and (scene.is_linear or scene.solution.witnesses)):
         return plot_function(solution, ax)
     return (plot_moment_space if scene.is_linear else plot_laws)(solution, ax)
 
