@@ -3,7 +3,7 @@ import sys
 
 PARTS = (
     "peers", "shapes", "beyond_memory", "detection", "power", "dependence", "intervals", "streams", "dependent_streams",
-    "command_line", "files", "soundness",
+    "command_line", "files", "course", "soundness",
 )  # fmt: skip
 
 if __name__ == "__main__":

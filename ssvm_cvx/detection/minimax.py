@@ -15,7 +15,8 @@ from ..hypotheses.law_set import LawSet, Space
 from ..hypotheses.regions import Region
 from ..model.chains import Chain, as_chain
 from ..model.checks import as_array, whole_number
-from ..model.distributions import Distribution, check_distribution
+from ..model.densities import Density
+from ..model.distributions import Distribution, as_law, check_distribution
 from ..model.features import indicators, linear
 from ..model.points import Points
 from ..numerics.floats import Array
@@ -37,7 +38,8 @@ def checked(hypotheses: Mapping[str, Any]) -> list[Any]:
     """If one is a chain, all are."""
     if any(isinstance(h, Chain) for h in hypotheses.values()):
         return [as_chain(h, name) for name, h in hypotheses.items()]
-    return [h if isinstance(h, LawSet) else check_distribution(h, name) for name, h in hypotheses.items()]
+    laws = {name: as_law(h, name) for name, h in hypotheses.items()}
+    return [h if isinstance(h, LawSet | Density) else check_distribution(h, name) for name, h in laws.items()]
 
 
 def default_features(hypotheses: Sequence[Any]) -> Any:
@@ -85,7 +87,13 @@ class MinimaxTest:
         given = checked({f"hypotheses[{key!r}]": h for key, h in named.items()})
         features = default_features(given) if features is None else features
         if len(given) > 2 and any(isinstance(h, LawSet) for h in given):
-            tables = [table for h in given for table in (h.tables() if isinstance(h, LawSet) else [h.points])]
+            tables = [
+                table
+                for h in given
+                for table in (
+                    h.tables() if isinstance(h, LawSet) else [check_distribution(h, "a hypothesis beside a set").points]
+                )
+            ]
             given = [Among(h, tables) if isinstance(h, LawSet) and not h.is_anchored else h for h in given]
         self._matches: dict[tuple[int, int], Solution] = {}
         self.exponents = np.full((len(given), len(given)), math.inf)  # proven lower bounds on Chernoff information

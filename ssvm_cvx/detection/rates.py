@@ -11,7 +11,9 @@ import numpy as np
 from ..errors import InputError
 from ..model.chains import Chain
 from ..model.checks import as_array, flatten, whole_number
-from ..model.distributions import Distribution, check_distribution
+from ..model.continuous import on_nodes
+from ..model.densities import Density
+from ..model.distributions import Distribution, as_law, check_distribution
 from ..numerics.floats import Array
 from ..numerics.progress import progress, tick
 from ..results.drawing import draw
@@ -208,6 +210,11 @@ def _trials(test: Any, pi0: Any, pi1: Any) -> tuple[Trial, Trial]:
     def trial(law: Any, name: str) -> Trial:
         if on_paths:
             return PathTrial(test, law, name)
+        if isinstance(law := as_law(law, name), Density):
+            side = (lambda z: 1.0 * (test(z) > 0)[:, None]) if isinstance(test, Hyperplane) else None
+            found = trial(on_nodes(law, side, 2), name)
+            found.max_types = 0  # the types of its nodes are not exactly its own
+            return found
         law = check_distribution(law, name)
         return HyperplaneTrial(test, law) if isinstance(test, Hyperplane) else UniversalTrial(test, law, name)
 

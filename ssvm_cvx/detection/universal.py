@@ -12,7 +12,7 @@ import numpy as np
 from ..errors import InputError
 from ..hypotheses.moment_class import MomentClass
 from ..model.checks import is_number, plain, scalar, whole_number
-from ..model.distributions import Distribution, check_distribution
+from ..model.distributions import Distribution, as_law, check_distribution
 from ..model.features import Features, indicators
 from ..model.frames import from_any_library
 from ..model.pickling import HoldsFunctions
@@ -40,7 +40,8 @@ class UniversalTest(HoldsFunctions):
 
     The statistic U is `mismatched_divergence(sample, null, features, ridge)`, or `robust_divergence(sample, null)`.
 
-    null: a `pmf`, a reference as `counts` or `samples`, a `MomentClass`, or a `markov` chain, whose samples are paths.
+    null: a `pmf`, a frozen scipy.stats law, a reference as `counts` or `samples`, a `MomentClass`, or a `markov`
+        chain, whose samples are paths.
     features: by default `indicators()` for symbols (Hoeffding's test), and general-purpose ones for other rows.
     calibration: "auto" is valid at the sample's n: Monte Carlo for a pmf, permutation for a reference, and a
         bound over all members for a class. Only on the "observed" support is it approximate.
@@ -87,6 +88,7 @@ class UniversalTest(HoldsFunctions):
 
     def _state(self, null: Any, features: Any, ridge: float | None) -> None:
         self.statistic: LawStatistic | ClassStatistic
+        null = as_law(null, "null")
         if isinstance(null, MomentClass):
             if (features is not None and features is not null.features) or self.ridge:
                 raise InputError("a MomentClass has its own features and takes no ridge: leave out features and ridge.")

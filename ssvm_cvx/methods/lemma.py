@@ -67,7 +67,9 @@ class Lemma(OverSets):
 
     is_minimum = True
 
-    def __init__(self, kind: Any, given: Mapping[str, Any], alpha: float, n: int, restriction: Penalty) -> None:
+    def __init__(
+        self, kind: Any, given: Mapping[str, Any], alpha: float, n: int, restriction: Penalty, cells: Any = None
+    ) -> None:
         self.alpha, self.n, self.types = alpha, n, None
         if n > 1:
             if any(isinstance(h, LawSet) for h in given.values()):
@@ -78,7 +80,7 @@ class Lemma(OverSets):
             self.types = Types({name: check_distribution(law, name) for name, law in given.items()}, n)
             chances = zip(given, np.exp(self.types.logs), strict=True)
             given = {name: Distribution(np.arange(len(p)), p / p.sum()) for name, p in chances}
-        super().__init__(kind, given, indicators(), None, 0.0, restriction)
+        super().__init__(kind, given, cells or indicators(), None, 0.0, restriction)
 
     def _rivalry(self, rows: Any, width: int, listed: Array | None) -> Level:
         return Level(**vars(super()._rivalry(rows, width, listed)), alpha=self.alpha)

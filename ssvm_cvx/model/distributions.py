@@ -10,6 +10,7 @@ from ..errors import InputError
 from ..numerics.cloud import Weighted, uniform
 from ..numerics.floats import Array
 from .checks import check_rows_match, is_pandas, masses
+from .densities import Density, Grid, is_frozen
 from .frames import from_any_library
 from .points import TALLY_NAMES, Alphabet, Layout, Points, as_points, read_points, refuse_missing, show, take
 from .stored import Source, TiltedWeights, is_stored
@@ -69,7 +70,13 @@ class StoredSamples(Distribution):
 
 
 def pmf(p: Any, alphabet: Any = None) -> Distribution:
-    """An exact law, from a sequence, a dict or a Series. The default alphabet is 0..N−1."""
+    """An exact law, from a sequence, a dict or a Series. The default alphabet is 0..N−1.
+
+    Of a frozen scipy.stats law it is a fixed quadrature, and a program's answer is then about that pmf.
+    """
+    if is_frozen(p):
+        law = as_law(p, "p")
+        return Distribution(*Grid([law], 30.0).nodes(0)[0][:2]) if isinstance(law, Density) else law
     points, weights = _on_alphabet(p, alphabet, "p")
     if abs((mass := weights.sum()) - 1) > 1e-6:
         mend = (
@@ -145,8 +152,21 @@ def as_alphabet(values: Any, name: str) -> Points:
     return points
 
 
+def as_law(value: Any, name: str) -> Any:
+    """A frozen scipy.stats law as a pmf if it has few points, or else as a Density. Anything else is left as it is."""
+    if not is_frozen(value):
+        return value
+    listed = (density := Density(value, name)).listed()
+    return density if listed is None else Distribution(listed.points, listed.weights)
+
+
 def check_distribution(value: Any, name: str, *, blockwise: bool = False, missing: bool = False) -> Distribution:
     """The law, in memory unless the caller can read it block by block. It is complete unless `missing` is set."""
+    if isinstance(value := as_law(value, name), Density):
+        raise InputError(
+            f"{name} is the density {value!r}, and here a law needs a finite list of points: sv.pmf(law) gives a "
+            "quadrature of it, and the answer is then about that pmf."
+        )
     if isinstance(value, StoredSamples):
         if value.source.gap is not None and not missing:
             raise InputError(f"{name} {value.source.gap}")

@@ -56,6 +56,11 @@ class FeatureMap(ABC):
             )
         return rows if keep is None else rows[keep]
 
+    def unchecked(self, z: Array) -> Array:
+        """The rows of some numbers, which may overflow far out in a tail, or be undefined at the end of a support."""
+        rows = self.evaluate(self.layout.conform(z, "points"), "the density's points")
+        return rows if isinstance(rows, np.ndarray) else rows.toarray()
+
     def __call__(self, points: object) -> Array:
         return self.rows(self.layout.read(points, "points"))
 

@@ -111,7 +111,7 @@ def assemble(quantity: Quantity, outcome: Outcome, attempts: Sequence[Attempt], 
 
 def _message(quantity: Quantity, last: Attempt, bounds: Bounds) -> str:
     parts = [shortfall(last) if last.status == "inaccurate" else quantity.explain(last.status, bounds.value)]
-    if "own" in bounds.residuals:
+    if {"own", "quadrature"} & set(bounds.residuals):
         parts.append(f"The bracket is not a proof: {bounds.convention}.")
     if quantity.in_sample:
         parts.append("The value is in-sample, and promises no error rate on new data.")

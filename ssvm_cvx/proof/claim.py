@@ -87,6 +87,7 @@ class Problem:
     terms: Sequence[Term] = ()  # their sum is charged against the primal objective
     alpha: float = 0.0  # the level of a test of n observations
     n: int = 1
+    quadrature: bool = False  # the laws only stand for densities
 
 
 @dataclass(frozen=True)

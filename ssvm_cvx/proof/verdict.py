@@ -51,6 +51,8 @@ def prove(
 ) -> tuple[float, float, str]:
     """A bracket on the value, and what kept it from being enough. With no restriction, every value is at least 0."""
     lower, upper = -math.inf if problem.terms else 0.0, math.inf
+    if problem.quadrature:
+        return lower, upper, "a quadrature is not proven, since the checker sees only its nodes and not the density"
     try:
         with PRECISION, ctx.workprec(BITS):
             for below, above in (BETWEEN_CHAINS if _has_chains(problem) else PROGRAMS)[problem.name](problem, points):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,12 +16,14 @@ from ..hypotheses.base import Rivalry
 from ..hypotheses.law_set import LawSet
 from ..hypotheses.moment_class import MomentClass
 from ..methods.over_chains import OverChains
+from ..methods.over_densities import OverDensities
 from ..methods.over_sets import OverSets
 from ..methods.tilts import Tilts
 from ..methods.two_laws import Fit, TwoLaws
 from ..model.chains import Chain
 from ..model.checks import scalar
-from ..model.distributions import Distribution
+from ..model.densities import Density
+from ..model.distributions import Distribution, as_law
 from ..model.features import bind, kernel
 from ..model.interval import Interval
 from ..model.kernel import is_kernel
@@ -66,17 +69,26 @@ class LinearTest(Quantity):
         ridge: float = 0.0,
         restriction: Penalty = UNRESTRICTED,
     ) -> None:
+        h0, h1 = as_law(h0, self.roles[0].name), as_law(h1, self.roles[1].name)
         self.hypotheses, self.ridge, self.restriction = (h0, h1), scalar(ridge, "ridge"), restriction
         # A named kernel takes another basis when there is a norm on its coefficients.
         self._kernel = features if isinstance(features, kernel) and not callable(features.kind) else None
         given = {role.name: h for role, h in zip(self.roles, self.hypotheses, strict=True)}
         refuse_intervals(given)
-        if self.has_chains and self.plain_method is Tilts:
-            self.method = OverChains(type(self), given, features, eta, self.ridge, restriction)
-        elif restriction or any(isinstance(h, LawSet) for h in self.hypotheses):
-            self.method = OverSets(type(self), given, features, eta, self.ridge, restriction)
+        build = partial(self._method, eta=eta, ridge=self.ridge, restriction=restriction)
+        if self.has_densities and not self.has_chains:
+            limits = {"has_norm": bool(self.ridge or restriction), "is_restricted": bool(restriction)}
+            self.method = OverDensities(type(self), given, features, eta, build, **limits)
         else:
-            self.method = self.plain_method(type(self), given, features, eta, self.ridge)
+            self.method = build(given, features)
+
+    @classmethod
+    def _method(cls, given: Any, features: Any, eta: float | None, ridge: float, restriction: Penalty) -> Any:
+        if cls.plain_method is Tilts and any(isinstance(h, Chain) for h in given.values()):
+            return OverChains(cls, given, features, eta, ridge, restriction)
+        if restriction or any(isinstance(h, LawSet) for h in given.values()):
+            return OverSets(cls, given, features, eta, ridge, restriction)
+        return cls.plain_method(cls, given, features, eta, ridge)
 
     def rebuilt(self, **changes: Any) -> Self:
         h0, h1 = self.hypotheses
@@ -105,7 +117,14 @@ class LinearTest(Quantity):
     def interval(self, solution: Any, level: float, random_state: Any) -> tuple[float, float]:
         if self.has_chains and self.in_sample:
             raise InputError("a program on paths has no interval: score its hyperplane on paths that it has not met.")
+        if self.has_densities and self.in_sample:  # against the nodes on which the value settled
+            solution = self.between(*self.laws).solve()
+            return solution.interval(level, random_state)
         return super().interval(solution, level, random_state)
+
+    @property
+    def has_densities(self) -> bool:
+        return any(isinstance(h, Density) for h in self.hypotheses)
 
     @property
     def has_chains(self) -> bool:
@@ -130,7 +149,7 @@ class LinearTest(Quantity):
             plane = found.plane(found.g / norm(found.g), (found.edge(0) + found.edge(1)) / 2 / norm(found.g))
         else:
             plane = self.hyperplane(found)
-        members = self.in_argument_order(found.members or self.hypotheses)
+        members = self.in_argument_order(found.members or (self.laws if self.has_densities else self.hypotheses))
         return {"hyperplane": plane, "witnesses": found.laws[: len(self.witnesses)], "least_favourable": members}
 
     def notation(self, on: Rivalry) -> list[str]:

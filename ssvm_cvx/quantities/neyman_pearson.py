@@ -15,9 +15,12 @@ from ..forms.form import Form, maximise, minimise
 from ..forms.multiples import multiple
 from ..forms.terms import Penalty
 from ..hypotheses.base import Role
+from ..methods.cells import OverCells
 from ..methods.lemma import Lemma, Level
 from ..model.checks import random_generator, scalar, whole_number
-from ..model.distributions import Distribution
+from ..model.continuous import Cells
+from ..model.densities import Density
+from ..model.distributions import Distribution, as_law
 from ..model.points import Alphabet, show
 from ..numerics.floats import Array
 from ..programs.program import Program
@@ -101,9 +104,11 @@ class NeymanPearson(Quantity):
         self.alpha, self.n = scalar(alpha, "alpha"), whole_number(n, "n")
         if self.alpha > 1:
             raise InputError(f"alpha is {self.alpha:g}, but it is a probability: give a number from 0 to 1.")
+        h0, h1 = as_law(h0, "h0"), as_law(h1, "h1")
         self.hypotheses, self.restriction = (h0, h1), restriction
         refuse_intervals(given := {"h0": h0, "h1": h1})
-        self.method = Lemma(type(self), given, self.alpha, self.n, restriction)
+        method = OverCells if isinstance(h0, Density) or isinstance(h1, Density) else Lemma
+        self.method = method(type(self), given, self.alpha, self.n, restriction)
 
     def rebuilt(self, **changes: Any) -> Self:
         same: dict[str, Any] = {"alpha": self.alpha, "n": self.n, "restriction": self.restriction}
@@ -163,6 +168,8 @@ class NeymanPearson(Quantity):
         level = max(found.dual["log_lambda"] / self.n, ratios.min() - 1)
         level += 1e-13 * (1 + abs(ratios).max())  # so that every tie goes to H₀
         null, alternative = (Alphabet(features.layout.conform(law.support, "h")) for law in members)
+        if isinstance(features.alphabet, Cells):
+            null, alternative = features.alphabet.only(p0 > 0), features.alphabet.only(p1 > 0)
         return Hyperplane(features, ratios, 0 * ratios, level, null=null, alternative=alternative)
 
     def explain(self, status: str, value: float) -> str:

@@ -8,7 +8,9 @@ import numpy as np
 
 from ..errors import InputError
 from ..model.checks import check_width, random_generator, scalar
-from ..model.distributions import Distribution, check_distribution
+from ..model.continuous import bound_on_nodes
+from ..model.densities import Density
+from ..model.distributions import Distribution, as_law, check_distribution
 from ..model.features import bind, kernel
 from ..model.frames import from_any_library
 from ..model.maps import FeatureMap
@@ -50,7 +52,10 @@ class ChangeDetector:
         random_state: Any = None,
         independent: bool | None = None,
     ) -> None:
-        null = check_distribution(null, "null")
+        density = law if isinstance(law := as_law(null, "null"), Density) else None
+        if density is not None:
+            law, features = bound_on_nodes(density, features, span_only=not isinstance(features, kernel))
+        null = check_distribution(law, "null")
         self.run_length = scalar(run_length, "run_length")
         if self.run_length < 2:
             raise InputError(
@@ -67,7 +72,7 @@ class ChangeDetector:
                 f"use fewer features, give a kernel at most {MAX_FEATURES} landmarks, or group the rare symbols "
                 "by one rule that is applied to the stream too."
             )
-        self._possible = Alphabet(null.support) if null.n is None else None
+        self._possible = density or (Alphabet(null.support) if null.n is None else None)
         reference = Reference(null, self._rows(null.support, "null"), independent)
         self._order, self._surveyed = reference.order(), reference.surveyed
         if self._order == "dependent":

@@ -1,0 +1,136 @@
+"""Features that stand in for `indicators()` on the real line, or that leave some of the user's out."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from copy import copy
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..numerics.floats import Array
+from .densities import Density, Grid
+from .distributions import Distribution
+from .features import bind, indicators
+from .maps import FeatureMap, columns
+from .points import Alphabet, Layout, Points
+
+
+def numbers(law: Distribution, name: str = "the law beside a density") -> Array:
+    """The points of a law of one variable that have mass."""
+    return columns(Layout(None, None).conform(law.support, name), name)[:, 0]
+
+
+def on_nodes(density: Density, features: Any, level: int = 1) -> Distribution:
+    """The density's quadrature, with panels that suit a function of the points."""
+    return Distribution(*Grid([density], 45.0, features).nodes(level)[0][:2], on_alphabet=density.is_discrete)
+
+
+def bound_on_nodes(density: Density, features: Any, *, span_only: bool) -> tuple[Distribution, Any]:
+    if isinstance(features, indicators):
+        if not density.is_discrete:
+            raise InputError(
+                f"null is {density!r}, under which no value recurs, so indicators() would reject every sample: "
+                "use features such as polynomial(2)."
+            )
+        return on_nodes(density, None), features
+    bound = bind(features, {"null": Distribution(*density.bulk[:2], on_alphabet=False)}, span_only=span_only)
+    return on_nodes(density, bound.unchecked), bound
+
+
+class LikelihoodRatio(FeatureMap):
+    """Between two laws, the best of all functions is a multiple of log(p₁/p₀), and extreme where only one has mass."""
+
+    description = "the log-likelihood ratio"
+
+    def __init__(self, layout: Layout, laws: Sequence[Density | Distribution], *, signs: bool) -> None:
+        super().__init__(layout)
+        self.laws, self.signs = laws, signs
+        kinds = {
+            (law.is_discrete and law.median % 1 + 1, law.low, law.high) if isinstance(law, Density) else id(law)
+            for law in laws
+        }
+        self.width = 1 if signs or len(kinds) == 1 else 3
+
+    def evaluate(self, points: Points, name: str) -> Array:
+        z = columns(points, name)[:, 0]
+        logs = np.array([_log_mass(law, z) for law in self.laws])
+        has = np.array(
+            [
+                law.contains(z) if isinstance(law, Density) else log > -np.inf
+                for law, log in zip(self.laws, logs, strict=True)
+            ]
+        )
+        is_atomic = np.array([getattr(law, "is_discrete", True) for law in self.laws])
+        has[~is_atomic] &= ~has[is_atomic].any(axis=0)  # an atom outweighs any density
+        ratio, only = np.where(has.all(axis=0), logs[1] - logs[0], 0.0), has & ~has[::-1]
+        if self.signs:
+            return 1.0 * ((ratio > 0) | only[1])[:, None]
+        return np.column_stack([np.where(np.isnan(ratio), 0.0, ratio), *only])[:, : self.width]
+
+    def names(self, width: int) -> list[str]:
+        return ["p1 > p0"] if self.signs else ["log(p1/p0)", "only H0 allows z", "only H1 allows z"][:width]
+
+
+def _log_mass(law: Density | Distribution, z: Array) -> Array:
+    if isinstance(law, Density):
+        return law.log(z)
+    alphabet = Alphabet(numbers(law))
+    return np.log(np.append(np.bincount(alphabet.codes, law.weights[law.weights > 0]), 0.0))[alphabet.locate(z)]
+
+
+class Scores(FeatureMap):
+    """Neyman's smooth test, with normal scores for its first two terms so that it sees the tails."""
+
+    description = "smooth functions of the null's quantile"
+
+    def __init__(self, null: Density) -> None:
+        super().__init__(Layout.of(np.zeros(1)))
+        self.null = null
+
+    def evaluate(self, points: Points, name: str) -> Array:
+        from scipy.special import ndtri
+
+        z, law = columns(points, name)[:, 0], self.null.law
+        half = law.pmf(z) / 2 if self.null.is_discrete else 0.0
+        below, above = law.cdf(z) - half, law.sf(z) + half
+        score, u = np.where(below < above, 1, -1) * ndtri(np.minimum(below, above).clip(1e-12, 0.5)), below - above
+        return np.column_stack([score, score**2, u**3, u**4])
+
+    def names(self, width: int) -> list[str]:
+        return ["normal score", "normal score^2", "centred rank^3", "centred rank^4"]
+
+
+class Columns(FeatureMap):
+    """Some of another map's features. With none, it is the function 0."""
+
+    def __init__(self, whole: FeatureMap, kept: Array) -> None:
+        super().__init__(whole.layout)
+        self.whole, self.kept, self.description = whole, kept, whole.description
+
+    def evaluate(self, points: Points, name: str) -> Array:
+        return self.whole.evaluate(points, name)[:, self.kept] if self.kept.any() else np.zeros((len(points), 1))
+
+    def padded(self, values: Array) -> Array:
+        found = np.zeros(len(self.kept))
+        found[self.kept] = values[: self.kept.sum()]
+        return found
+
+
+class Cells(Alphabet):
+    """The intervals that some edges cut the line into. Each is named by its upper end, which it includes."""
+
+    def __init__(self, edges: Array) -> None:
+        super().__init__(symbols := np.append(edges, edges[-1] + abs(edges[-1]) + 1))
+        self.symbols, self.first = symbols, np.arange(len(symbols))  # an Alphabet would merge neighbouring doubles
+        self.edges, self.wanted = edges, np.ones(len(edges) + 1, bool)
+
+    def locate(self, points: Points) -> Array:
+        at = np.searchsorted(self.edges, columns(points, "points")[:, 0])
+        return np.where(self.wanted[at], at, -1)
+
+    def only(self, wanted: Any) -> Cells:
+        other = copy(self)
+        other.wanted = wanted
+        return other

@@ -1,0 +1,175 @@
+"""Frozen laws of scipy.stats, and the weighted points that stand for them."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..errors import InputError
+from ..numerics.floats import Array
+from ..numerics.quadrature import FLOOR, NARROWEST, ORDER, Function, halved, rule, smooth_panels, spaced
+
+MAX_LISTED = 10_000  # points of a finite support that is simply a pmf
+MAX_REACH = 2**19  # points of a lattice, on either side of the median
+QUANTILES = np.array([0.001, 0.01, 0.1, 0.25, 0.5, 0.75, 0.9, 0.99, 0.999])
+
+
+def is_frozen(value: Any) -> bool:
+    return hasattr(value, "ppf") and hasattr(value, "support")
+
+
+class Nodes(NamedTuple):
+    points: Array
+    weights: Array  # they add up to 1
+    defect: float = 0.0  # how far they were from doing so
+
+
+class Density:
+    """A law of one variable, continuous or on a lattice. It has no points until a program chooses some."""
+
+    n, laws = None, ()  # it is no sample, and holds none
+
+    def __init__(self, law: Any, name: str) -> None:
+        if not hasattr(law, "dist"):
+            if not (hasattr(law, "xk") or type(law).__name__ == "rv_histogram"):
+                raise InputError(f"{name} is a family of laws: give its parameters, as in scipy.stats.norm(0, 1).")
+            law = law()
+        self.law, self.is_discrete = law, hasattr(law.dist, "pmf")
+        if any(np.ndim(value) for value in (*law.support(), self._call("ppf", 0.5))):
+            raise InputError(f"{name} has arrays for parameters, so it is several laws: give one law of one variable.")
+        self.low, self.high = map(float, law.support())
+        self.quantiles = self._call("ppf", QUANTILES)
+        if not (np.isfinite(self.quantiles).all() and self.low <= self.high):
+            raise InputError(f"{name} is {self!r}, whose parameters scipy rejects: check that they are in range.")
+        self.median, self.unit = float(self.quantiles[4]), float(self.quantiles[5] - self.quantiles[3])
+        if self.is_discrete:
+            self.unit = max(self.unit, 1.0)
+        elif not np.ptp(self.quantiles) > 8 * NARROWEST * np.spacing(abs(self.median)):
+            raise InputError(f"{name} is {self!r}, too narrow for doubles so far from 0: subtract its location.")
+
+    def _call(self, method: str, z: Any) -> Array:
+        with np.errstate(all="ignore"), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return np.asarray(getattr(self.law, method)(z), float)
+
+    def log(self, z: Array) -> Array:
+        """The log of the density, or of the mass."""
+        found = self._call("logpmf" if self.is_discrete else "logpdf", z)
+        return np.where(np.isnan(found), -np.inf, found)
+
+    def between(self, edges: Array) -> Array:
+        """The masses of (−∞, first], (first, second], ... and (last, ∞), each from its own tail."""
+        below, above = (
+            np.diff(self._call("cdf", edges), prepend=0, append=1),
+            -np.diff(self._call("sf", edges), prepend=1, append=0),
+        )
+        return np.maximum(np.where(np.append(edges, np.inf) <= self.median, below, above), 0.0)
+
+    def contains(self, points: Any) -> Array:
+        z = np.asarray(points, float).reshape(-1)
+        on_lattice = (z - self.median) % 1 == 0 if self.is_discrete else True
+        return (self.low <= z) & (z <= self.high) & on_lattice
+
+    def listed(self) -> Nodes | None:
+        """The whole law, if it has few points and none of their masses is lost to underflow."""
+        if hasattr(self.law.dist, "xk"):
+            return Nodes(
+                self.law.dist.xk + type(self.law.dist.xk[0])(self.low - self.law.dist.xk[0]),
+                self.law.dist.pk / self.law.dist.pk.sum(),
+            )
+        if not self.is_discrete or self.high - self.low >= MAX_LISTED:
+            return None
+        points = self.low + np.arange(self.high - self.low + 1)
+        logs, masses = self.log(points), self._call("pmf", points)
+        if ((logs < FLOOR) & (logs > -np.inf)).any():
+            return None
+        return Nodes(points if self.low % 1 else points.astype(int), masses / masses.sum())
+
+    def outwards(self, depth: float) -> Array:
+        """Edges from the quantiles to where the log of the mass is −depth, or ever nearer to a finite end."""
+        found = [self.quantiles]
+        for sign, start, end in ((-1, self.quantiles[0], self.low), (1, self.quantiles[-1], self.high)):
+            if math.isinf(end) or self.is_discrete:
+                steps = max(abs(start - self.median), self.unit) * (2.0 ** np.arange(1, 85) - 1) / 2
+                steps = np.ceil(steps) if self.is_discrete else steps
+                edges = start + sign * steps
+            else:
+                steps = max(abs(end - self.median), abs(end - start)) * 4.0 ** -np.arange(1, 200)
+                edges = end - sign * steps
+            is_deep = np.append(self.log(edges) + np.log(steps) < -depth, True)
+            found.append(edges[: is_deep.argmax() + 1].clip(self.low, self.high))
+        return np.concatenate(found)
+
+    def lattice(self, depth: float) -> Array:
+        edges = (self.outwards(depth) - self.median).clip(-MAX_REACH, MAX_REACH)
+        return self.median + np.arange(round(edges.min()), round(edges.max()) + 1)
+
+    def tail(self, sign: int, edge: float) -> tuple[Array, Array, Array]:
+        """Points from an edge out to 1e40 units or to the end; the log-density there; and the gaps between them.
+
+        Where scipy's logarithm has underflowed, it is continued as a power of the distance.
+        """
+        distances = np.union1d(self.unit * 2 ** np.arange(0, 133, 0.125), max(sign * (edge - self.median), 0.0))
+        distances = np.unique(np.floor(distances)) if self.is_discrete else distances
+        distances = distances[distances <= sign * ((self.high if sign > 0 else self.low) - self.median)]
+        logs = self.log(points := self.median + sign * distances)
+        sure = np.flatnonzero((logs > FLOOR) & (distances > 0))
+        if len(sure) > 4 and logs[-1] == -np.inf and math.isinf(self.high if sign > 0 else self.low):
+            (first, last), falls = sure[[-4, -1]], logs[sure].max() - logs[sure[[-4, -1]]]
+            power = np.log(falls[1] / falls[0]) / np.log(distances[last] / distances[first])
+            guess = logs[last] - falls[1] * ((distances / distances[last]) ** power - 1)
+            logs = np.where((logs == -np.inf) & (distances > distances[last]) & (power > 0), guess, logs)
+        beyond = distances >= sign * (edge - self.median) + self.is_discrete / 2
+        gaps = np.diff(distances, append=distances[-1:] + self.is_discrete)
+        return points[beyond], logs[beyond], gaps[beyond]
+
+    @property
+    def bulk(self) -> Nodes:
+        """Typical points, to which features are bound."""
+        points = np.interp(np.linspace(0, 8, 49), range(9), self.quantiles)
+        points = np.unique(self.median + np.round(points - self.median) if self.is_discrete else points)
+        return Nodes(points, np.full(len(points), 1 / len(points)))
+
+    def __repr__(self) -> str:
+        stated = [*(f"{value}" for value in self.law.args), *(f"{key}={value}" for key, value in self.law.kwds.items())]
+        return f"{self.law.dist.name}({', '.join(stated)})"
+
+
+class Grid:
+    """Nodes for some densities. Those of one kind share theirs, so each has some wherever another has mass."""
+
+    def __init__(
+        self, densities: Sequence[Density], depth: float, features: Function | None = None, atoms: Any = ()
+    ) -> None:
+        self.densities, smooth = densities, [density for density in densities if not density.is_discrete]
+        self.lattice = np.unique(np.concatenate([atoms, *(d.lattice(depth) for d in densities if d.is_discrete)]))
+        self.edges = np.zeros(0)
+        if smooth:
+            ends = np.array([end for density in smooth for end in (density.low, density.high) if math.isfinite(end)])
+            marks = np.quantile(atoms, [0, 0.1, 0.5, 0.9, 1]) if len(atoms) else np.zeros(0)
+            edges = spaced(np.concatenate([marks, *(density.outwards(depth) for density in smooth)]), ends)
+            with np.errstate(all="ignore"):
+                self.edges = smooth_panels(edges, [d.log for d in smooth], features, min(d.unit for d in smooth))
+
+    def nodes(self, level: int) -> list[Nodes]:
+        """Each level halves the panels, and adds a node to each."""
+        edges = self.edges
+        for _ in range(level if len(edges) else 0):
+            edges = halved(edges)
+        return [self._nodes(density, edges, ORDER + level) for density in self.densities]
+
+    def _nodes(self, density: Density, edges: Array, order: int) -> Nodes:
+        if density.is_discrete:
+            points, weights = self.lattice, np.exp(density.log(self.lattice))
+        else:
+            points, widths = rule(edges, order)
+            weights = np.exp(np.minimum(density.log(points.ravel()).reshape(points.shape) + np.log(widths), 0.0))
+            for end, method, at in ((density.low, "cdf", 0), (density.high, "sf", 1)):  # where it may have a pole
+                for panel in np.flatnonzero((edges[at : len(edges) - 1 + at] == end) & weights.any(axis=1)):
+                    weights[panel] *= density._call(method, edges[panel + 1 - at]) / weights[panel].sum()
+        kept = weights > math.exp(FLOOR)
+        return Nodes(points[kept], weights[kept] / weights[kept].sum(), abs(weights[kept].sum() - 1))
