@@ -55,7 +55,7 @@ def plot_moment_space(solution: Drawn, ax: Axes | None = None) -> Axes:
 
 def _with_means(solution: Drawn, figure: str) -> Scene:
     scene = Scene(solution)
-    has_regions = scene.balls or scene.has_sets
+    has_regions = scene.balls > 0 or scene.has_sets
     scene.require(scene.is_linear and has_regions, figure, "divergence balls or sets in the means of a linear class")
     return scene
 
