@@ -133,12 +133,16 @@ class Loading:
         kind = BY_NAME[name]
         expected = inspect.get_annotations(getattr(kind.build, "func", kind.build))
         for key, value in fields.items():
-            if (type_ := expected.get(key, Any)) is not Any and not isinstance(value, type_):
+            if (type_ := expected.get(key, Any)) is not Any and not _is_a(type_, value):
                 raise ValueError(f"{at}/{key} cannot be a {type(value).__name__}")
         found = kind.build(self, **fields)
         if kind.is_shared:
             self._built[at] = found
         return found
+
+
+def _is_a(type_: Any, value: Any) -> bool:
+    return isinstance(value, type_) and (type_ is bool or not isinstance(value, bool))
 
 
 Number = int | float

@@ -64,6 +64,8 @@ def _hyperplane(
 ) -> Hyperplane:
     normal, centre = (numbers(each, width_of(features)) for each in (normal, centre))
     require(labels.shape == (2,), "a hyperplane has two labels")
+    is_on_a_line = isinstance(null, Interval) or isinstance(alternative, Interval)
+    require(not is_on_a_line or features.layout.width is None, "an interval's points are single numbers")
     constants = [own.get(name, 0.0) for name in ("cutoff", "power", "lead")] + [level, *own.get("factors", ())]
     require(not np.isnan(all_of(Number, constants)).any(), "a threshold is a number")
     all_of(Alphabet | None, [own.get("moves")])
@@ -109,7 +111,8 @@ def _solution(
     found = Certificate(float(lower), float(upper), quantity=problem, tol=float(tol), **certificate)
     all_of(dict, [found.primal, found.dual, found.residuals, found.exact or {}])
     all_of(Number, list(found.residuals.values()))
-    all_of(Number | np.ndarray, list(extras.values()))
+    for field in (field for field in dataclasses.fields(problem.solution_type) if field.name in extras):
+        all_of(Number if field.type == "float" else np.ndarray, [extras[field.name]])
     require(isinstance(found.convention, str) and attempts, "a solution says how it was found")
     all_of(str, [attempt[name] for attempt in attempts for name in ("solver", "form", "solver_status", "status")])
     return problem.solution_type(
