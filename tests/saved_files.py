@@ -11,6 +11,7 @@ import cvxpy as cp
 import numpy as np
 import pandas as pd
 from composed_problems import HYPOTHESES, RESTRICTIONS
+from scipy import stats
 from sklearn.preprocessing import StandardScaler
 
 import ssvm_cvx as sv
@@ -109,6 +110,11 @@ PROGRAMS = {
     "chains": lambda: sv.error_exponent(STICKY, sv.markov([[0.5, 0.5], [0.6, 0.4]], "ab"), indicators(), 0.02),
     "path": lambda: sv.mismatched_divergence(sv.transitions("abbabaabbb"), STICKY, indicators(), 0.1),
     "chain and law": lambda: sv.chernoff_information(sv.markov([[0.9, 0.1], [0.3, 0.7]]), sv.pmf([0.5, 0.5]), squares),
+    "densities": lambda: sv.error_exponent(stats.norm(), stats.norm(loc=1, scale=0.8), polynomial(2), 0.02),
+    "density ratio": lambda: sv.chernoff_information(stats.expon(), stats.gamma(2), indicators()),
+    "sample and density": lambda: sv.mismatched_divergence(sv.samples(X.a), stats.norm(), kernel(landmarks=3), 0.1),
+    "lattices": lambda: sv.mismatched_variation(stats.poisson(2), stats.binom(5, 0.5), indicators()),
+    "cells": lambda: sv.neyman_pearson(stats.norm(), stats.norm(1), 0.05),
     "types": lambda: sv.neyman_pearson(sv.pmf(P), sv.pmf(Q), 0.05, n=3),
     "robust lemma": lambda: sv.neyman_pearson(HYPOTHESES["contamination"](P, Z), sv.pmf(Q, Z), 0.2),
     **{f"set: {name}": lambda make=make: between(make(P, Z)) for name, make in HYPOTHESES.items()},

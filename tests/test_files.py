@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from known import EVERY, TILT_VALUE
 from saved_files import MIXED, OWN, PROGRAMS, P, Q, X, Y, opened, squares, standardised, two
+from scipy import stats
 from sklearn.preprocessing import StandardScaler
 
 import ssvm_cvx as sv
@@ -182,6 +183,11 @@ def test_what_cannot_be_written_is_refused(path):
 
     with pytest.raises(sv.InputError, match="cannot write a Mine"):
         sv.mismatched_divergence(sv.pmf(Q), Mine(0.9 * P, 1.1 * P), linear()).solve().save(path)
+    with pytest.raises(sv.InputError, match="a density needs its features everywhere"):
+        sv.chernoff_information(stats.norm(), stats.norm(1), np.tanh).solve().save(path)
+    with pytest.raises(sv.InputError, match="can name only SciPy's"):
+        histogram = stats.rv_histogram(([1, 2], [0, 1, 2]))
+        sv.mismatched_divergence(sv.samples([0.5, 1]), histogram, linear()).solve().save(path)
     for place in (path.parent, path.parent / "no folder" / "test.ssvm", 3):
         with pytest.raises(sv.InputError, match="path"):
             sv.Hyperplane.from_coefficients([1.0]).save(place)

@@ -66,6 +66,7 @@ class Saving:
         self.with_data, self.shares = with_data, shares
         self.arrays: dict[str, bytes] = {}
         self.method: Any = None  # of the problem that is being written
+        self.hypotheses: tuple[Any, ...] = ()  # its own
         self.tables: dict[int, list[Points]] = {}  # by the id of a feature map, the points that the problem gives it
         self.widths: dict[int, int] = {}  # by the same id, where no points can show it
         self.members: dict[int, Any] = {}  # by the id of a moment class, that class on its points

@@ -6,6 +6,8 @@ import numpy as np
 
 from ..errors import InputError
 from ..model import maps
+from ..model.continuous import LikelihoodRatio
+from ..model.densities import Density
 from ..model.distributions import samples
 from ..model.encoding import EncodedPolynomial, Encoding
 from ..model.features import bind, kernel
@@ -24,7 +26,7 @@ OWN_AGREEMENT = 1e-5  # the user's code may work in single precision
 
 
 def width_of(features: maps.FeatureMap) -> int:
-    if isinstance(features, Recalled):
+    if isinstance(features, Recalled | LikelihoodRatio):
         return features.width
     if isinstance(features, maps.Table):
         return features.table.shape[1]
@@ -94,6 +96,12 @@ def _table(_: Loading, layout: Layout, alphabet: Alphabet, table: np.ndarray, la
 def _value_fields(features: maps.FeatureMap, saving: Saving) -> list[Fields] | None:
     if not saving.with_data:
         return None
+    is_own = not isinstance(getattr(features, "function", None), NamedKernel)
+    if is_own and any(isinstance(given, Density) for given in saving.hypotheses):
+        raise InputError(
+            "a density needs its features everywhere, and of your own code a file holds only some values: save "
+            "solution.hyperplane, or solve with sv.pmf(law) and save that."
+        )
     tables = {id(table): table for table in saving.tables.get(id(features), [])}.values()
     with np.errstate(all="ignore"):  # a point of no mass may have no finite value
         shaped = [features.layout.conform(table, "points") for table in tables]

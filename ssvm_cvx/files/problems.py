@@ -12,6 +12,7 @@ from ..hypotheses.wasserstein import MAX_PLAN, wasserstein
 from ..methods.lemma import MAX_TYPE_CELLS
 from ..model.chains import MAX_STATES, Chain
 from ..model.checks import scalar
+from ..model.densities import Density
 from ..model.distributions import Distribution
 from ..model.labelled import Classes
 from ..model.maps import FeatureMap, Indicators
@@ -31,11 +32,12 @@ from .hypotheses import note_tables, parts_of
 from .tables import Table, checked
 from .terms import of_width
 
-Given = Distribution | LawSet
+Given: Any = Distribution | LawSet | Density  # the constructors refuse what they cannot take
+NODES = 50_000  # charged for a quadrature
 
 
 def _shared_fields(quantity: Any, saving: Saving, features: FeatureMap | None) -> Fields:
-    saving.method = quantity.method
+    saving.method, saving.hypotheses = quantity.method, quantity.hypotheses
     note_tables(saving, features, quantity.hypotheses)
     fields = dict(zip(("h0", "h1"), quantity.hypotheses, strict=False))
     fields |= {} if features is None else {"features": features}
@@ -45,10 +47,11 @@ def _shared_fields(quantity: Any, saving: Saving, features: FeatureMap | None) -
 
 def _spend_on(loading: Loading, hypotheses: list[Given], width: int) -> None:
     """Every set may spread over all the points, and a hull does so once for each of its laws."""
-    parts = [part for given in hypotheses for part in parts_of(given)]
+    parts = [part for given in hypotheses for part in parts_of(given) if not isinstance(part, Density)]
     tables = [table for part in parts for table in (part.tables() if isinstance(part, LawSet) else [part.points])]
     rows, sets = sum(map(len, tables)), [part for part in parts if isinstance(part, LawSet)]
     rows += 2 * MAX_STATES**2 * any(isinstance(part, Chain) for part in parts)  # a law beside one becomes pairs
+    rows += NODES * any(isinstance(given, Density) for given in hypotheses)
     width += sum(max(len(part.laws), 1) for part in sets)
     classes = [part for part in sets if isinstance(part, MomentClass) and not part.is_anchored]
     width += sum(part.members.limits.width if part.members else width_of(part.features) for part in classes)

@@ -34,8 +34,8 @@ def _hyperplane_fields(plane: Hyperplane, saving: Saving) -> Fields:
     for members in list(saving.members.values())[:1]:  # pickling parts a class's features from its hyperplane's
         saving.tables.setdefault(id(plane.features), saving.tables[id(members.limits.features)])
     fields = attributes(*_fields_of(plane))(plane, saving)
-    lists_points = isinstance(plane.features, Indicators | Table) or plane.null is not None
-    return fields if saving.with_data or lists_points else fields | _off_the_data(plane)
+    is_no_secret = isinstance(plane.features, Indicators | Table) or isinstance(plane, LogHyperplane) or plane.null
+    return fields if saving.with_data or is_no_secret else fields | _off_the_data(plane)
 
 
 def _off_the_data(plane: Hyperplane) -> Fields:
