@@ -260,6 +260,19 @@ def test_degenerate_regimes(build, value, status):
     assert (solution.value, solution.status) == (pytest.approx(value, rel=1e-6, abs=1e-11), status)
 
 
+@pytest.mark.parametrize("ball", [sets.contamination, sets.total_variation])
+@pytest.mark.parametrize(("sentinel", "degree"), [(99999, 2), (99999, 3), (1e9, 2)])
+def test_a_sentinel_in_a_set_is_as_good_as_any_far_point(ball, sentinel, degree):
+    rng = np.random.default_rng(1)
+    rest, other = rng.normal(size=100)[1:], sv.samples(rng.normal(1, size=100))
+    far, near = (
+        sv.chernoff_information(ball(sv.samples([point, *rest]), 0.05), other, polynomial(degree)).solve()
+        for point in (sentinel, 1000)
+    )
+    assert far.value == pytest.approx(near.value, rel=1e-6)
+    assert sv.check(far).verdict == "proven"
+
+
 def test_features_that_are_dependent_to_within_rounding():
     ball = sets.total_variation(A, 0.05)
     solution = sv.mismatched_divergence(B, ball, lambda z: np.column_stack([z, 0.1 * z])).solve()

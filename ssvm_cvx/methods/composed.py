@@ -147,8 +147,6 @@ class Composed(Method):
                     return tried[-1]
                 if len(tried) > 1 and tried[-2][1].gap < tried[-1][1].gap < math.inf and pulls is PULLS:
                     break
-            if tried[0][1].gap == math.inf:
-                break
         lowest, highest = min(tried, key=lambda pair: pair[1].upper)[0], max(tried, key=lambda pair: pair[1].lower)[0]
         both = lowest._replace(dual=highest.dual) if self.is_minimum else highest._replace(dual=lowest.dual)
         return min([(both, self.check(both)), *tried], key=lambda pair: pair[1].gap)

@@ -33,6 +33,7 @@ from .tilts import TiltStatement, fixed_side, weights_of
 from .two_laws import Fit, TwoSides
 from .variation import signed_parts
 
+OUTLYING = 1e5  # times a feature's median size
 TRACE = 1e-6  # the share of a typical member that is spread evenly, so that every point has a feature row
 
 
@@ -124,6 +125,15 @@ class OverSets(Composed, TwoSides):
     def _each_region(self, evidence: Evidence) -> list[tuple[int, Region]]:
         regions = self._regions(evidence.dual.get("listed", np.zeros(0)))
         return [(k, region) for k, own in regions.items() for region in own]
+
+    def why_unsettled(self) -> tuple[str, str]:
+        sizes = np.zeros((1, 1)) if self.is_sparse else abs(np.vstack([side.cloud.rows for side in self.sides]))
+        if (sizes.max(axis=0) > OUTLYING * (usual := np.median(sizes, axis=0)))[usual > 0].any():
+            cause = (
+                "its rows are too different in size for a set or a restriction, which are solved in double precision"
+            )
+            return cause, "remove sentinel values such as 99999, or use features that grow more slowly"
+        return super().why_unsettled()
 
     def failing(self, evidence: Evidence) -> Array:
         values = {**evidence.primal, **evidence.dual}

@@ -24,6 +24,7 @@ MAX_STEPS = 200
 FLOOR = 1e-14  # an error this small is enough, whatever the value
 TO_THE_WALL = 0.99
 FIRST_PRICE = 30.0  # a start that is too small costs many steps, and one that is too large only a few
+FAR = 100.0  # times the upper quartile of its equation: an entry beyond this is an outlier's
 GIVE = 4.0  # the factor by which a price may be moved to take up the curvature of a log
 
 
@@ -61,14 +62,25 @@ class Cones:
         self.cuts = np.cumsum([dims.nonneg, dims.exp, dims.exp, len(lengths), dims.exp])
 
     def start(self) -> Point:
-        """An entry that is a positive constant starts at its value, however small."""
+        """A positive constant starts at its value, however small. An outlier's weight starts small."""
         slacks, given, unit = np.ones(self.cuts[-1] + len(self.heads)), self.b[self.positive], len(self.firsts) or 1
         slacks[: self.cuts[2]] = unit**-0.5
         is_constant = (np.diff(self.positive_rows.indptr) == 0) & (given > 0)
         slacks[: len(given)] = np.where(is_constant, given, np.maximum(slacks[: len(given)], given))
+        alone = np.flatnonzero((np.diff(self.positive_rows.indptr) == 1) & (given == 0))
+        slacks[alone] /= self._leverage()[self.positive_rows[alone].indices]
         tangents = np.append(np.divide(*np.split(slacks, self.cuts)[1:3]), np.zeros(len(self.tails)))
         x, duals = np.zeros(self.rows.shape[1]), np.zeros(len(self.target))
         return Point(x, duals, slacks, FIRST_PRICE * unit**-0.5 / slacks, tangents)
+
+    def _leverage(self) -> Array:
+        """For each unknown, by how much it would outweigh the others in a long equation, or else 1."""
+        found, rows = np.ones(self.rows.shape[1]), self.equations
+        for row in np.flatnonzero(np.diff(rows.indptr) > 16):
+            entries = slice(*rows.indptr[row : row + 2])
+            sizes = abs(rows.data[entries])
+            np.maximum.at(found, rows.indices[entries], sizes / (FAR * np.quantile(sizes, 0.75) or np.inf))
+        return found
 
     def _matrix(self, height: int, *entries: tuple[Array, Array, Array]) -> sparse.csr_array:
         rows, columns, values = (np.concatenate(parts) for parts in zip(*entries, strict=True))
