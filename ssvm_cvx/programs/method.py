@@ -210,6 +210,7 @@ class Method(ABC):
     ) -> tuple[Evidence, Bounds, int]:
         """NEWTON's second stage, and the steps that it took."""
         from ..numerics.precise.newton import Budget, StalledError
+        from ..numerics.precise.terms import OutsideError
         from ..proof.exact import NoProofError
 
         budget = Budget(steps)
@@ -219,7 +220,7 @@ class Method(ABC):
                     evidence, bounds = found, better
                 if self.settles(bounds, min(tol, 5 * WORTH_REPAIRING)):
                     break
-        except (StalledError, NoProofError, OverflowError, np.linalg.LinAlgError):
+        except (StalledError, OutsideError, NoProofError, OverflowError, np.linalg.LinAlgError):
             pass
         return evidence, bounds, budget.steps
 
