@@ -12,6 +12,7 @@ from ..hypotheses.law_set import Intersection, LawSet, Space
 from ..hypotheses.moment_class import MomentClass
 from ..hypotheses.regions import Region
 from ..hypotheses.where import Where
+from ..model.densities import Density
 from ..model.distributions import Distribution, StoredSamples, as_alphabet, samples
 from ..model.features import linear, polynomial
 from ..model.interval import Interval
@@ -137,7 +138,7 @@ def _class(
     return found
 
 
-def _ball(type_: Any, _: Loading, law: Distribution, radius: Number, support: Table | None) -> sets.Ball:
+def _ball(type_: Any, _: Loading, law: Distribution | Density, radius: Number, support: Table | None) -> sets.Ball:
     return type_(law, radius, support=support)
 
 

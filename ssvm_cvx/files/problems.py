@@ -47,11 +47,13 @@ def _shared_fields(quantity: Any, saving: Saving, features: FeatureMap | None) -
 
 def _spend_on(loading: Loading, hypotheses: list[Given], width: int) -> None:
     """Every set may spread over all the points, and a hull does so once for each of its laws."""
-    parts = [part for given in hypotheses for part in parts_of(given) if not isinstance(part, Density)]
+    parts = [part for given in hypotheses for part in parts_of(given)]
+    smooth = [part for part in parts if isinstance(part, Density) or isinstance(getattr(part, "law", 0), Density)]
+    parts = [part for part in parts if part not in smooth]
     tables = [table for part in parts for table in (part.tables() if isinstance(part, LawSet) else [part.points])]
     rows, sets = sum(map(len, tables)), [part for part in parts if isinstance(part, LawSet)]
     rows += 2 * MAX_STATES**2 * any(isinstance(part, Chain) for part in parts)  # a law beside one becomes pairs
-    rows += NODES * any(isinstance(given, Density) for given in hypotheses)
+    rows += NODES * bool(smooth)
     width += sum(max(len(part.laws), 1) for part in sets)
     classes = [part for part in sets if isinstance(part, MomentClass) and not part.is_anchored]
     width += sum(part.members.limits.width if part.members else width_of(part.features) for part in classes)
