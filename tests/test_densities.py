@@ -7,6 +7,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from scipy import special, stats
+from scipy.optimize import brentq
 from scipy.stats import norm
 
 import ssvm_cvx as sv
@@ -77,6 +78,8 @@ def test_families_at_any_location_and_scale(loc, scale):
         (lambda: sv.mismatched_variation(norm(1), norm(), LINEAR), 0),
         (lambda: sv.neyman_pearson(norm(), norm(1), 0.05), norm.cdf(norm.isf(0.05) - 1)),
         (lambda: sv.neyman_pearson(norm(), norm(0, 2), 0.05), 2 * norm.cdf(norm.isf(0.025) / 2) - 1),
+        (lambda: sv.neyman_pearson(norm(1e6, 1e-3), norm(1e6, 2e-3), 0.05), 2 * norm.cdf(norm.isf(0.025) / 2) - 1),
+        (lambda: sv.robust_exponent(norm(), norm(1), 1 / 8), 1 / 8),
         (lambda: sv.neyman_pearson(stats.laplace(), stats.laplace(1), 0.05), 1 - 0.05 * math.e),
         (
             lambda: sv.neyman_pearson(stats.poisson(3), stats.poisson(5), stats.poisson.sf(6, 3)),
@@ -120,6 +123,16 @@ def test_the_solution_is_about_the_real_line():
     assert test.hyperplane.predict([1.644, 1.646]).tolist() == [False, True]
     assert test.threshold == pytest.approx(math.exp(norm.isf(0.05) - 0.5), rel=1e-4)
     plt.close("all")
+
+
+def test_hubers_contaminated_normals():
+    """The least favourable likelihood ratio is the normal one, clipped at k and 1 − k."""
+    k = brentq(lambda k: 0.95 * (norm.cdf(k) + norm.sf(k - 1) * math.exp(0.5 - k)) - 1, 0.5, 9)
+    overlap = 2 * norm.sf(k - 1) * math.exp(0.25 - k / 2) + math.exp(-1 / 8) * (2 * norm.cdf(k - 0.5) - 1)
+    noisy = [sv.sets.contamination(norm(mean), 0.05) for mean in (0, 1)]
+    solution = holds(sv.chernoff_information(*noisy, EVERY), -log(0.95 * overlap))
+    assert 2 * solution.hyperplane([-2, 0.75, 3]) == pytest.approx([0.5 - k, 0.25, k - 0.5], abs=5e-3)
+    assert sv.check(solution).verdict == "unproven"
 
 
 def test_a_law_with_few_points_is_a_pmf():
@@ -179,6 +192,9 @@ def test_error_rates_and_tests_of_a_finite_n():
         (lambda: D(sv.samples(np.eye(2)), norm(), LINEAR), "2 columns"),
         (lambda: D(norm(1), norm(), EVERY, ridge=1), "no coefficients"),
         (lambda: sv.neyman_pearson(norm(), norm(1), 0.05, 10), "too many types"),
+        (lambda: D(norm(1), sv.sets.wasserstein(norm(), 0.1), EVERY), "centre of the set"),
+        (lambda: D(norm(1), sv.sets.contamination(norm(), 0.1), LINEAR), "with indicators"),
+        (lambda: sv.MomentClass.of(norm(), LINEAR), r"sv.pmf\(law\)"),
         (lambda: sv.UniversalTest(norm(), EVERY), "no value recurs"),
     ],
 )

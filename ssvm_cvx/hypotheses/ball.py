@@ -13,7 +13,8 @@ from ..errors import InputError
 from ..forms.form import Points as Values
 from ..forms.reading import constraint_terms
 from ..model.checks import scalar
-from ..model.distributions import Distribution, check_distribution, exact_weights
+from ..model.densities import Density
+from ..model.distributions import Distribution, as_law, check_distribution, exact_weights
 from ..model.interval import Interval
 from ..model.points import Points
 from ..numerics.floats import Array
@@ -34,7 +35,9 @@ class Ball(LawSet):
     keeps_support: ClassVar[bool] = False  # no member has mass where the law has none
 
     def __init__(self, law: Distribution, radius: float, *, support: Any = None) -> None:
-        self.law, self.radius = check_distribution(law, "law"), scalar(radius, self.radius_name)
+        centre = as_law(law, "law")  # a program puts a density on points of its choice
+        self.law: Any = centre if isinstance(centre, Density) else check_distribution(centre, "law")
+        self.radius = scalar(radius, self.radius_name)
         if self.radius > self.largest_radius:
             raise InputError(
                 f"{self.radius_name} is {self.radius:g}, but it is a share of the mass: give a number from 0 to 1."
@@ -52,7 +55,9 @@ class Ball(LawSet):
         return Where(labels, tuple(constraint_terms(lambda p: self.constraints(p, q), "p", len(q), repr(self))))
 
     def tables(self) -> list[Points]:
-        return [self.law.points] + [self.support] * (self.support is not None)
+        return [check_distribution(self.law, "the centre of the set").points] + [self.support] * (
+            self.support is not None
+        )
 
     def regions(self, space: Space) -> Iterator[Region]:
         q = space.masses(self.law)

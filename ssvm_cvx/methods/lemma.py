@@ -68,7 +68,7 @@ class Lemma(OverSets):
     is_minimum = True
 
     def __init__(
-        self, kind: Any, given: Mapping[str, Any], alpha: float, n: int, restriction: Penalty, cells: Any = None
+        self, kind: Any, given: Mapping[str, Any], cells: Any = None, *, alpha: float, n: int, restriction: Penalty
     ) -> None:
         self.alpha, self.n, self.types = alpha, n, None
         if n > 1:

@@ -16,7 +16,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import InputError, SolveError
-from ..hypotheses.law_set import LawSet
 from ..model.continuous import Columns, LikelihoodRatio, numbers
 from ..model.densities import Density, Grid, Nodes
 from ..model.distributions import Distribution, check_distribution
@@ -61,10 +60,6 @@ class OverDensities(Refined):
         has_norm: bool,
         is_restricted: bool,
     ) -> None:
-        if any(isinstance(h, LawSet) for h in given.values()):
-            for name, hypothesis in given.items():
-                if isinstance(hypothesis, Density):
-                    check_distribution(hypothesis, f"{name}, beside a set,")
         self.kind, self.eta, self.build, self.is_restricted = kind, eta, build, is_restricted
         self.is_variation, self.names = kind.program == "mismatched_variation", list(given)
         self.given = [h if isinstance(h, Density) else check_distribution(h, name) for name, h in given.items()]

@@ -21,6 +21,7 @@ from ..solvers.conic import Conic
 class Settled(NamedTuple):
     method: Any  # on the nodes
     error: float
+    primal_error: float = math.inf  # a smaller one, if the primal's objective is the same under the density
 
 
 class Refined(Method):
@@ -79,9 +80,12 @@ class Refined(Method):
         error = self.settled.error
         words = f"a density is replaced by a quadrature, whose error is estimated at {error:.1e} and is in the bracket"
         floor = min(found.lower, 0.0) if found.lower < math.inf else math.inf
+        below, above = (min(error, self.settled.primal_error), error)[
+            :: -1 if getattr(self, "is_minimum", False) else 1
+        ]
         return found._replace(
-            lower=max(found.lower - error, floor),
-            upper=found.upper + error,
+            lower=max(found.lower - below, floor),
+            upper=found.upper + above,
             residuals={**found.residuals, "quadrature": error},
             convention="; ".join(filter(None, [words, found.convention])),
         )
@@ -92,7 +96,7 @@ class Refined(Method):
     check = bounds
 
     def judge(self, evidence: Evidence, is_ours: bool, tol: float) -> tuple[Evidence, Bounds]:
-        evidence, bounds = self.settled.method.judge(evidence, is_ours, tol / 2)
+        evidence, bounds = self.settled.method.judge(evidence, is_ours, tol / 4)
         return evidence, self._widened(bounds)
 
     def in_more_precision(

@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from ..model.distributions import Distribution, check_distribution
+from ..model.densities import Density
+from ..model.distributions import Distribution, as_law, check_distribution
 from ..numerics.frame import span_frame
 from ..programs.program import Program
 from .divergence import Divergence
@@ -41,7 +42,11 @@ class Assumptions:
 
 def assumptions(pi0: Distribution, pi1: Distribution, features: Any) -> Assumptions:
     """Whether A1 and A2 hold. The programs need neither, but Prop. 2.2 is stated under both."""
-    pi0, pi1 = (check_distribution(law, name, blockwise=True) for name, law in (("pi0", pi0), ("pi1", pi1)))
+    laws = {name: as_law(law, name) for name, law in (("pi0", pi0), ("pi1", pi1))}
+    pi0, pi1 = (
+        cast(Distribution, h) if isinstance(h, Density) else check_distribution(h, name, blockwise=True)
+        for name, h in laws.items()
+    )
     forward = Divergence(pi0, pi1, features)
     backward = Divergence(pi1, pi0, forward.features)
     clouds = forward.method.pair.given

@@ -15,6 +15,7 @@ from ..forms.terms import Nonnegative, Penalty
 from ..hypotheses.base import Rivalry
 from ..hypotheses.law_set import LawSet
 from ..hypotheses.moment_class import MomentClass
+from ..methods.cells import OverCells, is_round_a_density
 from ..methods.over_chains import OverChains
 from ..methods.over_densities import OverDensities
 from ..methods.over_sets import OverSets
@@ -76,7 +77,9 @@ class LinearTest(Quantity):
         given = {role.name: h for role, h in zip(self.roles, self.hypotheses, strict=True)}
         refuse_intervals(given)
         build = partial(self._method, eta=eta, ridge=self.ridge, restriction=restriction)
-        if self.has_densities and not self.has_chains:
+        if self.has_densities and self.has_sets:
+            self.method = OverCells(type(self), given, eta, build, False if self.ridge or restriction else features)
+        elif self.has_densities and not self.has_chains:
             limits = {"has_norm": bool(self.ridge or restriction), "is_restricted": bool(restriction)}
             self.method = OverDensities(type(self), given, features, eta, build, **limits)
         else:
@@ -124,7 +127,7 @@ class LinearTest(Quantity):
 
     @property
     def has_densities(self) -> bool:
-        return any(isinstance(h, Density) for h in self.hypotheses)
+        return any(isinstance(h, Density) or is_round_a_density(h) for h in self.hypotheses)
 
     @property
     def has_chains(self) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -15,7 +16,7 @@ from ..forms.form import Form, maximise, minimise
 from ..forms.multiples import multiple
 from ..forms.terms import Penalty
 from ..hypotheses.base import Role
-from ..methods.cells import OverCells
+from ..methods.cells import OverCells, is_round_a_density
 from ..methods.lemma import Lemma, Level
 from ..model.checks import random_generator, scalar, whole_number
 from ..model.continuous import Cells
@@ -107,8 +108,16 @@ class NeymanPearson(Quantity):
         h0, h1 = as_law(h0, "h0"), as_law(h1, "h1")
         self.hypotheses, self.restriction = (h0, h1), restriction
         refuse_intervals(given := {"h0": h0, "h1": h1})
-        method = OverCells if isinstance(h0, Density) or isinstance(h1, Density) else Lemma
-        self.method = method(type(self), given, self.alpha, self.n, restriction)
+        build = partial(Lemma, type(self), alpha=self.alpha, n=self.n, restriction=restriction)
+        if not any(isinstance(h, Density) or is_round_a_density(h) for h in self.hypotheses):
+            self.method = build(given)
+        elif self.n > 1 or restriction:
+            raise InputError(
+                "a density has too many types to list, so neyman_pearson takes it only with n=1 and no restriction: "
+                "pass the laws of a sufficient statistic, such as the mean, or use error_exponent."
+            )
+        else:
+            self.method = OverCells(type(self), given, None, build)
 
     def rebuilt(self, **changes: Any) -> Self:
         same: dict[str, Any] = {"alpha": self.alpha, "n": self.n, "restriction": self.restriction}

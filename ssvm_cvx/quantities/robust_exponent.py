@@ -22,7 +22,8 @@ from ..methods.restricted import RestrictedMinimax
 from ..methods.robust_exponent import Minimax
 from ..methods.two_laws import Fit
 from ..model.checks import scalar
-from ..model.distributions import Distribution
+from ..model.densities import Density
+from ..model.distributions import Distribution, as_law
 from ..model.features import indicators
 from ..model.points import Alphabet
 from ..programs.population import RobustExponentObjective
@@ -46,8 +47,9 @@ def robust_exponent(class0: Given, class1: Given, eta: float) -> Program:
     Either side may be any set of laws, or a single law; with two, this is Hoeffding's exponent. Between classes the
     hyperplane is log ℓ₀, with threshold η. The witnesses are the least-favourable pair.
     """
+    class0, class1 = as_law(class0, "class0"), as_law(class1, "class1")
     given, eta = (class0, class1), scalar(eta, "eta")
-    if all(isinstance(side, Distribution) for side in given):
+    if all(isinstance(side, Distribution | Density) for side in given):
         return error_exponent(class0, class1, indicators(), eta)
     if any(isinstance(side, LawSet) and not isinstance(side, MomentClass) for side in given):
         return Program(ExponentBetweenSets(class0, class1, indicators(), eta))
