@@ -135,6 +135,17 @@ def test_hubers_contaminated_normals():
     assert sv.check(solution).verdict == "unproven"
 
 
+@pytest.mark.parametrize("listed", [False, True])
+def test_a_vast_coefficient_on_the_first_symbol_leaves_the_threshold_its_digits(listed):
+    laws = [stats.poisson(3), stats.poisson(6)]
+    if listed:
+        laws = [sv.pmf(law.pmf(range(-1, 32)), range(-1, 32)) for law in laws]
+    solution = D(sv.sets.contamination(laws[0], 0.05), laws[1], EVERY).solve()
+    mean = stats.poisson.pmf(range(32), 6) @ np.exp(solution.hyperplane(np.arange(32)))
+    assert log(mean) == pytest.approx(-solution.value) and solution.plot().figure
+    plt.close("all")
+
+
 def test_a_law_with_few_points_is_a_pmf():
     die = stats.rv_discrete(values=([1, 2, 6], [0.5, 0.25, 0.25]))
     assert sv.check(D(die, stats.randint(1, 7), EVERY).solve())

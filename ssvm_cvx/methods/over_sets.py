@@ -324,11 +324,7 @@ class OverSets(Composed, TwoSides):
             problem, _, _ = self.assuming(problem, points, evidence)
         elif not evidence.primal["r"].any():
             return 0.0
-        first = (
-            (self.sides[side].cloud.rows[:1] @ evidence.primal["r"])[0]
-            if self.is_sparse
-            else (self.sides[side].cloud.rows[0] - centre) @ evidence.primal["r"]
-        )
+        first = 0.0 if self.is_sparse else (self.sides[side].cloud.rows[0] - centre) @ evidence.primal["r"]
         try:
             return float(first + SIGNS[side] * soft_max_less_first(problem, points, side, rhos[side]))
         except NoProofError:  # the points proved nothing, so fall back on the extreme of the function

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ..hypotheses.base import Setting
+from ..model.continuous import Columns
 from ..model.distributions import Distribution
 from ..programs.method import Method
 from ..proof.claim import Problem
@@ -58,6 +59,11 @@ class Refined(Method):
     @property
     def shape(self) -> tuple[int, int]:
         return self._latest.shape[0], self.first.shape[1]
+
+    @property
+    def leaves_out(self) -> bool:
+        """Whether a tail has ruled some features out."""
+        return isinstance(self._latest.features, Columns)
 
     @property
     def cells(self) -> int:

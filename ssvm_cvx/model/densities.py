@@ -31,7 +31,7 @@ class Nodes(NamedTuple):
 class Density:
     """A law of one variable, continuous or on a lattice. It has no points until a program chooses some."""
 
-    n, laws = None, ()  # it is no sample, and holds none
+    n, laws, on_alphabet = None, (), False  # it is no sample, holds none, and lists no symbols
 
     def __init__(self, law: Any, name: str) -> None:
         if not hasattr(law, "dist"):

@@ -50,7 +50,7 @@ class Side:
         if isinstance(self.given, Distribution):
             return self.given
         laws = self.given.laws
-        return laws[0] if laws and all(law is laws[0] for law in laws) else None
+        return laws[0] if laws and all(law is laws[0] and isinstance(law, Distribution) for law in laws) else None
 
     @property
     def weights(self) -> Array:

@@ -10,7 +10,7 @@ from flint import ctx
 
 from . import chains, classes, finite, linear
 from .claim import Chain, Claim, Problem
-from .exact import NoProofError, rational, rationals, rounded
+from .exact import NoProofError, Symbols, rational, rationals, rounded
 
 PRECISION = threading.RLock()  # FLINT has one working precision for the whole process
 BITS = 512  # too few could only widen a ball, and so leave a claim unproven
@@ -94,11 +94,15 @@ def examine(claim: Claim) -> Verdict:
 
 
 def soft_max_less_first(problem: Problem, points: Mapping[str, Any], side: int, rho: float) -> float:
-    """For a test's threshold: an upper bound on ρΛ(±g/ρ), less ±g at the side's first row. It is + for H₀."""
+    """For a test's threshold: an upper bound on ρΛ(±g/ρ), less ±g at the side's first row. It is + for H₀.
+
+    Indicators have no origin to lose digits to, and their first coefficient may be vast, so nothing is taken off.
+    """
     with PRECISION, ctx.workprec(BITS):
         sides = (
             chains.read(problem, points) if _has_chains(problem) else linear.read(replace(problem, terms=()), points)[0]
         )
         given = sides[side]
         scores = given.rows.scores(-linear.SIGNS[side] * rationals(points["r"]))
-        return rounded(given.soft_max(scores, None if rho == math.inf else rational(rho)) - scores[0], math.inf)
+        first = 0 if isinstance(given.rows, Symbols) else scores[0]
+        return rounded(given.soft_max(scores, None if rho == math.inf else rational(rho)) - first, math.inf)

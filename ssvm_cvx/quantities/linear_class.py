@@ -135,6 +135,8 @@ class LinearTest(Quantity):
 
     @property
     def figure(self) -> str:  # type: ignore[override]
+        if self.has_densities and (self.has_sets or self.method.leaves_out):  # uneven cells and endless balls mislead
+            return "plot_function"
         return "plot_moves" if self.has_chains else "plot_solution"
 
     @property

@@ -23,7 +23,7 @@ from ..methods.robust_exponent import Minimax
 from ..methods.two_laws import Fit
 from ..model.checks import scalar
 from ..model.densities import Density
-from ..model.distributions import Distribution, as_law
+from ..model.distributions import Distribution, as_law, check_distribution
 from ..model.features import indicators
 from ..model.points import Alphabet
 from ..programs.population import RobustExponentObjective
@@ -55,6 +55,9 @@ def robust_exponent(class0: Given, class1: Given, eta: float) -> Program:
         return Program(ExponentBetweenSets(class0, class1, indicators(), eta))
     if all(isinstance(side, Distribution) or _is_wide_band(side) for side in given):
         return Program(ExponentBetweenBands(class0, class1, indicators(), eta))
+    for name, side in zip(("class0", "class1"), given, strict=True):
+        if isinstance(side, Density):  # which says how to mend it
+            check_distribution(side, name)
     return Program(RobustExponent(class0, class1, eta))
 
 
