@@ -150,6 +150,21 @@ def test_restrictions_and_a_ridge():
         assert solution.value == pytest.approx(value, rel=1e-6) and sv.check(solution)
 
 
+@pytest.mark.parametrize("width", [1, 2])
+def test_an_increment_that_was_rounded_is_still_no_evidence(width):
+    h0, h1 = (sv.markov(0.9 * chain.matrix[::-1] + 0.1 / 3, [0.1, 0.2, 0.7]) for chain in (RING, OTHER))
+
+    def features(pairs):
+        return np.column_stack([np.sin(pairs[:, 1]) - np.sin(pairs[:, 0]), pairs.prod(axis=1)])[:, :width]
+
+    for make in (sv.chernoff_information, sv.mismatched_divergence):
+        solution = make(h0, h1, features).solve()
+        assert solution.value == pytest.approx(make(h0, h1, lambda p: p.prod(axis=1) * (width - 1)).solve().value)
+    assert log_radius(h1.matrix * np.exp(solution.hyperplane(h1.points)).reshape(3, 3)) == pytest.approx(
+        -solution.value
+    )
+
+
 def test_no_potential_proves_a_false_bound():
     solution = sv.mismatched_divergence(OTHER, RING, EVERY).solve()
     for v in np.random.default_rng(0).normal(size=(5, 3)):

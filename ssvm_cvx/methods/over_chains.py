@@ -16,16 +16,18 @@ from ..hypotheses.chain import Cycles, Markov
 from ..model.chains import Chain, chain_of, pairs_of, tables
 from ..model.distributions import Distribution
 from ..model.points import Alphabet
-from ..numerics.floats import Array, as_pmf, norm
-from ..numerics.markov import conditional_divergence, leading, moves, perron, stationary
+from ..numerics.floats import NEGLIGIBLE, Array, as_pmf, norm
+from ..numerics.markov import TINY, conditional_divergence, leading, moves, perron, stationary
 from ..numerics.pair import SIGNS
 from ..proof import claim
 from ..results.certificate import Bounds, Evidence
 from ..results.hyperplane import Hyperplane, PathHyperplane
+from .composed import ASSUMED
 from .over_sets import OverSets
 from .tilts import TiltStatement, fixed_side, weights_of
 from .two_laws import Fit
 
+SPREAD = 1e-7
 STEEPEST = 600.0  # the span of the largest function whose exponential a double holds
 
 
@@ -115,6 +117,48 @@ class OverChains(OverSets):
             for law, table in zip(problem.hypotheses, self.tables, strict=True)
         )
         return replace(problem, hypotheses=(first, second))
+
+    @cached_property
+    def _rises(self) -> tuple[Array, Array, Array, Array] | None:
+        """If some features are, to within rounding, others plus a constant plus u(y) − u(x), as y − x is: the columns
+        to keep and to drop, the shares of the first in the second, and each dropped one's u."""
+        from scipy.linalg import qr
+
+        if self._pair is None or self.ridge or self.restriction:
+            return None
+        rows, states = np.vstack([side.cloud.rows for side in self.sides]), np.eye(len(self.states))
+        sources, targets = np.hstack([np.nonzero(table) for table in self.whole])
+        free, sizes = (
+            np.column_stack([np.ones(len(rows)), states[targets] - states[sources]]),
+            np.hypot.reduce(rows) + TINY,
+        )
+        _, triangle, order = qr((rows - free @ np.linalg.lstsq(free, rows)[0]) / sizes, mode="economic", pivoting=True)
+        rank = int((abs(np.diag(triangle)) > NEGLIGIBLE).sum())
+        least = np.where(rows != 0, abs(rows), np.inf).min(axis=0)
+        if rank == len(order) or (least < SPREAD * sizes).any():  # beside a vast row, the others all look alike
+            return None
+        kept, dropped = np.sort(order[:rank]), np.sort(order[rank:])
+        shares = np.linalg.lstsq(np.column_stack([rows[:, kept] / sizes[kept], free]), rows[:, dropped])[0]
+        return kept, dropped, shares[:rank] / sizes[kept, None], shares[rank + 1 :]
+
+    @cached_property
+    def _independent(self) -> Any:
+        return self._rises and self._rises[:3]
+
+    def _rise(self, evidence: Evidence, side: int) -> Array:
+        """The u that the dropped features add to the function, at the side's states."""
+        if self._rises is None or ASSUMED not in evidence.primal:
+            return np.zeros(len(self.tables[side]))
+        return (self._rises[3] @ evidence.primal["r"][self._rises[1]])[self.used[side]]
+
+    def assuming(self, problem: claim.Problem, points: dict[str, Any], evidence: Evidence) -> Any:
+        points |= {f"v{k}": points.get(f"v{k}", 0.0) + SIGNS[k] * self._rise(evidence, k) for k in (0, 1)}
+        return super().assuming(problem, points, evidence)
+
+    def _edge(self, evidence: Evidence, rhos: list[float], centre: Array, side: int) -> float:
+        """It is measured from the first move, where the checker does not see the dropped features' rise."""
+        u, (x, y) = self._rise(evidence, side), np.argwhere(self.tables[side])[0]
+        return super()._edge(evidence, rhos, centre, side) - float(u[y] - u[x])
 
     def found(self, evidence: Evidence, bounds: Bounds) -> Fit:
         fit = super().found(evidence, bounds)
