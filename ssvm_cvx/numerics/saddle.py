@@ -34,7 +34,13 @@ class Saddle:
         self.scale = _equilibrated(self.matrix, hessian.diagonal() + stiffness[soft] @ rows[soft].power(2))
         balanced = self.matrix.copy()
         balanced.data *= np.repeat(self.scale, np.diff(balanced.indptr)) * self.scale[balanced.indices]
-        balanced += sparse.diags_array(np.repeat([REGULARISATION, -REGULARISATION], [square.shape[0], others.shape[0]]))
+        signs = sparse.diags_array(np.repeat([1.0, -1.0], [square.shape[0], others.shape[0]]))
+        try:
+            self._factor(balanced + REGULARISATION * signs)
+        except RuntimeError:  # a long sum rounded the regularisation away, and left a pivot of exactly zero
+            self._factor(balanced + REGULARISATION * len(self.scale) * signs)
+
+    def _factor(self, balanced: sparse.csr_array) -> None:
         if self.order is None or len(self.order) != len(self.scale):
             is_long = np.diff(balanced.indptr) > LONG
             self.order, self.shun = _order(balanced, is_long), np.where(is_long, SHUNNED, 1.0)
