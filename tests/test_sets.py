@@ -273,6 +273,13 @@ def test_a_sentinel_in_a_set_is_as_good_as_any_far_point(ball, sentinel, degree)
     assert sv.check(far).verdict == "proven"
 
 
+def test_dependent_equations_on_many_points_do_not_stop_the_first_step():
+    z = np.linspace(-8, 9, 10_000)
+    laws = (sv.pmf((mass := np.exp(-((z - mean) ** 2) / 2)) / mass.sum(), z) for mean in (0, 1))
+    program = sv.error_exponent(*(sets.total_variation(law, 0.05) for law in laws), indicators(), 0.02)
+    assert program.quantity.method.newton(1, 1e-6)[1] == 1
+
+
 def test_features_that_are_dependent_to_within_rounding():
     ball = sets.total_variation(A, 0.05)
     solution = sv.mismatched_divergence(B, ball, lambda z: np.column_stack([z, 0.1 * z])).solve()
