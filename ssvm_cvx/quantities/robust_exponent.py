@@ -185,11 +185,13 @@ class RobustExponent(Quantity):
                 "Some member of class 1 is within eta of class 0, so no test can detect them all. "
                 "Lower eta, or state more moments."
             )
+        paid = ", once the restricted class's witness has paid for missing its moments" if self.restriction else ""
+        witnesses = f"The witnesses are the least-favourable pair{paid}."
         if self.in_sample:
-            return "The witnesses are the least-favourable pair."
+            return witnesses
         return (
             f"For every member of the classes, the hyperplane's test on n observations has false alarms below "
-            f"exp(-{self.eta:.6g} n) and misses below exp(-{value:.6g} n). The witnesses are the least-favourable pair."
+            f"exp(-{self.eta:.6g} n) and misses below exp(-{value:.6g} n). {witnesses}"
         )
 
     def achieved_by(self, hyperplane: Hyperplane) -> tuple[float, float | None]:
