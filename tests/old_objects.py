@@ -19,6 +19,7 @@ Z, GRID = np.arange(4), np.linspace(0.05, 0.95, 7)
 P, Q = sv.pmf([0.4, 0.3, 0.2, 0.1]), sv.pmf([0.1, 0.2, 0.25, 0.45])
 WORDS = np.array(["u", "v", "w"], object)
 SINGLE = np.round(X.a, 1).to_numpy(np.float32)
+WIDENED = SINGLE.astype(float)  # that release did not read these as decimals
 
 
 def two(table):
@@ -51,6 +52,7 @@ OBJECTS = {
     "infinite": (lambda: sv.mismatched_divergence(*two(X), kernel()).solve(), X + 0.01),
     "table": (lambda: sv.mismatched_divergence(P, Q, [[0, 1], [1, 0], [2, 2], [5, 1]]).solve(), Z),
     "single": (lambda: sv.mismatched_variation(*two(SINGLE), indicators()).solve(), SINGLE),
+    "widened": (lambda: sv.mismatched_variation(*two(WIDENED), indicators()).solve().hyperplane, WIDENED),
     "words": (lambda: sv.mismatched_variation(*two(WORDS[(X.a > 0) + Y]), indicators()).solve(), WORDS),
     "stored": (lambda: sv.mismatched_divergence(two(X.values)[0], mapped(X.values), linear()).solve(), X.values),
     "margin": (lambda: sv.max_margin(X + 9 * Y[:, None], np.array(["no", "yes"])[Y]).solve(), X),

@@ -1,7 +1,6 @@
 """A table means the same in any container and any type. What cannot be used is refused by name."""
 
 import datetime as dt
-import pickle
 from decimal import Decimal
 
 import dask.dataframe as dd
@@ -263,14 +262,6 @@ def test_row_labels_in_an_arrow_table_are_no_column():
 def test_polars_vectors_and_long_integers():
     assert divergence(pl.Series(np.eye(3)[:2]), np.eye(3)).value == pytest.approx(np.log(1.5))
     assert divergence(pl.Series([1, 2], dtype=pl.Int128), [1, 2, 3, 4], indicators()).value == pytest.approx(np.log(2))
-
-
-def test_symbols_of_single_precision_pickled_by_the_first_release():
-    symbols = np.float32([0.3, 0.1, 0.2]).astype(float)
-    plane = divergence(symbols[[0, 0, 1, 2]], symbols, indicators()).hyperplane
-    expected = plane(symbols)
-    plane.features.alphabet._sorted = np.sort(symbols)  # that release did not read them as decimals
-    assert pickle.loads(pickle.dumps(plane))(symbols) == pytest.approx(expected)
 
 
 def test_powers_of_dates_beside_words_keep_their_digits():
