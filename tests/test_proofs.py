@@ -174,3 +174,11 @@ def test_an_empty_class_is_refused_however_its_support_is_written(support):
 def test_check_needs_a_solution():
     with pytest.raises(sv.InputError, match="solve"):
         sv.check(REGULAR["exponent"].build())
+
+
+@pytest.mark.parametrize("eta", [0.02, 0.1])
+def test_an_exponent_of_many_features_leaves_enough_of_eta_for_its_proof(eta):
+    rng = np.random.default_rng(2)
+    null, other = (sv.samples(rng.gamma(9.0, 1 / 3, (2000, 400)) + shift) for shift in (0.0, 0.04))
+    solution = sv.error_exponent(null, other, sv.features.linear(), eta).solve("NEWTON")
+    assert solution.status == "optimal" and solution.certificate.verify()

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from ..numerics.precise.newton import Budget
 
 JUMP_RHO = 1e8  # at a jump a finite ρ stands in for the limit, since the test has to exclude the points off the face
+MOST_SPARE = 1e-6  # of η: a point that overspends by more is not merely rounded
 STIFFNESS = (1e-6, 1e6)  # the range of the weights by which a repair shares its move between the two laws
 NEARLY_UNWEIGHTED = 1e-4  # a solver's ρ below this may stand for 0, which is then tried too
 
@@ -155,6 +156,15 @@ class Tilts(TwoLaws):
         return [part.narrow(k, evidence.dual[free[k]]) if k in free else np.ones(1) for k in (0, 1)]
 
     def repair(self, evidence: Evidence) -> Evidence:
+        """Proving that the moments agree spends more of η when there are many features, so more is then left spare."""
+        repaired = self._matched(evidence, reserve(self.eta or 0.0))
+        if not self.eta or (nu0 := repaired.dual.get("nu0")) is None:
+            return repaired
+        over = self.check(repaired).residuals.get("false_alarm", 0.0)
+        needed = over + max(self.eta - self.whole.divergence(0, nu0), reserve(self.eta))
+        return self._matched(repaired, 4 * needed) if over and needed < MOST_SPARE * self.eta else repaired
+
+    def _matched(self, evidence: Evidence, spare: float) -> Evidence:
         part, left = self._working(evidence.face)
         if part is None or not evidence.dual or self.is_stored:
             return evidence
@@ -162,9 +172,9 @@ class Tilts(TwoLaws):
         stiffness = np.clip(weights_of(point), *STIFFNESS)
         for boost in (1.5, 4.0, 16.0, 256.0, 4096.0, 0.0):
             nu0, nu1 = part.match([nu0, nu1], point["r"], stiffness.tolist())
-            if not self.eta or not boost or (room := left - reserve(self.eta)) <= 0:
+            if not self.eta or not boost or (room := left - spare) <= 0:
                 break
-            if (spent := part.divergence(0, nu0)) <= self.eta - reserve(self.eta) / 2:
+            if (spent := part.divergence(0, nu0)) <= self.eta - spare / 2:
                 break
             # Pull ν₀ towards π⁰, and then let ν₁ do most of the moving.
             pull = min(1.0, boost * (1 - math.sqrt(room / (spent + part.log_masses[0]))))
