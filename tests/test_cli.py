@@ -22,17 +22,14 @@ HALF = bernoulli_kl(0.5, 0.25)
 
 
 @pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    """Run a command with --json, among files given by keyword."""
-    monkeypatch.chdir(tmp_path)
+def run(run):
+    """Run a command with --json."""
 
-    def run(command, **files):
-        for name, text in files.items():
-            (tmp_path / name).write_text(text)
-        status = main([*command.split(), "--json"])
-        return status, json.loads(capsys.readouterr().out, parse_constant=pytest.fail)
+    def with_json(command, **files):
+        status, out, _ = run(f"{command} --json", **files)
+        return status, json.loads(out, parse_constant=pytest.fail)
 
-    return run
+    return with_json
 
 
 def column(values):

@@ -10,20 +10,7 @@ import pytest
 from saved_files import MIXED, PROGRAMS, Y
 
 import ssvm_cvx as sv
-from ssvm_cvx.cli import main
 from ssvm_cvx.cli.arguments import QUANTITIES
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def run(command, **files):
-        for name, text in files.items():
-            (tmp_path / name).write_text(text)
-        return main(command.split()), *capsys.readouterr()
-
-    return run
 
 
 @pytest.mark.parametrize("quantity", QUANTITIES)
