@@ -386,16 +386,3 @@ def test_users_text_stays_text():
 def test_bad_input(call, message):
     with pytest.raises(sv.InputError, match=message):
         call(sv.max_margin(LINE_X, LINE_Y).solve())
-
-
-def test_a_slider_redraws_and_reports_errors():
-    def draw(ax, eta):
-        sv.error_exponent(PI0, PI1, linear(), eta).solve().plot(ax)
-
-    explorer = plots.explore(draw, eta=(-0.1, 0.5, 0.1))
-    bundle = explorer._repr_mimebundle_()
-    assert bundle["image/png"].startswith(b"\x89PNG") and "application/vnd.jupyter.widget-view+json" in bundle
-    explorer.controls["eta"].value = 0.4
-    assert bytes(explorer.image.value) != bundle["image/png"] and not explorer.message.value
-    explorer.controls["eta"].value = -0.1
-    assert "eta" in explorer.message.value

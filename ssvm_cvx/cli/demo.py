@@ -7,7 +7,7 @@ import pandas as pd
 
 import ssvm_cvx as sv
 
-from ..results.markup import bracket
+from ..results.markup import bracket, headline
 from .figures import saving
 from .report import Report, aligned, comparison_rows, comparison_text, solution_fields
 
@@ -46,8 +46,8 @@ def run(options: Namespace) -> Report:
         )
 
     rows = [
-        [title, solution.name, f"{solution.value:.9g}", bracket(solution.lower, solution.upper), verdict]
-        for title, solution, verdict in zip(programs, solutions, verdicts, strict=True)
+        [title, one.name, headline(one.value, one.lower, one.upper), bracket(one.lower, one.upper), verdict]
+        for title, one, verdict in zip(programs, solutions, verdicts, strict=True)
     ]
     paragraphs = [
         f"Handwritten 7s (H0, {sevens.n} images) against 8s (H1, {eights.n} images).\n"

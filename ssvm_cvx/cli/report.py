@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 
-from ..results.markup import bracket
+from ..results.markup import bracket, headline
 from ..results.solution import Solution
 
 SUCCEEDED, CHANGED, FAILED, UNCERTIFIED = range(4)
@@ -74,7 +74,8 @@ def comparison_text(table: Any) -> str:
     for row in table.astype({"solver_value": float}).itertuples():
         if refused := " " in row.solver_status:
             reasons[f"{row.solver}: {row.solver_status}"] = None
-        claim = ["failed" if refused else row.solver_status, f"{row.solver_value:.9g}".replace("nan", "-")]
+        value = headline(row.solver_value, row.lower, row.upper, 10).replace("nan", "-")
+        claim = ["failed" if refused else row.solver_status, value]
         cost = [str(row.iterations), f"{row.build_seconds:.3f}", f"{row.solve_seconds:.3f}"]
         lines.append([row.solver, row.form, *claim, row.status, bracket(row.lower, row.upper, 10), *cost])
     return "\n".join([aligned(lines), *reasons])

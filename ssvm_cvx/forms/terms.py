@@ -92,7 +92,7 @@ class Term(ABC):
 
     def dual(self) -> tuple[Expression, Expression]:
         """Lᵀy, and its cost."""
-        y = variable(self.multiplier, self._symbol("y"), len(self.offset))
+        y = variable(self.multiplier, self._symbol("d"), len(self.offset))  # on paper, y is a label or a state
         cost = self.conjugate(y)
         return (
             y if self.matrix is None else constant(self._symbol("L"), self.matrix).T @ y,
@@ -155,7 +155,8 @@ class Ball(Term):
         return operand(ZERO).given((norm(v, self.order) <= self.size).named(f"restriction{self.tag}"))
 
     def conjugate(self, y: Expression) -> Expression:
-        return operand(self.size) * norm(y, DUAL_ORDER[self.order])
+        length = norm(y, DUAL_ORDER[self.order])
+        return length if self.size == 1 else operand(self.size) * length
 
     def at(self, v: Array, points: Mapping[str, Array]) -> Measured:
         return Measured(0.0, max(float(np.linalg.norm(v, self.order)) - self.size, 0.0))

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 FORMS = ("primal", "dual")
 FIRST = ("CLARABEL", "ECOS", "SCS")
 ALIASES = ("ECOS_BB",)  # on a convex problem it is ECOS again
-UNSETTLED = ("inaccurate", "out of time", "lacks the cone", "not run")
+UNSETTLED = ("inaccurate", "unproven", "refuted", "out of time", "lacks the cone", "not run")
 Solvers = str | Sequence[str] | Mapping[str, Mapping[str, Any]] | None
 
 
@@ -41,6 +41,7 @@ def compare(method: Method, solvers: Solvers, tol: float, seconds: float) -> pd.
     rows = [row for row in rows if solvers is not None or row.status != "lacks the cone"]
     table = pd.DataFrame(rows).astype({"solver_value": "Float64"})
     table.insert(7, "gap", [0.0 if row.lower == row.upper else row.upper - row.lower for row in rows])
+    table.insert(2, "status", table.pop("status"))  # a narrow window shows only the first columns
     return table
 
 
@@ -55,12 +56,26 @@ def _options(solvers: Solvers) -> dict[str, dict[str, Any]]:
     return {str(name).upper(): dict(options or {}) for name, options in solvers.items()}
 
 
+def _is_wrong(run: Attempt, tol: float) -> bool:
+    """Whether it called a value optimal that is outside the proven bracket."""
+    value = run.solver_value
+    return (
+        run.solver_status.startswith("optimal")
+        and value is not None
+        and not run.lower - tol <= value <= run.upper + tol
+    )
+
+
 def _row(method: Method, solver: str, form: str, tol: float, options: dict[str, Any], seconds: float) -> Attempt:
     """A wrong option is the caller's mistake, and is raised. A solver that cannot run gets a row that says why."""
     started, floor = time.perf_counter(), method.check(Evidence()).lower
     try:
         with time_limit(seconds):
             found = attempt(method, solver, form, tol, options).attempt
+        if found.has_borrowed_proof:
+            return found._replace(
+                status="refuted" if _is_wrong(found, tol) else "unproven", lower=floor, upper=math.inf
+            )
         timed_out = found.status == "inaccurate" and time.perf_counter() - started > seconds
         return found._replace(status="out of time") if timed_out else found
     except OutOfTimeError:

@@ -13,6 +13,7 @@ from ..methods.two_laws import Fit
 from ..programs.population import ChernoffObjective
 from ..programs.program import Program
 from ..results.hyperplane import Hyperplane
+from ..results.markup import decay
 from ..results.solution import Condition, ExponentSolution
 from .divergence import error_rate
 from .exponent import ROLES, TILTS
@@ -92,7 +93,7 @@ class Chernoff(LinearTest):
         meaning = (
             "The witnesses are the two tilted laws that meet on the hyperplane."
             if self.in_sample or value <= 0
-            else f"On n observations both errors of the hyperplane's test are below exp(-{value:.6g} n){self.scope}."
+            else f"On n observations both errors of the hyperplane's test are below {decay(value)}{self.scope}."
         )
         return meaning + limit * (status == "unattained")
 

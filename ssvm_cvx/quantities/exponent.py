@@ -17,6 +17,7 @@ from ..model.checks import scalar
 from ..programs.population import ExponentObjective
 from ..programs.program import Program
 from ..results.hyperplane import Hyperplane
+from ..results.markup import error_bounds
 from ..results.solution import Condition, ExponentSolution
 from .divergence import error_rate
 from .linear_class import Given, LinearTest, coefficients, tilt_condition, under
@@ -107,10 +108,7 @@ class Exponent(LinearTest):
             )
         if self.in_sample:
             return "The witnesses are the two tilted laws that meet on the hyperplane."
-        return (
-            f"On n observations the hyperplane's test has false alarms below exp(-{self.eta:.6g} n) "
-            f"and misses below exp(-{value:.6g} n){self.scope}."
-        )
+        return f"On n observations the hyperplane's test has {error_bounds(self.eta or 0.0, value)}{self.scope}."
 
     def achieved_by(self, hyperplane: Hyperplane) -> tuple[float, float | None]:
         """The true exponents of the test. A penalty is charged at the best ρ for that test."""

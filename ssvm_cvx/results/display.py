@@ -10,13 +10,13 @@ from ..model.maps import Indicators
 from ..model.points import Alphabet, take
 from ..numerics.floats import Array
 from .hyperplane import Hyperplane, LogHyperplane
-from .markup import bracket, card, code, counted, faint, prose, shortened, table, typeset
+from .markup import bracket, card, code, counted, faint, headline, prose, shortened, table, typeset
 
 
 def solution_text(solution: Any) -> str:
     lines = [
-        f"{solution.name} = {solution.value:.9g} ({solution.status}), "
-        f"in {bracket(solution.lower, solution.upper)}, by {solution.solver}",
+        f"{solution.name} = {_value(solution)} ({solution.status}), "
+        f"in {bracket(solution.lower, solution.upper)}, by {_author(solution)}",
         f"  features    {', '.join([solution.quantity.features.description, *solution.extras()])}",
     ]
     if solution.hyperplane is not None:
@@ -27,9 +27,12 @@ def solution_text(solution: Any) -> str:
 
 
 def solution_html(solution: Any) -> str:
-    heading = f"<b>{code(solution.name)} = {solution.value:.9g}</b> ({solution.status})"
-    run = solution.solver if solution.solver == "NEWTON" else f"{solution.solver} on the {solution.form}"
-    facts = [f"by {run}", f"with {solution.quantity.features.description}", *solution.extras()]
+    heading = f"<b>{code(solution.name)} = {_value(solution)}</b> ({solution.status})"
+    facts = [
+        f"by {_author(solution, f' on the {solution.form}')}",
+        f"with {solution.quantity.features.description}",
+        *solution.extras(),
+    ]
     proven = "The in-sample value is proven" if solution.quantity.in_sample else "Proven"
     lines = [
         f"{proven} to lie in {bracket(solution.lower, solution.upper)}; {prose(', '.join(facts))}.",
@@ -45,6 +48,17 @@ def solution_html(solution: Any) -> str:
         if solution.status != "inseparable":
             panels["Optimality conditions"] = _condition_table(solution)
     return card(heading, lines, panels)
+
+
+def _value(solution: Any) -> str:
+    return headline(solution.value, solution.lower, solution.upper)
+
+
+def _author(solution: Any, form: str = "") -> str:
+    run = solution.attempts[-1]
+    if run.has_borrowed_proof:
+        return f"a proof of our own ({run.solver}{form} said {run.solver_status!r})"
+    return run.solver + form * (run.solver != "NEWTON")
 
 
 def _largest(values: Array, count: int) -> Array:

@@ -57,10 +57,31 @@ def shortened(text: str, length: int = 40) -> str:
     return text if len(text) <= length else text[: length - 3] + "..."
 
 
+def _outwards(lower: float, upper: float, digits: int) -> list[float]:
+    return [
+        float(Context(digits, rounding).create_decimal_from_float(end)) + 0.0 if math.isfinite(end) else end
+        for end, rounding in ((float(lower), ROUND_FLOOR), (float(upper), ROUND_CEILING))
+    ]
+
+
 def bracket(lower: float, upper: float, digits: int = 12) -> str:
     """Rounded outwards, so that the printed interval still holds the value."""
-    ends = (
-        float(Context(digits, rounding).create_decimal_from_float(end)) if math.isfinite(end) else end
-        for end, rounding in ((float(lower), ROUND_FLOOR), (float(upper), ROUND_CEILING))
-    )
-    return f"[{', '.join(f'{end:.{digits}g}' for end in ends)}]"
+    return f"[{', '.join(f'{end:.{digits}g}' for end in _outwards(lower, upper, digits))}]"
+
+
+def headline(value: float, lower: float, upper: float, digits: int = 12) -> str:
+    """Nine digits, or as many more as it takes to lie in the printed bracket."""
+    low, high = _outwards(lower, upper, digits)
+    texts = [f"{value + 0.0:.{count}g}" for count in range(9, digits + 1)]
+    return next((text for text in texts if low <= float(text) <= high), texts[0])
+
+
+def decay(exponent: float) -> str:
+    """A bound on an error probability, rounded so that it stays one."""
+    return f"exp(-{float(Context(6, ROUND_FLOOR).create_decimal(str(float(exponent)))):.6g} n)"
+
+
+def error_bounds(eta: float, beta: float) -> str:
+    """What a test with these exponents promises. An exponent of 0 promises nothing."""
+    false_alarms = f"false alarms below {decay(eta)}" if eta > 0 else "no limit on false alarms, since eta is 0,"
+    return f"{false_alarms} and misses below {decay(beta)}"

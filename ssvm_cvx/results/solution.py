@@ -34,6 +34,11 @@ class Attempt(NamedTuple):
     build_seconds: float
     solve_seconds: float
 
+    @property
+    def has_borrowed_proof(self) -> bool:
+        """No conic solver returns a separator, or a point exactly in two hulls, so those proofs are always ours."""
+        return self.solver != "NEWTON" and self.status in ("infinite", "inseparable")
+
 
 class Condition(NamedTuple):
     """Something that holds at the optimum."""

@@ -15,6 +15,7 @@ from ..forms.form import Form, Points
 from ..forms.reading import BUILDING
 from ..numerics.floats import Array
 from ..numerics.progress import seconds_left, tick
+from .interruptible import clarabel_solution
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -134,7 +135,10 @@ class Conic:
 
         def run(**limits: Any) -> Any:
             merged = limits | options
-            return chain.solve_via_data(problem, data, False, merged.pop("verbose", False), merged)
+            verbose = merged.pop("verbose", False)
+            if self.solver == "CLARABEL":
+                return clarabel_solution(data, verbose, merged)
+            return chain.solve_via_data(problem, data, False, verbose, merged)
 
         try:
             if (left := seconds_left()) == math.inf:
