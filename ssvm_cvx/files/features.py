@@ -6,6 +6,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..model import maps
+from ..model.checks import as_array, is_sparse
 from ..model.continuous import LikelihoodRatio
 from ..model.densities import Density
 from ..model.distributions import samples
@@ -106,7 +107,7 @@ def _value_fields(features: maps.FeatureMap, saving: Saving) -> list[Fields] | N
     with np.errstate(all="ignore"):  # a point of no mass may have no finite value
         shaped = [features.layout.conform(table, "points") for table in tables]
         found = [(points, features.evaluate(points, "points")) for points in shaped]
-    return [{"points": at, "rows": rows if isinstance(rows, np.ndarray) else rows.toarray()} for at, rows in found]
+    return [{"points": at, "rows": rows} for at, rows in found]
 
 
 def _values(loading: Loading, layout: Layout, width: int, values: list | None) -> list[tuple[Points, Array]]:
@@ -114,7 +115,9 @@ def _values(loading: Loading, layout: Layout, width: int, values: list | None) -
     for each in values or ():
         loading.spend(each["rows"].size)
         points = layout.conform(checked(loading, each["points"], missing=True), "points")
-        found.append((points, numbers(each["rows"], len(points), width, finite=False)))
+        rows = each["rows"]
+        require(rows.shape == (len(points), width), "each point has a row of features")
+        found.append((points, rows if is_sparse(rows) else numbers(rows, len(points), width, finite=False)))
     return found
 
 
@@ -220,13 +223,14 @@ def _bound(given: Any, saved: OwnFeatures) -> maps.FeatureMap:
     return made(maps.Function, layout=saved.layout, function=given, labels=saved.labels)
 
 
-def _reproduces(features: OwnFeatures, points: Points, rows: Array) -> bool:
-    kept = np.isfinite(rows).all(axis=1)
+def _reproduces(features: OwnFeatures, points: Points, rows: Any) -> bool:
+    kept = np.isfinite(rows.sum(axis=1))
     try:
         found, rows = features.computed(take(points, kept), "points"), rows[kept]
     except InputError:
         return False
-    return bool((abs(found - rows) <= OWN_AGREEMENT * abs(rows).max(axis=0)).all())
+    error, size = (np.ravel(as_array(abs(part).max(axis=0), "features")) for part in (found - rows, rows))
+    return bool((error <= OWN_AGREEMENT * size).all())
 
 
 def _asked_for(loading: Loading, values: list | None, what: str) -> Any:

@@ -25,7 +25,7 @@ from ..numerics.cloud import uniform
 from ..numerics.floats import Array
 from .codec import SOLVE, Fields, Loading, Number, Saving, all_of, attributes, made, numbers, register, require
 from .features import width_of
-from .tables import Table, checked
+from .tables import Rows, Table, checked
 from .terms import of_width
 
 MAX_INTERVAL_DEGREE = 64
@@ -47,7 +47,7 @@ def _is_stored(law: Any) -> bool:
 
 def _law(
     _loading: Loading,
-    points: Table,
+    points: Rows,
     weights: np.ndarray | None,
     n: int | None,
     on_alphabet: bool,
@@ -59,7 +59,7 @@ def _law(
     if in_blocks:  # its certificate has tilts in place of weights
         require(weights is None, "samples that are read in blocks have equal weights")
         return samples(points.view(np.memmap))
-    points = as_points(points, "a law in it", copy=False, missing=True)
+    points = as_points(points, "a law in it", copy=False, missing=True, sparse=True)
     masses = uniform(len(points)) if weights is None else numbers(weights, len(points))
     require(masses.min() >= 0 and abs(masses.sum() - 1) < 1e-6, "a law's weights are a pmf")
     require(n is None or n > 0, "a sample has observations")

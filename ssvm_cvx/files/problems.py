@@ -1,9 +1,11 @@
 """The kinds for problems: what was given to a factory, with the features as they were tied to the points."""
 
+import math
 from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
 from ..forms.terms import Penalty
 from ..hypotheses.law_set import LawSet
@@ -15,7 +17,7 @@ from ..model.checks import scalar
 from ..model.densities import Density
 from ..model.distributions import Distribution
 from ..model.labelled import Classes
-from ..model.maps import FeatureMap, Indicators
+from ..model.maps import FeatureMap, Indicators, Linear
 from ..numerics.cloud import uniform
 from ..quantities.chernoff import Chernoff
 from ..quantities.divergence import Divergence
@@ -29,7 +31,7 @@ from ..quantities.variation import Variation
 from .codec import SOLVE, Fields, Loading, Number, Saving, all_of, numbers, register, require
 from .features import width_of
 from .hypotheses import note_tables, parts_of
-from .tables import Table, checked
+from .tables import Rows, checked
 from .terms import of_width
 
 Given: Any = Distribution | LawSet | Density  # the constructors refuse what they cannot take
@@ -45,7 +47,12 @@ def _shared_fields(quantity: Any, saving: Saving, features: FeatureMap | None) -
     return fields | {"restriction": quantity.restriction or None}
 
 
-def _spend_on(loading: Loading, hypotheses: list[Given], width: int) -> None:
+def _has_sparse_rows(features: FeatureMap, laws: list[Given]) -> bool:
+    given = [getattr(law, "points", None) for law in laws] * (type(features) is Linear)
+    return any(map(issparse, [*given, *(rows for _, rows in getattr(features, "values", ()))]))
+
+
+def _spend_on(loading: Loading, hypotheses: list[Given], width: int, stays_sparse: bool = False) -> None:
     """Every set may spread over all the points, and a hull does so once for each of its laws."""
     parts = [part for given in hypotheses for part in parts_of(given)]
     smooth = [part for part in parts if isinstance(part, Density) or isinstance(getattr(part, "law", 0), Density)]
@@ -57,7 +64,8 @@ def _spend_on(loading: Loading, hypotheses: list[Given], width: int) -> None:
     width += sum(max(len(part.laws), 1) for part in sets)
     classes = [part for part in sets if isinstance(part, MomentClass) and not part.is_anchored]
     width += sum(part.members.limits.width if part.members else width_of(part.features) for part in classes)
-    loading.spend(rows * width + sum(table.size for table in tables) + SOLVE * (1 + len(sets)))
+    held = sum(table.size if stays_sparse else math.prod(table.shape) for table in tables)
+    loading.spend((rows + width if stays_sparse else rows * width) + held + SOLVE * (1 + len(sets)))
     for part in sets:
         loading.spend(min(len(part.law) * rows, MAX_PLAN) if isinstance(part, wasserstein) else 0)
 
@@ -137,15 +145,17 @@ def _margin(
     restriction: Penalty | None,
     **parameters: Any,
 ) -> Any:
-    require(labels.shape == (len(all_of(Table, points)),) == (2,), "a margin has two classes")
+    require(labels.shape == (len(all_of(Rows, points)),) == (2,), "a margin has two classes")
     require(set(parameters) == set(type_.parameters) and features.stated is features, "its parameters fit")
     masks, laws, shares = [numbers(y, None) == sign for sign in (-1, 1)], [], []
-    for table, mask, given in zip(points, masks, weights or (None, None), strict=True):
+    for stored, mask, given in zip(points, masks, weights or (None, None), strict=True):
+        table = checked(_loading, stored, sparse=True)
         shares.append(share := np.broadcast_to(1.0, len(table)) if given is None else numbers(given, len(table)))
         require(mask.sum() == len(table) and share.min() > 0, "each row has a label and a weight")
         masses = uniform(len(table)) if given is None else share / share.sum()
-        laws.append(Distribution(checked(_loading, table), masses, max(round(share.sum()), 1), on_alphabet=False))
-    _spend_on(_loading, list(laws), width_of(features))
+        laws.append(Distribution(table, masses, max(round(share.sum()), 1), on_alphabet=False))
+    stays_sparse = type_ is SoftMargin and not restriction and _has_sparse_rows(features, laws)
+    _spend_on(_loading, list(laws), width_of(features), stays_sparse)
     classes = Classes(labels, laws, masks, shares)
     return _restricted(type_(classes, features, restriction=restriction or Penalty(), **parameters), restriction)
 

@@ -1,6 +1,7 @@
 """Features whose values at a problem's points were saved: the user's own code, and kernels, whose rounding varies."""
 
 from abc import abstractmethod
+from copy import deepcopy
 from functools import cached_property
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
-from ..model.checks import check_width
+from ..model.checks import check_width, is_sparse
 from ..model.kernel import KernelColumns, KernelMap
 from ..model.maps import FeatureMap
 from ..model.points import Alphabet, Points, join, show
@@ -20,6 +21,8 @@ ASK = "pass it again, as in sv.load(path, features=...)"
 def same_points(first: Points, second: Points) -> bool:
     if first is second or first.shape != second.shape:
         return first is second
+    if is_sparse(first) and is_sparse(second):
+        return not (first != second).nnz
     one, other = np.asarray(first), np.asarray(second)
     return bool(((one == other) | (pd.isna(one) & pd.isna(other))).all())
 
@@ -35,7 +38,7 @@ class Recalled(FeatureMap):
     def evaluate(self, points: Points, name: str) -> Array:
         for known, rows in self.values:
             if same_points(known, points):
-                return rows.copy("K")
+                return deepcopy(rows)  # which keeps their order in memory
         if self.function is not None:
             return self.computed(points, name)
         codes = self._known[0].locate(points) if self.values else np.full(1, -1)
@@ -49,7 +52,7 @@ class Recalled(FeatureMap):
     @cached_property
     def _known(self) -> tuple[Alphabet, Array]:
         alphabet = Alphabet(join([points for points, _ in self.values]))
-        return alphabet, np.concatenate([rows for _, rows in self.values])[alphabet.first]
+        return alphabet, join([rows for _, rows in self.values])[alphabet.first]
 
 
 class OwnFeatures(Recalled):

@@ -1,6 +1,7 @@
 """The kinds for points: tables, their columns, and the cells that JSON has no type for."""
 
 import datetime as dt
+import math
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any, TypeAlias
@@ -15,13 +16,14 @@ from ..model.points import Alphabet, Layout, Points, as_points
 from .codec import As, Fields, Loading, Saving, all_of, attributes, numbers, register, require
 
 Table: TypeAlias = np.ndarray | pd.DataFrame
+Rows: TypeAlias = Table | csr_array  # the points of a sample
 MAX_DIGITS = 20_000
 MAX_COLUMNS = 5_000_000
 
 
-def checked(loading: Loading, points: Points, missing: bool = False) -> Points:
-    loading.spend(points.size)
-    return as_points(points, "a table in it", copy=False, missing=missing)
+def checked(loading: Loading, points: Points, missing: bool = False, sparse: bool = False) -> Points:
+    loading.spend(points.size if sparse else math.prod(points.shape))
+    return as_points(points, "a table in it", copy=False, missing=missing, sparse=sparse)
 
 
 def _as_text(name: str, show: Any, parse: Any, *types: type) -> None:

@@ -17,6 +17,10 @@ from .frames import from_any_library, is_pandas
 MAX_DIMENSION = 5_000  # the smaller of rows and features: each step factors a square matrix of this size
 MAX_CELLS = 250_000_000  # features that we generate: 2 GB
 MISSING = "a missing value (NaN)"
+STAY_SPARSE = (
+    "use fewer features. With linear features, the soft margin keeps sparse rows sparse, and so do the divergence, the "
+    "exponent and Chernoff information of two single laws, if they have a ridge"
+)
 NUMBER_TYPES = numbers.Real | np.bool_ | Decimal
 
 
@@ -40,13 +44,17 @@ def place(index: Any, columns: Any = None) -> str:
     return f"row {row}, column {column[0] if columns is None else repr(plain(columns[column[0]]))}"
 
 
+def is_sparse(values: Any) -> bool:
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(values)
+
+
 def as_array(values: Any, name: str) -> Array:
     """Numbers as a numeric array, and anything else as an array of objects. It may share memory."""
     if type(values) is np.ndarray and values.dtype.kind in "biuf":
         return values
-    if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(values):
-        check_size(values.shape[0], values.shape[-1], name)
-        return values.toarray()
+    if is_sparse(values):
+        check_size(values.shape[0], values.shape[-1], name, STAY_SPARSE)
+        values = values.toarray()
     if "numpy.ma" in sys.modules and isinstance(values, list | tuple) and np.ma.MaskedArray in set(map(type, values)):
         values = [row.tolist() if np.ma.isMaskedArray(row) else row for row in values]  # NumPy would unmask the rows
     if "numpy.ma" in sys.modules and isinstance(values, np.ma.MaskedArray) and not values.dtype.names:

@@ -1,7 +1,7 @@
 """Laws on finitely many points. A pmf and a sample are both weighted points."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from ..errors import InputError
 from ..numerics.cloud import Weighted, uniform
 from ..numerics.floats import Array
-from .checks import check_rows_match, is_pandas, masses
+from .checks import check_rows_match, is_pandas, is_sparse, masses
 from .densities import Density, Grid, is_frozen
 from .frames import from_any_library
 from .points import TALLY_NAMES, Alphabet, Layout, Points, as_points, read_points, refuse_missing, show, take
@@ -102,7 +102,7 @@ def counts(c: Any, alphabet: Any = None) -> Distribution:
 
 
 def samples(X: Any, weights: Any = None, groups: Any = None) -> Distribution:
-    """An empirical law of the rows of an array, a Series or any library's DataFrame.
+    """An empirical law of the rows of an array, a sparse matrix, a Series or any library's DataFrame.
 
     Whole-number weights count repeats of a row, and n is their sum. With other weights, n counts the weighted rows.
     Rows with one value of `groups` are one unit: a subject, a day, a customer.
@@ -114,7 +114,7 @@ def samples(X: Any, weights: Any = None, groups: Any = None) -> Distribution:
             return StoredSamples(Source(X))
         X = Source(X).load("X with weights or groups")
     X = from_any_library(X)
-    points, complete = read_points(X, "X")
+    points, complete = read_points(X, "X", sparse=True)
     table = X if is_pandas(X, "Series") else points
     codes = None if groups is None else _group_codes(groups, table)
     if weights is None:
@@ -160,8 +160,10 @@ def as_law(value: Any, name: str) -> Any:
     return density if listed is None else Distribution(listed.points, listed.weights)
 
 
-def check_distribution(value: Any, name: str, *, blockwise: bool = False, missing: bool = False) -> Distribution:
-    """The law, in memory unless the caller can read it block by block. It is complete unless `missing` is set."""
+def check_distribution(
+    value: Any, name: str, *, blockwise: bool = False, missing: bool = False, sparse: bool = False
+) -> Distribution:
+    """The law, in memory unless the caller can read it block by block. By default it is complete, and dense."""
     if isinstance(value := as_law(value, name), Density):
         raise InputError(
             f"{name} is the density {value!r}, and here a law needs a finite list of points: sv.pmf(law) gives a "
@@ -185,6 +187,8 @@ def check_distribution(value: Any, name: str, *, blockwise: bool = False, missin
         )
     if not (value.complete or missing):
         refuse_missing(value.points, name)
+    if is_sparse(value.points) and not sparse:
+        return replace(value, points=as_points(value.points, name, copy=False, missing=True))
     return value
 
 

@@ -24,7 +24,7 @@ def encoding(laws: Mapping[str, Distribution], layout: Layout, centre_dates: boo
 class Encoding(Linear):
     """A word that the laws lack has a row of zeros. Where they have gaps, being missing is a feature too."""
 
-    is_finite = False
+    is_finite = takes_sparse = False
 
     def __init__(self, laws: Mapping[str, Distribution], layout: Layout, centre_dates: bool) -> None:
         super().__init__(layout)

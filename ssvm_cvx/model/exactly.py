@@ -2,13 +2,12 @@
 
 from typing import Any
 
-import numpy as np
-
 from ..numerics.stored import StoredCloud
 from ..proof.claim import Features, Law
+from .checks import is_sparse
 from .distributions import check_distribution, exact_weights
 from .encoding import EncodedPolynomial
-from .maps import FeatureMap, columns
+from .maps import FeatureMap, Indicators, columns
 from .points import Points
 from .polynomial import Polynomial
 from .sides import Side
@@ -21,7 +20,8 @@ def features_at(features: FeatureMap, points: Points, rows: Any = None) -> Featu
         inputs = stated.inputs.rows(points) if isinstance(stated, EncodedPolynomial) else columns(points, "points")
         return Features(inputs, stated.terms)
     rows = features.rows(points) if rows is None else rows
-    return Features(rows) if isinstance(rows, np.ndarray) else Features(rows.indices, symbols=rows.shape[1])
+    are_symbols = isinstance(features, Indicators) and is_sparse(rows) and rows.nnz == rows.shape[0]
+    return Features(rows.indices, symbols=rows.shape[1]) if are_symbols else Features(rows)
 
 
 def law_of(side: Side, features: FeatureMap) -> Law:

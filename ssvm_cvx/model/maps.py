@@ -8,10 +8,10 @@ import numpy as np
 
 from ..errors import InputError
 from ..numerics.floats import Array
-from .checks import MAX_CELLS, MAX_DIMENSION, check_complete, check_size, floats, is_pandas
+from .checks import MAX_CELLS, MAX_DIMENSION, STAY_SPARSE, check_complete, check_size, floats, is_pandas, is_sparse
 from .frames import from_any_library
 from .pickling import HoldsFunctions
-from .points import Alphabet, Layout, Points, show, take
+from .points import Alphabet, Layout, Points, as_points, show, take
 from .transformers import guarded
 
 
@@ -20,6 +20,7 @@ class FeatureMap(ABC):
 
     description = "features"
     is_finite = False  # whether checked points are sure to give finite rows
+    takes_sparse = False  # whether `evaluate` does
 
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
@@ -43,18 +44,22 @@ class FeatureMap(ABC):
     def rows(self, points: Points, name: str = "points", *, keep: Array | None = None, sparse: bool = False) -> Any:
         """Checked rows, for all the points or for those in the mask."""
         with np.errstate(all="ignore"):
-            rows = self.evaluate(self.layout.conform(points, name), name)
+            rows = self.evaluate(self.layout.conform(points, name, sparse=self.takes_sparse), name)
         if not isinstance(rows, np.ndarray):
             rows = rows if keep is None else rows[keep]
-            if sparse:
-                return rows
-            check_size(len(points), rows.shape[1], self.description, "use fewer features, or group the rare symbols")
-            return rows.toarray()
+            if not self.is_finite:
+                as_points(rows, f"{self.description} of {name}", copy=False, sparse=True)
+            return rows if sparse else self.filled(rows)
         if not self.is_finite:
             check_complete(
                 rows if keep is None else np.where(keep[:, None], rows, 0.0), f"{self.description} of {name}"
             )
         return rows if keep is None else rows[keep]
+
+    def filled(self, rows: Any) -> Array:
+        """Sparse rows of these features, with their zeros."""
+        check_size(rows.shape[0], rows.shape[1], self.description, STAY_SPARSE)
+        return rows.toarray()
 
     def unchecked(self, z: Array) -> Array:
         """The rows of some numbers, which may overflow far out in a tail, or be undefined at the end of a support."""
@@ -72,9 +77,13 @@ def columns(points: Points, name: str) -> Array:
 
 class Linear(FeatureMap):
     description = "linear()"
-    is_finite = True
+    is_finite = takes_sparse = True
 
-    def evaluate(self, points: Points, name: str) -> Array:
+    def evaluate(self, points: Points, name: str) -> Any:
+        if is_sparse(points):
+            from scipy.sparse import csr_array
+
+            return csr_array(points)
         return columns(points, name)
 
     def names(self, width: int) -> list[str]:
@@ -85,6 +94,7 @@ class Indicators(FeatureMap):
     """One feature for each symbol. A point outside the alphabet has a row of zeros."""
 
     description = "indicators()"
+    is_finite = True
 
     def __init__(self, layout: Layout, alphabet: Alphabet) -> None:
         super().__init__(layout)
@@ -136,8 +146,12 @@ class Function(FeatureMap, HoldsFunctions):
     def output(self, points: Points) -> Any:
         return self.function(points.copy())  # the copy keeps the points safe from a function that works in place
 
-    def evaluate(self, points: Points, name: str) -> Array:
+    def evaluate(self, points: Points, name: str) -> Any:
         output = from_any_library(self.output(points))
+        if is_sparse(output) and output.ndim == 2 and output.shape[0] == len(points) and output.dtype.kind in "biuf":
+            from scipy.sparse import csr_array
+
+            return csr_array(output, dtype=float, copy=True)
         if is_pandas(output, "DataFrame"):
             self.labels = self.labels or list(output.columns)
             if set(output.columns) != set(self.labels):
@@ -168,15 +182,13 @@ class Transformer(Function):
     used: Array | None = None
 
     def __init__(self, layout: Layout, fitted: Any, points: Points | None = None) -> None:
-        from scipy.sparse import issparse
-
         super().__init__(layout, guarded(fitted, "transform"))
         self.description = type(fitted).__name__
         try:
             self.labels = list(fitted.get_feature_names_out())
         except (AttributeError, ValueError):
             self.labels = None
-        if points is None or not issparse(first := self.output(take(points, slice(1)))):
+        if points is None or not is_sparse(first := self.output(take(points, slice(1)))):
             return
         self.is_sparse, width = True, first.shape[1]
         if width > MAX_DIMENSION and (self.labels is None or len(points) * width > MAX_CELLS):

@@ -1,4 +1,4 @@
-"""Points: a 1-D array of numbers or symbols, a 2-D array of rows, or a DataFrame."""
+"""Points: a 1-D array of numbers or symbols, a 2-D array of rows, a DataFrame or, if asked for, sparse rows."""
 
 import datetime as dt
 import warnings
@@ -12,7 +12,7 @@ import numpy as np
 from ..errors import InputError
 from ..numerics.blocks import is_finite
 from ..numerics.floats import Array
-from .checks import MISSING, as_array, check_complete, is_number, is_pandas, plain, refuse_first
+from .checks import MISSING, as_array, check_complete, is_number, is_pandas, is_sparse, plain, refuse_first
 from .columns import (
     EMPTY,
     NUMBERS,
@@ -34,15 +34,15 @@ FOR_A_TALLY = " For the number of times that each value was seen, use sv.counts(
 PLAIN_TYPES = {np.dtype(float), np.dtype(np.int64), np.dtype(bool)}
 
 
-def as_points(values: Any, name: str, *, copy: bool = True, missing: bool = False) -> Points:
+def as_points(values: Any, name: str, *, copy: bool = True, missing: bool = False, sparse: bool = False) -> Points:
     """Checked points. The copy is what makes later changes by the caller harmless."""
-    points, complete = read_points(values, name, copy=copy)
+    points, complete = read_points(values, name, copy=copy, sparse=sparse)
     if not (complete or missing):
         refuse_missing(points, name)
     return points
 
 
-def read_points(values: Any, name: str, *, copy: bool = True) -> tuple[Points, bool]:
+def read_points(values: Any, name: str, *, copy: bool = True, sparse: bool = False) -> tuple[Points, bool]:
     """Points that may have missing values, and whether they have none."""
     values = from_any_library(values)
     if _is_tally(values):
@@ -53,8 +53,13 @@ def read_points(values: Any, name: str, *, copy: bool = True) -> tuple[Points, b
         )
     if is_pandas(values, "MultiIndex"):  # named levels are columns
         values = values.tolist() if None in values.names else values.to_frame(index=False, allow_duplicates=True)
-    points, complete = (_read_frame if is_pandas(values, "DataFrame") else _read_array)(values, name, copy)
-    if not points.size:
+    if sparse and is_sparse(values) and values.ndim == 2:
+        from .sparse import read_sparse
+
+        points, complete = read_sparse(values, name, copy)
+    else:
+        points, complete = (_read_frame if is_pandas(values, "DataFrame") else _read_array)(values, name, copy)
+    if 0 in points.shape:
         raise InputError(f"{name} is empty, with no {'columns' if len(points) else 'rows'}: give at least one point.")
     return points, complete
 
@@ -66,9 +71,14 @@ def _is_tally(values: Any) -> bool:
 
 
 def refuse_missing(points: Points, name: str) -> None:
-    import pandas as pd
+    if is_sparse(points):
+        from .sparse import refuse_entry
 
-    refuse_first(np.asarray(pd.isna(points)), name, MISSING, getattr(points, "columns", None))
+        refuse_entry(points, np.isnan(points.data), name, MISSING)
+    else:
+        import pandas as pd
+
+        refuse_first(np.asarray(pd.isna(points)), name, MISSING, getattr(points, "columns", None))
 
 
 def _read_frame(frame: Any, name: str, copy: bool) -> tuple[Points, bool]:
@@ -121,7 +131,8 @@ def _read_array(values: Any, name: str, copy: bool) -> tuple[Points, bool]:
 def take(points: Points, index: Any) -> Points:
     if is_pandas(points, "DataFrame"):
         return points.iloc[index]
-    return np.compress(index, points, axis=0) if getattr(index, "dtype", None) == np.dtype(bool) else points[index]
+    is_mask = getattr(index, "dtype", None) == np.dtype(bool)
+    return np.compress(index, points, axis=0) if is_mask and not is_sparse(points) else points[index]
 
 
 def show(points: Points, row: Any) -> str:
@@ -133,6 +144,10 @@ def join(parts: list[Points]) -> Points:
     """Stack points of one layout."""
     if len(parts) == 1:
         return parts[0]
+    if any(map(is_sparse, parts)):
+        from scipy.sparse import csr_array, vstack
+
+        return next(map(type, filter(is_sparse, parts)))(vstack(list(map(csr_array, parts))))
     if is_pandas(parts[0], "DataFrame"):
         import pandas as pd
 
@@ -158,6 +173,8 @@ class Layout:
         first = next((table for table in tables if is_pandas(table, "DataFrame")), tables[0])
         width, columns = first.shape[1] if first.ndim == 2 else None, getattr(first, "columns", None)
         shape = Layout(width, None if columns is None else tuple(columns))
+        if any(map(is_sparse, tables)):  # there may be millions of columns
+            return shape
         if columns is None and all(map(is_numeric, tables)):
             return Layout(width, None, (NUMBERS,) * (width or 1))
         kinds = _kinds(first)
@@ -181,19 +198,21 @@ class Layout:
             return [str(column) for column in self.columns]
         return ["z"] if self.width in (None, 1) else [f"z{column}" for column in range(self.width or 0)]
 
-    def read(self, values: Any, name: str, *, missing: bool = False) -> Points:
+    def read(self, values: Any, name: str, *, missing: bool = False, sparse: bool = False) -> Points:
         """Points for one use. A single point is accepted too."""
         if self.columns is not None:
             values = _from_records(values, self.columns)
         if np.isscalar(values) or getattr(values, "ndim", None) == 0 or isinstance(values, dt.date | dt.timedelta):
             values = [plain(values)]
-        points = as_points(values, name, copy=False, missing=missing)
+        points = as_points(values, name, copy=False, missing=missing, sparse=sparse)
         if points.ndim == 1 and len(points) == self.width:
             points = points[None]
-        return self.conform(points, name)
+        return self.conform(points, name, sparse=sparse)
 
-    def conform(self, points: Points, name: str) -> Points:
+    def conform(self, points: Points, name: str, *, sparse: bool = False) -> Points:
         """The same points in this layout. Named columns are matched by name, and must hold comparable values."""
+        if is_sparse(points) and not (sparse and self.width and self.columns is None and self.is_numeric):
+            points = as_array(points, name)
         points = self._reshaped(points, name)
         if self.kinds is None or (self.is_numeric and is_numeric(points)):
             return points

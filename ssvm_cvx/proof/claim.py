@@ -9,7 +9,7 @@ from typing import Any
 class Features:
     """ψ at some points, in one of three forms."""
 
-    values: Any  # n × d feature rows; with `terms`, the points themselves; with `symbols`, the number of each
+    values: Any  # n × d feature rows, dense or sparse; with `terms`, the points; with `symbols`, the number of each
     terms: Sequence[tuple[int, ...]] | None = None  # for each monomial, the columns to multiply
     symbols: int | None = None  # the size of the alphabet, whose indicators are the features
 

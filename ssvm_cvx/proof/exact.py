@@ -18,6 +18,8 @@ Block = tuple[Any, int]  # rows of whole numbers, and their denominator
 Bounds = Iterator[tuple[Any, Any]]  # a lower and an upper bound, of which either may be None
 Points = Mapping[str, Any]
 INFINITE = (math.inf, math.inf)
+PIECE = 1 << 16  # products held at once
+MAX_FILLED = 25_000_000  # cells of sparse rows, with their zeros
 
 
 class NoProofError(Exception):
@@ -96,15 +98,20 @@ def whole_rows(rows: Vector) -> Block:
     return numerators.reshape(rows.shape), denominator
 
 
+def shifted(values: Any) -> tuple[Any, int]:
+    """Doubles as whole numbers, and the binary places that they were shifted by."""
+    if not np.isfinite(values).all():
+        raise NoProofError("a feature is not finite")
+    fraction, exponent = np.frexp(np.asarray(values, float))
+    places = 53 - int(exponent.min(initial=53))
+    return (fraction * 2.0**53).astype(np.int64).astype(object) << (exponent - 53 + places).astype(object), places
+
+
 class Rows:
     """ψ = entries / scale, exactly."""
 
     def __init__(self, features: Features) -> None:
-        if not np.isfinite(features.values).all():
-            raise NoProofError("a feature is not finite")
-        fraction, exponent = np.frexp(np.asarray(features.values, float))
-        places = 53 - int(exponent.min(initial=53))
-        self.entries = (fraction * 2.0**53).astype(np.int64).astype(object) << (exponent - 53 + places).astype(object)
+        self.entries, places = shifted(features.values)
         self.scale = 1 << places
         if features.terms is not None:
             degree = max(map(len, features.terms))
@@ -118,6 +125,37 @@ class Rows:
     def moments(self, weights: Vector) -> Vector:
         kind = arb_mat if any(isinstance(weight, arb) for weight in weights) else fmpq_mat
         return vector((kind([weights.tolist()]) * kind(self.matrix)).entries()) / self.scale
+
+
+class SparseRows:
+    """The same, from the entries that are not zero."""
+
+    def __init__(self, features: Features) -> None:
+        given = features.values.tocoo()
+        (self.values, places), self.rows, self.columns = shifted(given.data), given.row, given.col
+        self.scale, (self.length, self.size) = 1 << places, given.shape
+
+    def scores(self, coef: Vector) -> Vector:
+        return self._product(coef, self.columns, self.rows, self.length)
+
+    def moments(self, weights: Vector) -> Vector:
+        return self._product(weights, self.rows, self.columns, self.size)
+
+    def _product(self, factors: Vector, sources: Any, targets: Any, length: int) -> Vector:
+        numbers, unit = (factors, 1) if any(isinstance(factor, arb) for factor in factors) else whole(factors)
+        sums = np.zeros(length, object)
+        for part in (slice(at, at + PIECE) for at in range(0, len(sources), PIECE)):
+            np.add.at(sums, targets[part], self.values[part] * numbers[sources[part]])
+        return sums * fmpq(1, unit * self.scale)
+
+    @property
+    def entries(self) -> Any:
+        """Only elimination needs these."""
+        if self.length * self.size > MAX_FILLED:
+            raise NoProofError("the sparse rows are too many and too wide to be eliminated exactly")
+        found = np.zeros((self.length, self.size), object)
+        np.add.at(found, (self.rows, self.columns), self.values)
+        return found
 
 
 class Symbols:
@@ -140,7 +178,8 @@ class Side:
 
     def __init__(self, law: Law) -> None:
         assert law.features is not None
-        self.rows: Any = Rows(law.features) if law.features.symbols is None else Symbols(law.features)
+        kind = SparseRows if hasattr(law.features.values, "tocoo") else Rows
+        self.rows: Any = (kind if law.features.symbols is None else Symbols)(law.features)
         self.weights = rationals(law.weights)
         self.law = normalised(self.weights)
 
@@ -149,8 +188,9 @@ class Side:
 
     def block(self, sign: int, *totals: int) -> Block:
         """±ψ, and then constant columns, which make an equation of the weights' total."""
-        constants = np.full((len(self.rows.entries), 1), self.rows.scale, object) * np.array(totals, object)
-        return np.column_stack([sign * self.rows.entries, constants]), self.rows.scale
+        entries = self.rows.entries
+        constants = np.full((len(entries), 1), self.rows.scale, object) * np.array(totals, object)
+        return np.column_stack([sign * entries, constants]), self.rows.scale
 
 
 def moved(

@@ -9,13 +9,15 @@ import numpy as np
 
 from ..errors import InputError
 from ..model.chains import read_path, steps_of
-from ..model.checks import check_complete, floats, is_pandas, plain
+from ..model.checks import MAX_DIMENSION, check_complete, floats, is_pandas, is_sparse, plain
 from ..model.distributions import Distribution, samples
 from ..model.features import bind, indicators, linear
 from ..model.maps import FeatureMap, Indicators
 from ..model.points import Points, as_points, take
 from ..numerics.floats import ROUNDING, Array
 from .saving import Location, save
+
+DENSE_CELLS = 1 << 22  # sparse rows that have to be dense are made so this many cells at a time
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -117,7 +119,8 @@ class Hyperplane:
     def _affine(self, points: Points) -> tuple[Array, Array]:
         rows = self.features.rows(points, sparse=not self.centre.any())
         rows = rows - self.centre if self.centre.any() else rows
-        return rows @ self.normal, ROUNDING * (abs(rows) @ abs(self.normal))
+        sizes = abs(rows.copy() if is_sparse(rows) else rows)  # SciPy would sort the caller's rows in place
+        return rows @ self.normal, ROUNDING * (sizes @ abs(self.normal))
 
     def _finite(self, points: Points) -> tuple[Array, Array]:
         values, rounding = self._affine(points)
@@ -125,7 +128,14 @@ class Hyperplane:
 
     def _evaluate(self, points: Any) -> tuple[Array, Array]:
         """h and its rounding."""
-        points = self.features.layout.read(points, "points")
+        stays_sparse = self.features.takes_sparse and not self.centre.any() and self.null is None
+        if is_sparse(points) and points.ndim == 2 and not stays_sparse:
+            rows = as_points(points, "points", copy=False, sparse=True)
+            step = min(DENSE_CELLS // rows.shape[1] + 1, MAX_DIMENSION)
+            parts = [self._evaluate(rows[at : at + step].toarray()) for at in range(0, len(rows), step)]
+            values, rounding = np.hstack(parts)
+            return values, rounding
+        points = self.features.layout.read(points, "points", sparse=True)
         if self.null is None:
             return self._finite(points)
         null = self.null.contains(points)

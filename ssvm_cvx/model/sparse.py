@@ -1,0 +1,38 @@
+"""Sparse rows as points. Only code that asks for them meets them: elsewhere they are made dense, or refused."""
+
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ..errors import InputError
+from ..numerics.floats import Array
+from .checks import as_array, place
+
+
+class SparseRows(csr_array):
+    """Floats, which like other points have a length. They are not sorted: that can take longer than a solve."""
+
+    def __len__(self) -> int:
+        return int(self.shape[0])
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+        return np.asarray(as_array(self, "the points"), dtype)
+
+
+def read_sparse(matrix: Any, name: str, copy: bool) -> tuple[SparseRows, bool]:
+    """Any of SciPy's formats, and whether no value is missing."""
+    if matrix.dtype.kind == "c":
+        raise InputError(f"{name} is complex: pass the real and imaginary parts as separate columns.")
+    rows = SparseRows(matrix, dtype=float, copy=copy)
+    if np.isfinite(rows.data).all():
+        return rows, True
+    refuse_entry(rows, np.isinf(rows.data), name, "an infinite value (inf)")
+    return rows, False
+
+
+def refuse_entry(rows: Any, bad: Array, name: str, what: str) -> None:
+    """`bad` has one flag for each stored entry."""
+    if bad.any():
+        where = np.searchsorted(rows.indptr, bad.argmax(), "right") - 1, rows.indices[bad.argmax()]
+        raise InputError(f"{name} has {what} at {place(where)}: fill it in, or drop its row or column.")
