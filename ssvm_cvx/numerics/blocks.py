@@ -1,10 +1,11 @@
 """Passes over tall arrays in blocks. Memory is the bottleneck, so the aim is to need no large temporaries."""
 
 import math
+from typing import Any
 
 import numpy as np
 
-from .floats import Array
+from .floats import Array, every
 
 BLOCK_CELLS = 1 << 16  # a block and its temporaries stay in the cache
 READING_CELLS = 1 << 18  # a pass that only reads the rows can take longer blocks
@@ -17,17 +18,31 @@ def blocks(length: int, width: int, cells: int = BLOCK_CELLS) -> list[slice]:
 
 def gram(rows: Array, weights: Array) -> Array:
     """rowsᵀ·diag(weights)·rows."""
-    result = np.zeros((rows.shape[1],) * 2)
+    roots, result = np.sqrt(weights)[:, None], None
     for where in blocks(*rows.shape):
-        scaled = rows[where] * np.sqrt(weights[where])[:, None]
-        result += scaled.T @ scaled
-    return result
+        scaled = rows[where] * roots[where]
+        result = scaled.T @ scaled if result is None else np.add(result, scaled.T @ scaled, out=result)
+    return result  # type: ignore[return-value]
+
+
+def row_sizes(rows: Any, sizes: Array) -> Array:
+    """|rows| @ sizes."""
+    if rows.size <= BLOCK_CELLS or not isinstance(rows, np.ndarray) or rows.ndim == 1:
+        return abs(rows) @ sizes
+    return np.concatenate([abs(rows[where]) @ sizes for where in blocks(*rows.shape)])
+
+
+def column_sizes(weights: Array, rows: Any) -> Array:
+    """weights @ |rows|."""
+    if rows.size <= BLOCK_CELLS or not isinstance(rows, np.ndarray):
+        return weights @ abs(rows)
+    return np.sum([weights[where] @ abs(rows[where]) for where in blocks(*rows.shape)], axis=0)
 
 
 def is_finite(array: Array, copy_to: Array | None = None) -> bool:
     """True only if all the floats are finite. Copying them on the way saves a pass."""
     if array.size < 4096 and copy_to is None:
-        return bool(np.isfinite(array).all())
+        return every(np.isfinite(array))
     for where in blocks(len(array), array.size // max(len(array), 1)):
         if copy_to is not None:
             copy_to[where] = array[where]

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from .blocks import BLOCK_CELLS, READING_CELLS, blocks
+from .blocks import BLOCK_CELLS, READING_CELLS, blocks, column_sizes, gram
 from .coordinates import Frame
-from .floats import Array, is_pmf, log_mgf, relative_entropy, tilt_in_place, total, weighted_sum
+from .floats import Array, every, is_pmf, largest, log_mgf, relative_entropy, some, tilt_in_place, total, weighted_sum
 from .linear import project
 
 T = TypeVar("T")
@@ -20,6 +20,7 @@ T = TypeVar("T")
 # Up to these sizes a transformed copy is cheaper than transforming on each pass.
 CENTRED_CELLS = 1 << 19
 SMALL_CELLS = 1 << 14
+CANCELLING = 1e-3  # of a mean square: a variance below this is computed again, from deviations
 
 
 class Tilt(NamedTuple):
@@ -79,15 +80,15 @@ class Cloud(Weighted):
     frame: Frame | None = None  # if set, `tilt` works in its coordinates
 
     def __len__(self) -> int:
-        return int(self.rows.shape[0])
+        return self.rows.shape[0]
 
     @property
     def cells(self) -> int:
-        return int(self.rows.size)
+        return self.rows.size
 
     def each(self, function: Callable[[slice, Array], T], *, only_reads: bool = False) -> list[T]:
         """The function's result on each block: its slice, and its points."""
-        if self.cells <= SMALL_CELLS or not isinstance(self.rows, np.ndarray):
+        if self.rows.size <= SMALL_CELLS or not isinstance(self.rows, np.ndarray):
             return [function(slice(None), self.points())]
         cells = READING_CELLS if only_reads and self.origin is None else BLOCK_CELLS
         return [function(where, self.points(where)) for where in blocks(len(self), self.rows.shape[1], cells)]
@@ -124,11 +125,13 @@ class Cloud(Weighted):
         if not self.is_uniform and self.weights[heaviest := self.weights.argmax()] > 0.25:
             return self.rows[heaviest]
         rows = self.rows[:: len(self) // 16 + 1]
-        return rows[abs(rows - np.sort(rows, axis=0)[len(rows) // 2]).sum(axis=1).argmin()]
+        ordered = rows.copy()
+        ordered.sort(axis=0)
+        return rows[np.add.reduce(abs(rows - ordered[len(rows) // 2]), 1).argmin()]
 
     def centred(self, centre: Array) -> Cloud:
         origin = -centre if self.origin is None else self.origin - centre
-        if not origin.any():
+        if not some(origin):
             return Cloud(self.rows, self.weights, None, self.blur)
         if self.cells > CENTRED_CELLS:
             return replace(self, origin=origin)
@@ -145,7 +148,7 @@ class Cloud(Weighted):
         centre = self.typical_row()
         if self.cells > SMALL_CELLS and is_near_zero(centre, self.thinned(64).rows):
             centre = np.zeros_like(centre)
-        mean, size = type(self)(self.rows, self.weights, -centre if centre.any() else None, self.blur).own_moments()
+        mean, size = type(self)(self.rows, self.weights, -centre if some(centre) else None, self.blur).own_moments()
         return Cloud(mean[None], uniform(1), centre if self.origin is None else centre + self.origin, size + self.blur)
 
     def scores(self, coef: Array) -> Array:
@@ -194,22 +197,23 @@ class Cloud(Weighted):
 
         def of_block(where: slice, rows: Array) -> tuple[Array, Array]:
             part = np.ascontiguousarray(weights[where])
-            return weighted_sum(part, rows), part @ abs(rows)
+            return weighted_sum(part, rows), column_sizes(part, rows)
 
-        means, sizes = zip(*self.each(of_block), strict=True)
-        return total(means), total(sizes)
+        if len(parts := self.each(of_block, only_reads=True)) == 1:
+            return parts[0]
+        return total([mean for mean, _ in parts]), total([size for _, size in parts])
 
     def tilt(self, exponent: Array, *, covariance: bool = False) -> Tilt:
         """Tilt by f = exponent · row, in one pass."""
-        if len(self) == 1 and isinstance(self.rows, np.ndarray) and self.frame is None:
+        frame, length = self.frame, self.rows.shape[0]
+        if frame is None and length == 1 and isinstance(self.rows, np.ndarray):
             row = self.points()[0]
-            score = float(row @ exponent)
+            score = float(row.dot(exponent))
             return Tilt(score, score, row, np.zeros((len(row), len(row))) if covariance else None)
-        frame = self.frame
+        if frame is None and self.rows.size <= SMALL_CELLS:
+            return self._tilt_block(exponent, covariance, slice(None), self.points())[1]
         coef = exponent if frame is None else frame.coef(exponent)
-        if self.cells <= SMALL_CELLS and frame is None:
-            return self._tilt_block(coef, covariance, slice(None), self.points())[1]
-        tilt = Tilt.merged(self.each(partial(self._tilt_block, coef, covariance), only_reads=not covariance))
+        tilt = Tilt.merged(self.each(partial(self._tilt_block, coef, covariance), only_reads=True))
         if frame is not None and frame.is_mild:
             spread = None if tilt.covariance is None else frame.project(frame.project(tilt.covariance).T)
             return Tilt(tilt.log_mgf, tilt.peak, frame.project(tilt.mean), spread)
@@ -219,22 +223,22 @@ class Cloud(Weighted):
         """A block's mass, and its weights and their logs as a law of its own."""
         if self.is_uniform:
             return float(length), 1 / length, -math.log(length)
-        if length == len(self):
+        if length == len(self.weights):
             return 1.0, self.weights, self.log_weights
         mass = float(self.weights[where].sum())
         return mass, self.weights[where] / mass, self.log_weights[where] - math.log(mass)
 
     def _tilt_block(self, coef: Array, covariance: bool, where: slice, rows: Array) -> tuple[float, Tilt]:
-        scores = rows @ coef
-        mass, weights, log_weights = self.block_weights(where, len(scores))
-        value, tilted = log_mgf(scores, weights, log_weights)
-        mean, spread = weighted_sum(tilted, rows), None
+        mass, weights, log_weights = self.block_weights(where, rows.shape[0])
+        if some(coef):
+            scores = rows @ coef
+            (value, tilted), peak = log_mgf(scores, weights, log_weights), largest(scores)
+        else:
+            value, tilted, peak = 0.0, np.full(rows.shape[0], weights), 0.0
+        mean = weighted_sum(tilted, rows)
         harsh = None if self.frame is None or self.frame.is_mild else self.frame
-        if covariance:
-            deviations = rows - mean if harsh is None else harsh.project(rows - mean)
-            deviations *= np.sqrt(tilted)[:, None]
-            spread = deviations.T @ deviations
-        return mass, Tilt(float(value), float(scores.max()), mean if harsh is None else harsh.project(mean), spread)
+        spread = _covariance(rows, tilted, mean, harsh) if covariance else None
+        return mass, Tilt(float(value), float(peak), mean if harsh is None else harsh.project(mean), spread)
 
     @cached_property
     def log_weights(self) -> Array:
@@ -245,6 +249,17 @@ class Cloud(Weighted):
         return tilt_in_place(scores if self.is_uniform else np.add(scores, self.log_weights, out=scores))[0]
 
 
+def _covariance(rows: Array, weights: Array, mean: Array, frame: Frame | None) -> Array:
+    if frame is None and rows.size > SMALL_CELLS:  # subtracting the mean from each row is a third of the work
+        squares = gram(rows, weights)
+        covariance = squares - mean[:, None] * mean
+        if every(covariance.diagonal() >= CANCELLING * squares.diagonal()):
+            return covariance
+    deviations = rows - mean if frame is None else frame.project(rows - mean)
+    deviations *= np.sqrt(weights)[:, None]
+    return deviations.T.dot(deviations)
+
+
 def uniform(length: int) -> Array:
     """Equal weights that take no memory."""
     return np.ndarray((length,), float, np.float64(1 / length).tobytes(), strides=(0,))
@@ -252,4 +267,4 @@ def uniform(length: int) -> Array:
 
 def is_near_zero(centre: Array, rows: Array) -> bool:
     """Whether measuring from zero instead of the centre costs next to no accuracy."""
-    return bool((abs(centre) <= 8 * np.sort(abs(rows - centre), axis=0)[3 * len(rows) // 4]).all())
+    return every(abs(centre) <= 8 * np.sort(abs(rows - centre), axis=0)[3 * len(rows) // 4])

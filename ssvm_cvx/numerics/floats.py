@@ -18,6 +18,25 @@ NEAR_ZERO = 0.05  # below this a log-MGF is computed to relative, not absolute, 
 _RUN = 128
 
 
+# On a short vector NumPy's own reductions take three times as long as these, and a small solve makes a hundred.
+
+
+def largest(vector: Array) -> Any:
+    return vector[vector.argmax()]
+
+
+def smallest(vector: Array) -> Any:
+    return vector[vector.argmin()]
+
+
+def every(mask: Array) -> bool:
+    return np.count_nonzero(mask) == mask.size
+
+
+def some(array: Array) -> bool:
+    return np.count_nonzero(array) > 0
+
+
 # A sum in which no term goes through more than k operations is off by at most k·EPS/2 of its terms' magnitudes, to
 # first order (Higham, Accuracy and Stability of Numerical Algorithms, chapter 4). The constants cover the rest.
 
@@ -57,13 +76,12 @@ def total(vectors: Any) -> Array:
 
 def tilt_in_place(logs: Array) -> tuple[Array, Any]:
     """Turn log weights into a pmf along the last axis. Also returns the log of their sum."""
-    keep = logs.ndim > 1
-    top = logs.max(axis=-1, keepdims=keep)
+    top = largest(logs) if logs.ndim == 1 else logs.max(axis=-1, keepdims=True)
     logs -= top
-    np.exp(logs, out=logs)
-    mass = logs.sum(axis=-1, keepdims=keep)
+    np.exp(logs, logs)
+    mass = np.add.reduce(logs) if logs.ndim == 1 else logs.sum(axis=-1, keepdims=True)
     logs *= 1 / mass
-    return logs, (top + np.log(mass))[..., 0] if keep else top + np.log(mass)
+    return logs, top + np.log(mass) if logs.ndim == 1 else (top + np.log(mass))[..., 0]
 
 
 def log_mgf(scores: Array, weights: Array | float, log_weights: Array | float) -> tuple[Any, Array]:
@@ -100,18 +118,18 @@ def relative_entropy(p: Array, q: Array) -> tuple[float, float]:
         with np.errstate(all="ignore"):
             excess = a - b
             log_ratio = np.log1p(excess / b)
-            if len(far := (~(abs(log_ratio) < 8)).nonzero()[0]):
+            if not -8 < smallest(log_ratio) <= largest(log_ratio) < 8:
+                far = (~(abs(log_ratio) < 8)).nonzero()[0]
                 (top, high), (bottom, low) = np.frexp(a[far]), np.frexp(b[far])  # their ratio could overflow
                 log_ratio[far] = np.where(a[far] > 0, np.log(top / bottom) + (high - low) * math.log(2), 0.0)
         divergence += float((a * log_ratio - excess).sum())
         change += float(abs(excess).sum())
-    return max(divergence, 0.0), 2 * pairwise_error(len(p)) * (2 * change + abs(divergence)) + len(
-        p
-    ) / 2**15 * EPS * abs(divergence)
+    between_blocks = len(p) / 2**15 * EPS * abs(divergence)
+    return max(divergence, 0.0), 2 * pairwise_error(len(p)) * (2 * change + abs(divergence)) + between_blocks
 
 
 def is_pmf(weights: Array, length: int) -> bool:
-    return weights.shape == (length,) and weights.min() >= 0 and abs(weights.sum() - 1) <= NEGLIGIBLE
+    return weights.shape == (length,) and smallest(weights) >= 0 and abs(weights.sum() - 1) <= NEGLIGIBLE
 
 
 def as_pmf(weights: Array) -> Array:

@@ -83,7 +83,7 @@ def minimise(
 def damped_solve(hessian: Array, right: Array, damping: Array | float = 0.0) -> Array:
     """Solve (hessian + damping·I) x = right, with just enough more damping to be non-singular."""
     damped = hessian.copy()
-    diagonal = np.einsum("...ii->...i", damped)
+    diagonal = damped.ravel()[:: len(damped) + 1] if damped.ndim == 2 else np.einsum("...ii->...i", damped)
     diagonal *= 1 + 16 * EPS
     diagonal += damping + TINY_DAMPING if hessian.ndim == 2 else np.asarray(damping + TINY_DAMPING)[..., None]
     if right.ndim == hessian.ndim or hessian.ndim == 2:
@@ -96,7 +96,7 @@ def _dot(first: Array, second: Array) -> Any:
 
 
 def _length(vectors: Array) -> Any:
-    return np.sqrt(_dot(vectors, vectors))
+    return _dot(vectors, vectors) ** 0.5
 
 
 def _all(mask: Array | np.bool_) -> Array | np.bool_:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .blocks import row_sizes
 from .cloud import Cloud
 from .floats import MEAN_ERROR, NEAR_ZERO, Array, dot_error, log_mgf, pairwise_error, sum_error
 
@@ -13,7 +14,7 @@ from .floats import MEAN_ERROR, NEAR_ZERO, Array, dot_error, log_mgf, pairwise_e
 def scores_and_doubt(cloud: Cloud, g: Array, rows: Any) -> tuple[Array, Array]:
     """rows @ g for some of the cloud's points, and a bound on the error of each."""
     size = abs(g)
-    doubt = abs(rows) @ (size * dot_error(len(g) if isinstance(rows, np.ndarray) else 1))
+    doubt = row_sizes(rows, size * dot_error(len(g) if isinstance(rows, np.ndarray) else 1))
     if isinstance(cloud.blur, np.ndarray):
         doubt += MEAN_ERROR * (cloud.blur @ size)
     return rows @ g, doubt
@@ -40,7 +41,7 @@ def log_mgf_above(scores: Array, weights: Array | float, log_weights: Array | fl
     expm1(score), whose magnitudes add up to at most about twice the tilted mean of |score|.
     """
     value, tilted = log_mgf(scores, weights, log_weights)
-    terms = 4 * float(tilted @ abs(scores)) + 4 * abs(float(value))
+    terms = 4 * float(tilted.dot(abs(scores))) + 4 * abs(float(value))
     error = pairwise_error(len(scores)) * (terms + 2 * bool(abs(value) >= 0.9 * NEAR_ZERO or scores.max() > 700))
     return float(value) + error, error, tilted
 
@@ -52,9 +53,9 @@ def _blocks(f: Array, cloud: Cloud) -> list[tuple[float, float, float]]:
         scores, doubt = scores_and_doubt(cloud, f, rows)
         scores += doubt
         above, error, tilted = log_mgf_above(scores, *(weights := cloud.block_weights(where, len(scores)))[1:])
-        return weights[0], above, error + float(tilted @ doubt)
+        return weights[0], above, error + float(tilted.dot(doubt))
 
-    return cloud.each(of_block)
+    return cloud.each(of_block, only_reads=True)
 
 
 def _merged(blocks: list[tuple[float, float, float]]) -> tuple[float, float, float]:
@@ -67,7 +68,7 @@ def _merged(blocks: list[tuple[float, float, float]]) -> tuple[float, float, flo
 
 
 def _maximum(g: Array, cloud: Cloud) -> float:
-    return float(max(cloud.each(lambda _, rows: np.add(*scores_and_doubt(cloud, g, rows)).max())))
+    return float(max(cloud.each(lambda _, rows: np.add(*scores_and_doubt(cloud, g, rows)).max(), only_reads=True)))
 
 
 def moments_and_doubt(cloud: Cloud, weights: Array, sizes: Array | None = None) -> tuple[Array, Array, Array]:
