@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from ..forms.terms import Penalty
 from ..hypotheses.base import Law, Rivalry
 from ..model.distributions import Distribution, check_distribution
 from ..model.exactly import law_of
+from ..model.maps import FeatureMap
 from ..model.polynomial import degree_of
 from ..model.sides import Side, sides
 from ..numerics.cloud import Cloud
@@ -84,8 +85,17 @@ class TwoLaws(TwoSides):
     def __init__(
         self, kind: Statement, laws: Mapping[str, object], features: object, eta: float | None, ridge: float
     ) -> None:
-        self.kind, self.eta, self.ridge = kind, eta, ridge
-        self.features, self.sides = sides(features, laws, span_only=not ridge, blockwise=self.blockwise)
+        self._take(kind, *sides(features, laws, span_only=not ridge, blockwise=self.blockwise), eta, ridge)
+
+    @classmethod
+    def on(cls, kind: Statement, features: FeatureMap, sides: list[Side], eta: float | None, ridge: float) -> Self:
+        """On rows that are already checked and evaluated."""
+        method = cls.__new__(cls)
+        method._take(kind, features, sides, eta, ridge)
+        return method
+
+    def _take(self, kind: Statement, features: FeatureMap, sides: list[Side], eta: float | None, ridge: float) -> None:
+        self.kind, self.features, self.sides, self.eta, self.ridge = kind, features, sides, eta, ridge
         clouds = [side.cloud for side in self.sides]
         self.is_stored = any(isinstance(cloud, StoredCloud) for cloud in clouds)
         self.pair = (SymbolPair if self.is_sparse else StoredPair if self.is_stored else Pair)(clouds, ridge)
