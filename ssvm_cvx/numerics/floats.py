@@ -34,7 +34,7 @@ def every(mask: Array) -> bool:
 
 
 def some(array: Array) -> bool:
-    return np.count_nonzero(array) > 0
+    return bool(np.count_nonzero(array))
 
 
 # A sum in which no term goes through more than k operations is off by at most k·EPS/2 of its terms' magnitudes, to
