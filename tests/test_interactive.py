@@ -69,8 +69,10 @@ def test_a_solution_prints_a_value_inside_its_bracket():
 
 def test_a_message_promises_no_more_than_holds():
     assert (decay(0.3), decay(0.1999999)) == ("exp(-0.3 n)", "exp(-0.199999 n)")
-    message = sv.error_exponent(PI0, PI1, linear(), 0).solve().message
-    assert "exp(-0 n)" not in message and "no limit on false alarms" in message and "misses below" in message
+    classes = [sv.MomentClass(linear(), [mean], support=[0, 1, 2]) for mean in (0.5, 1.5)]
+    for program in (sv.error_exponent(PI0, PI1, linear(), 0), sv.robust_exponent(*classes, 0)):
+        message = program.solve().message
+        assert "exp(-0 n)" not in message and "no limit on false alarms" in message and "misses below" in message
 
 
 def test_a_restricted_margin_keeps_y_for_its_labels():

@@ -30,6 +30,7 @@ from ..programs.population import RobustExponentObjective
 from ..programs.program import Program
 from ..programs.quantity import UNRESTRICTED, Quantity
 from ..results.hyperplane import Hyperplane, LogHyperplane
+from ..results.markup import error_bounds
 from ..results.solution import Condition, ExponentSolution
 from .exponent import Exponent, error_exponent
 from .linear_class import Given, under
@@ -189,10 +190,8 @@ class RobustExponent(Quantity):
         witnesses = f"The witnesses are the least-favourable pair{paid}."
         if self.in_sample:
             return witnesses
-        return (
-            f"For every member of the classes, the hyperplane's test on n observations has false alarms below "
-            f"exp(-{self.eta:.6g} n) and misses below exp(-{value:.6g} n). {witnesses}"
-        )
+        bounds = error_bounds(self.eta or 0.0, value)
+        return f"For every member of the classes, the hyperplane's test on n observations has {bounds}. {witnesses}"
 
     def achieved_by(self, hyperplane: Hyperplane) -> tuple[float, float | None]:
         return self._plain.worst_rates(hyperplane)
