@@ -24,9 +24,9 @@ from ..numerics.rounding import soft_max
 from ..programs.method import AT_A_JUMP, INFINITE, NEWTON_STEPS, WORTH_REPAIRING, Statement, overspending
 from ..results.certificate import Bounds, Evidence
 from ..solvers.conic import Conic
-from ..solvers.tilt_objective import Tilted
+from ..solvers.tilt_objective import FINEST, USUAL, Tilted
 from ..solvers.tilt_path import Balance
-from ..solvers.tilting import FINEST, USUAL, solve_any, solve_regular
+from ..solvers.tilting import solve_any, solve_regular
 from .two_laws import Fit, TwoLaws
 
 if TYPE_CHECKING:
@@ -106,7 +106,8 @@ class Tilts(TwoLaws):
         """Solve as if the problem were regular. If it is not, find the face that it lives on and solve there."""
 
         def balance(left: float) -> Balance | None:
-            return Balance(self.eta) if len(self._free(left)) == 2 else None
+            spare = min(self._reserve(), left / 2) if left and precision == USUAL else 0.0
+            return Balance(self.eta, spare) if len(self._free(left)) == 2 else None
 
         precision = FINEST if tol < WORTH_REPAIRING else USUAL
         face, part, left = None, self.whole, self.eta or 0.0
@@ -126,7 +127,7 @@ class Tilts(TwoLaws):
             found = again._replace(steps=found.steps + again.steps, settled=False)
         if found.unbounded:
             return Evidence({"ray": self.coef(part, found.g / found.rhos[0])}, {}, face), found
-        g, rhos = found.limit or (found.g + (0.0 if found.shortfall is None else found.shortfall[1]), found.rhos)
+        g, rhos = found.limit or (found.g, found.rhos)
         laws = {name: part.widen(k, _tilted_law(part, k, found)) for k, name in self._free(left).items()}
         return Evidence(self._point(self.coef(part, g), rhos, left), laws, face), found
 
@@ -155,13 +156,16 @@ class Tilts(TwoLaws):
         free = self._free(left)
         return [part.narrow(k, evidence.dual[free[k]]) if k in free else np.ones(1) for k in (0, 1)]
 
+    def _reserve(self) -> float:
+        return reserve(self.eta or 0.0, 1 if self.is_sparse else self.whole.frame.rank)
+
     def repair(self, evidence: Evidence) -> Evidence:
-        """Proving that the moments agree spends more of η when there are many features, so more is then left spare."""
-        repaired = self._matched(evidence, reserve(self.eta or 0.0))
+        """Proving that nearly dependent moments agree can spend more than the reserve, so more is then left spare."""
+        repaired = self._matched(evidence, self._reserve())
         if not self.eta or (nu0 := repaired.dual.get("nu0")) is None:
             return repaired
         over = self.check(repaired).residuals.get("false_alarm", 0.0)
-        needed = over + max(self.eta - self.whole.divergence(0, nu0), reserve(self.eta))
+        needed = over + max(self.eta - self.whole.divergence(0, nu0), self._reserve())
         return self._matched(repaired, 4 * needed) if over and needed < MOST_SPARE * self.eta else repaired
 
     def _matched(self, evidence: Evidence, spare: float) -> Evidence:
@@ -301,9 +305,9 @@ def _face_after(pair: Pair, unsettled: Tilted) -> Array | None:
 
 
 def _tilted_law(part: Pair, side: int, found: Tilted) -> Array:
-    cloud = part.conditioned[side]
-    nu = cloud.tilted_weights(SIGNS[side] * found.g / found.rhos[side])
-    return nu if found.shortfall is None else cloud.nudged(nu, -SIGNS[side] * found.shortfall[0])
+    if (nu := found.laws[side]) is not None:
+        return nu
+    return part.conditioned[side].tilted_weights(SIGNS[side] * found.g / found.rhos[side])
 
 
 def cramer_rate(scores: Cloud, sign: float, ridge: float = 0.0, *, ties: bool = False) -> float:

@@ -244,6 +244,22 @@ class Cloud(Weighted):
     def log_weights(self) -> Array:
         return np.log(self.weights)
 
+    def tilted(self, exponent: Array) -> tuple[Array, Array]:
+        """The tilted weights and their mean, in one pass."""
+        coef, weights = exponent if self.frame is None else self.frame.coef(exponent), np.empty(len(self))
+
+        def of_block(where: slice, rows: Array) -> tuple[slice, Any, Array]:
+            part = np.matmul(rows, coef, out=weights[where])
+            log_mass = tilt_in_place(part if self.is_uniform else np.add(part, self.log_weights[where], out=part))[1]
+            return where, log_mass, weighted_sum(part, rows)
+
+        places, log_masses, means = zip(*self.each(of_block, only_reads=True), strict=True)
+        shares = tilt_in_place(np.array(log_masses))[0]
+        for where, share in zip(places, shares, strict=True):
+            weights[where] *= share
+        mean = total(shares[:, None] * means)
+        return weights, mean if self.frame is None else self.frame.project(mean)
+
     def tilted_weights(self, exponent: Array) -> Array:
         scores = self.scores(exponent if self.frame is None else self.frame.coef(exponent))
         return tilt_in_place(scores if self.is_uniform else np.add(scores, self.log_weights, out=scores))[0]

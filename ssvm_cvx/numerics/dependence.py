@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .cloud import Cloud
-from .floats import EPS, Array
+from .floats import EPS, Array, smallest
 
 LEVEL = 16 * EPS
 
@@ -29,7 +29,7 @@ class Weighed(NamedTuple):
 
 
 def _on_block(function: Callable[..., Any], ones: bool, rows: Array, weights: Array, own: Array) -> Any:
-    if not weights.min() > 0:
+    if not smallest(weights) > 0:
         rows, weights, own = (array[weights > 0] for array in (rows, weights, own))
     if ones:
         given, rows = rows, np.empty((len(rows), rows.shape[1] + 1), order="F")

@@ -7,13 +7,13 @@ any subset of the rows and any scaling of the columns. No multiplier is used, so
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from .dependence import Weighed, triangle
-from .floats import EPS, Array, norm
+from .floats import EPS, Array, largest, norm, smallest
 
 Slope = Callable[[Array, Array], Array]  # from the room and the cloud's own weights: d objective / dt
 
@@ -48,42 +48,64 @@ def smallest_move(
     """`slack` holds more rows of B. `implying` gives, from so many rows, the equations that imply the others."""
     best, few = Move(), max(128, 4 * len(residual))
     for count in (few, None) if max((len(part.cloud) for part in parts), default=0) > 2 * few else (None,):
-        blocks = [part.each(partial(_of_block, slope, count is None), count) for part in parts]
-        stacked = [block[0] for part in blocks for block in part] + ([] if slack is None else [slack])
-        rows = stacked[0] if len(stacked) == 1 else np.concatenate([*stacked, np.zeros((0, len(residual)))])
-        room = math.sqrt(sum(block[1] for part in blocks for block in part))  # Σ|t|·room ≤ ‖t‖‖room‖
-        slopes = [math.sqrt(sum(block[2] for block in part)) for part in blocks]
-        size, convention = _length(rows, residual), ""
+        system = _System(parts, slope, slack, count, len(residual))
+        room, size, convention = system.room, system.length(residual), ""  # Σ|t|·room ≤ ‖t‖‖room‖
         if not size * room <= 100 * SMALL_MOVE * total and implying is not None:
-            if (kept := implying(count)) is not None:
-                if (fewer := _length(rows[:, kept], residual[kept])) < size:
+            if (kept := implying(count)) is not None and len(kept) < len(residual):
+                if (fewer := system.length(residual, kept)) < size:
                     size, convention = fewer, DEPENDENT
         if size < 0.5 and not best.mass <= size * room:
-            best = Move(size, size * room, [size * length for length in slopes], convention)
+            best = Move(size, size * room, [size * length for length in system.slopes], convention)
         if best.mass <= SMALL_MOVE * total:
             break
     return best
 
 
-def _of_block(slope: Slope, reduce: bool, rows: Array, room: Array, own: Array) -> tuple[Array, float, float]:
+class _System:
+    """B, on about `count` rows of each part, or on all. Its Gram matrix serves unless it is nearly singular."""
+
+    def __init__(
+        self, parts: Sequence[Weighed], slope: Slope, slack: Array | None, count: int | None, width: int
+    ) -> None:
+        self.parts, self.count, self.slack = parts, count, np.zeros((0, width)) if slack is None else slack
+        self.gram = np.zeros((width, width)) if slack is None else slack.T @ slack
+        self.slopes, squares, longest, self.terms = [], 0.0, len(self.slack), 1
+        for part in parts:
+            grams, lengths, rooms, slopes = zip(*part.each(partial(_of_block, slope), count), strict=True)
+            self.gram = sum(grams, self.gram)
+            self.slopes.append(math.sqrt(sum(slopes)))
+            squares, longest, self.terms = squares + sum(rooms), max(longest, *lengths), self.terms + len(grams)
+        self.room = math.sqrt(squares)
+        self.terms += longest  # the most additions that a term of the Gram matrix went through
+
+    @cached_property
+    def rows(self) -> Array:
+        reduced = partial(_reduced, self.count is None)
+        return np.concatenate([*(block for part in self.parts for block in part.each(reduced, self.count)), self.slack])
+
+    def length(self, residual: Array, kept: Array | None = None) -> float:
+        """‖e‖/σ_min(B) with B's columns scaled to length 1, allowing for the backward error of each factorisation."""
+        gram, residual = (self.gram, residual) if kept is None else (self.gram[np.ix_(kept, kept)], residual[kept])
+        if not (width := len(residual)):
+            return 0.0
+        scale = np.sqrt(gram.diagonal())
+        if 1e-140 < smallest(scale) and largest(scale) < 1e140:
+            least = np.linalg.eigvalsh(gram / (scale[:, None] * scale))[0] - EPS * width * (self.terms + 1024 + width)
+            if least > 1e-9:
+                return norm(residual / scale) / math.sqrt(least)
+        rows = self.rows if kept is None else self.rows[:, kept]
+        if len(rows) < width or not 0 < (scale := abs(rows).max(axis=0)).min() <= scale.max() < math.inf:
+            return math.inf
+        singular = np.linalg.svd(rows / scale, compute_uv=False)
+        least = singular[-1] - EPS * width * (len(rows) + 16) * singular[0]
+        return norm(residual / scale) / least if least > 0 else math.inf
+
+
+def _of_block(slope: Slope, rows: Array, room: Array, own: Array) -> tuple[Array, int, float, float]:
     rows, slopes = rows * room[:, None], slope(room, own)
-    return triangle(rows) if reduce and len(rows) > 1024 else rows, float(room @ room), float(slopes @ slopes)
+    return rows.T.dot(rows), len(rows), float(room.dot(room)), float(slopes.dot(slopes))
 
 
-def _length(rows: Array, residual: Array) -> float:
-    """‖e‖/σ_min(B) with B's columns scaled to length 1, allowing for the backward error of each factorisation."""
-    count, width = rows.shape
-    if not width or count < width:
-        return math.inf if width else 0.0
-    gram = rows.T @ rows
-    scale = np.sqrt(gram.diagonal())
-    if 1e-140 < scale.min() and scale.max() < 1e140:
-        least = np.linalg.eigvalsh(gram / (scale[:, None] * scale))[0] - EPS * width * (count + 1024 + width)
-        if least > 1e-9:
-            return norm(residual / scale) / math.sqrt(least)
-    scale = abs(rows).max(axis=0)
-    if not 0 < scale.min() <= scale.max() < math.inf:
-        return math.inf
-    singular = np.linalg.svd(rows / scale, compute_uv=False)
-    least = singular[-1] - EPS * width * (count + 16) * singular[0]
-    return norm(residual / scale) / least if least > 0 else math.inf
+def _reduced(reduce: bool, rows: Array, room: Array, _: Array) -> Array:
+    rows = rows * room[:, None]
+    return triangle(rows) if reduce and len(rows) > 1024 else rows

@@ -15,6 +15,8 @@ NEGLIGIBLE = 64 * EPS  # where a solver takes a residual or a distance for zero
 
 NEAR_ZERO = 0.05  # below this a log-MGF is computed to relative, not absolute, accuracy
 
+MOST_RESERVED = 1e-7  # of η: what a dual point may leave unspent and still give a tight bracket
+
 _RUN = 128
 
 
@@ -144,6 +146,10 @@ def norm(vector: Array) -> float:
     return np.float64(math.hypot(*vector.tolist()))  # unlike a float, its square can overflow to inf
 
 
-def reserve(eta: float) -> float:
-    """The part of η that a dual point leaves unspent, so that it stays feasible when its moments are made exact."""
-    return min(1e-11 * eta + 1e-12 * math.sqrt(eta), eta / 2)
+def reserve(eta: float, width: float = 1) -> float:
+    """The part of η that a dual point leaves unspent, so that it stays feasible when its moments are made exact.
+
+    That costs more when there are many of them, and the growth here is several times what was measured.
+    """
+    least = 1e-11 * eta + 1e-12 * math.sqrt(eta)
+    return min(max(least, min(least * (width / 8) ** 1.25, MOST_RESERVED * eta)), eta / 2)

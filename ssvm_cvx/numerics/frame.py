@@ -11,7 +11,8 @@ import numpy as np
 from .cloud import SMALL_CELLS, Cloud, is_near_zero
 from .coordinates import Frame
 from .dependence import triangle
-from .floats import EPS, Array
+from .floats import EPS, Array, every, some
+from .linear import exceeds
 from .tolerances import TINY
 
 CLEAR_OF_ROUNDING = 1e-9  # relative: variation above this is real, and needs no closer look
@@ -29,12 +30,12 @@ def span_frame(clouds: Sequence[Cloud], centre: Array, floor: Array | float = 0.
     scale = _column_scale(rows)
     grain = abs(centre) + floor
     far = grain > 1e3 * scale
-    if far.any():  # whole numbers are exact, however far from zero
+    if some(far):  # whole numbers are exact, however far from zero
         whole = (rows == np.round(rows)).all(axis=0) & (centre == np.round(centre)) & (grain < 2**53)
         grain = np.where(whole, floor, grain)
     blur = sum(cloud.blur for cloud in clouds)
-    if 0 < len(centre) <= len(rows) and (CLEAR_OF_ROUNDING * (grain + blur) < scale).all():
-        if _independence(rows, scale) > 0.01:
+    if 0 < len(centre) <= len(rows) and every(CLEAR_OF_ROUNDING * (grain + blur) < scale):
+        if _are_independent(rows, scale, 0.01):
             return Frame(_cheap_centre(clouds, centre), 1 / scale, scale, scale, grain)
     basis, inverse, weakest = _whiten(sample, grain)
     if len(rows) < sum(map(len, clouds)) and (basis.shape[1] < len(centre) or weakest < CLEAR_OF_ROUNDING):
@@ -51,7 +52,7 @@ def metric_frame(clouds: Sequence[Cloud], centre: Array, least_scale: float = 0.
     scale, axes = _column_scale(rows), None
     if wide:
         axes = np.linalg.qr(rows.T)[0]
-    elif len(centre) <= 200 and _independence(rows[:, scale > 0], scale[scale > 0]) < NEARLY_DEPENDENT:
+    elif len(centre) <= 200 and not _are_independent(rows[:, scale > 0], scale[scale > 0], NEARLY_DEPENDENT):
         axes = np.linalg.svd(rows, full_matrices=False)[2].T
     length = np.hypot(scale if axes is None else _column_scale(rows @ axes), least_scale)
     length = length if axes is None else np.maximum(length, SHORTEST_AXIS * length.max())
@@ -62,15 +63,15 @@ def metric_frame(clouds: Sequence[Cloud], centre: Array, least_scale: float = 0.
 
 
 def _column_scale(rows: Array) -> Array:
-    top = abs(rows).max(axis=0)
+    top = np.maximum.reduce(abs(rows))
     scaled = rows / (top + (top == 0))
     return top * np.sqrt(np.vecdot(scaled.T, scaled.T) / len(rows))
 
 
-def _independence(rows: Array, scale: Array) -> float:
-    """1 for orthogonal columns, and 0 for dependent ones."""
+def _are_independent(rows: Array, scale: Array, least: float) -> bool:
+    """Independence is 1 for orthogonal columns, and 0 for dependent ones."""
     scaled = rows / scale
-    return float(np.linalg.eigvalsh(scaled.T @ scaled).min(initial=len(rows))) / len(rows)
+    return exceeds(scaled.T.dot(scaled), least * len(rows))
 
 
 def _cheap_centre(clouds: Sequence[Cloud], centre: Array) -> Array:

@@ -39,6 +39,13 @@ def cholesky(matrix: Array) -> Array | None:
         return None
 
 
+def exceeds(matrix: Array, least: float) -> bool:
+    """Whether all of a symmetric matrix's eigenvalues are above `least`. Factoring it is quicker than finding them."""
+    shifted = matrix.copy()
+    shifted.ravel()[:: len(matrix) + 1] -= least
+    return (factor := cholesky(shifted)) is not None and (not len(matrix) or factor[-1, -1] > 0)
+
+
 def project(weights: Array, rows: Array, target: Array | float = 0.0, caps: Array | None = None) -> Array:
     """Move weights within [0, caps], each in proportion to its room, until weights @ rows = target."""
     magnitudes = abs(rows)

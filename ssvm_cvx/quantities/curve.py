@@ -105,6 +105,8 @@ def _extrapolate(recent: dict[float, Tilted], eta: float) -> Tilted | None:
     if not recent:
         return None
     roots, last = np.sqrt(list(recent)), list(recent.values())[-1]
+    if last.limit:  # β has stopped falling
+        return last
     shares = np.array(
         [np.prod((math.sqrt(eta) - roots[roots != root]) / (root - roots[roots != root])) for root in roots]
     )

@@ -5,18 +5,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..numerics.floats import ROUNDING, Array, norm
+from ..numerics.floats import MOST_RESERVED, ROUNDING, Array, norm
 from ..numerics.newton import Minimum, damped_solve, minimise
 from ..numerics.pair import SIGNS
 from ..numerics.rounding import soft_max
-from ..numerics.tolerances import DIAGONAL_SHIFT
+from ..numerics.tolerances import DIAGONAL_SHIFT, TINY
 from .tilt_objective import Objective, Tilted, Weights
 
 STRIDE, LAST_T = 3.0, 60.0  # the longest move of t, and where ρ₀ is as good as infinite
 ARRIVED = 1e-5  # after a move of t this short, the next point is worth finding exactly
+CLOSE = 0.1  # relative: after a step this short, the next starts from its prediction
+ON_TRUST = 3e-3  # of the precision: if a step would leave less than this to do, no pass need confirm it
+WIDEST = 1e3  # of the precision: the duality gap that leaving some of η spare may open
 NARROWEST = 1e-14  # a bracket on t that cannot be halved
+FALLING = 0.3  # a ρ₀ below which its limit can be foreseen
 VANISHING, VANISHED = 1e-3, 1e-12  # a weight that may be on its way to 0, and one that has got there
-MOST_RESERVED = 1e-7  # of η
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class Balance:
     """Ask for D(ν₀‖π⁰) = η with ρ₁ = 1 or, if there is no η, for equal divergences with ρ₀ + ρ₁ = 1."""
 
     eta: float | None = None
+    spare: float = 0.0  # what of η to leave for the certificate
 
     def weights(self, t: float, heat: float = 1.0) -> Weights:
         if self.eta is not None:
@@ -48,23 +52,26 @@ class _Station:
         exponents, pulls = [], []
         for tilt, sign, rho, mass in zip(self.local.extra, SIGNS, rhos, log_masses, strict=True):
             exponents.append(f := sign * self.g / rho)
-            pulls.append(tilt.covariance @ f)
-            self.divergences.append(f @ tilt.mean - tilt.log_mgf - mass)
-            self.rounding.append(ROUNDING * (abs(f) @ abs(tilt.mean) + abs(tilt.log_mgf) - mass))
+            pulls.append(tilt.covariance.dot(f))
+            self.divergences.append(f.dot(tilt.mean) - tilt.log_mgf - mass)
+            self.rounding.append(ROUNDING * (abs(f).dot(abs(tilt.mean)) + abs(tilt.log_mgf) - mass))
         # One solve gives both the step that finishes the inner problem and dg/dt.
         hessian = self.local.hessian
         right = np.array([-self.local.gradient, growth[0] * pulls[0] - growth[1] * pulls[1]])
         self.correction, self.velocity = damped_solve(
             hessian, right.T, DIAGONAL_SHIFT * hessian.diagonal().max(initial=0.0)
         ).T
-        self.shifts = [SIGNS[k] * pulls[k] @ self.correction / rhos[k] for k in (0, 1)]
-        self.slopes = [pulls[k] @ (SIGNS[k] * self.velocity / rhos[k] - growth[k] * exponents[k]) for k in (0, 1)]
-        self.goal: float = self.divergences[1] if balance.eta is None else balance.eta
+        self.shifts = [SIGNS[k] * pulls[k].dot(self.correction) / rhos[k] for k in (0, 1)]
+        self.slopes = [
+            SIGNS[k] * pulls[k].dot(self.velocity) / rhos[k] - growth[k] * pulls[k].dot(exponents[k]) for k in (0, 1)
+        ]
         self.upper: float = max(self.divergences) if balance.eta is None else self.divergences[1]
-        self.upper += 0.5 * self.g @ (objective.penalty * self.g)
+        self.upper += 0.5 * self.g.dot(objective.penalty * self.g)
         self.tolerance: float = objective.precision * abs(self.upper) + 1e-17 + 10 * (objective.heat - 1)
         # The D₀ that are good enough span this much.
         self.width: float = self.tolerance / (objective.heat if balance.eta is None else rhos[0])
+        self.spare = min(balance.spare, WIDEST * self.width)
+        self.goal: float = self.divergences[1] if balance.eta is None else balance.eta - self.spare
 
     def is_balanced(self) -> bool:
         slack, most = self.goal - self.divergences[0], self.width + 2 * sum(self.rounding)
@@ -78,8 +85,15 @@ class _Station:
     def is_unbounded(self, log_mass: float) -> bool:
         """Whether f = g/ρ₀ is above Λ₀(f) + η on all of π¹'s support."""
         null, alternative = self.local.extra
-        excess = -alternative.peak / self.rhos[0] - null.log_mgf - log_mass - self.goal
+        excess = -alternative.peak / self.rhos[0] - null.log_mgf - log_mass - self.goal - self.spare
         return self.balance.eta is not None and excess > 1e3 * self.rounding[0] + 1e-14 * self.goal
+
+    def is_free(self) -> bool:
+        """Whether η seems to pay for ν₀ to match π¹ itself, so that g and ρ₀ fall to zero together."""
+        if self.balance.eta is None or self.rhos[0] > FALLING * self.rhos[1]:
+            return False
+        at_zero = self.divergences[0] + self.shifts[0] - self.slopes[0]
+        return at_zero + abs(self.slopes[0]) / 2 < self.goal and norm(self.predict(0.0)) < FALLING * norm(self.g)
 
     def move(self) -> float:
         """Newton's step in t on log(D₀ / its goal), which decreases."""
@@ -99,11 +113,14 @@ class _Station:
 def follow_path(
     objective: Objective, log_masses: Weights, balance: Balance, g: Array, t: float, max_steps: int
 ) -> Tilted:
-    """Move t until the divergences balance, and give up at the first sign that the problem is not regular."""
-    steps, exact = 0, False
+    """Move t until the divergences balance, and give up at the first sign that the problem is not regular.
+
+    Near the end g and t move together, one pass a step. Only if those steps stop shrinking is g found exactly.
+    """
+    steps, exact, last = 0, False, math.inf
     while True:
-        reach = _weigh(objective, balance, t)
-        found = minimise(objective, g, max_steps - steps, goal=0.0 if exact else 0.02, reach=reach)
+        reach, inner_steps = _weigh(objective, balance, t), max_steps - steps if exact or last > CLOSE else 0
+        found = minimise(objective, g, inner_steps, goal=0.0 if exact else 0.02, reach=reach)
         steps += found.steps + 1
         here = _Station(objective, log_masses, balance, t, found)
         result, move = Tilted(here.g, here.rhos, steps, False), here.move()
@@ -111,11 +128,21 @@ def follow_path(
             return result._replace(unbounded=True)
         if exact and here.is_balanced():
             return result._replace(settled=objective.is_regular(here.local))
+        if steps < max_steps and here.is_free():
+            rho = min(here.rhos[0], VANISHED / 2)
+            g = here.g * (rho / here.rhos[0])
+            result = search_path(objective, log_masses, balance, g, math.log(rho), max_steps - steps, rough=False)
+            return result._replace(steps=steps + result.steps)
         is_stuck = here.local.done and not objective.is_regular(here.local)
         if is_stuck or _vanishes(here, move, VANISHING * objective.heat) or steps >= max_steps or t > LAST_T:
             return result
         t += min(max(move, -STRIDE), STRIDE)
-        exact, g = abs(move) < ARRIVED, here.predict(balance.weights(t, objective.heat)[here.small])
+        g = here.predict((rhos := balance.weights(t, objective.heat))[here.small])
+        length = abs(move) + norm(g - here.g) / (norm(g) + TINY)
+        if 10 * length < last < CLOSE and not found.steps and length**2 / last < ON_TRUST * objective.precision:
+            level = here.local._replace(gradient=here.local.gradient * (length / last))
+            return Tilted(g, rhos, steps, True) if objective.is_regular(level) else result
+        exact, last = abs(move) < ARRIVED and not 2 * length < last, length
 
 
 def search_path(
@@ -151,7 +178,7 @@ def search_path(
             enough = here.upper * (1 - 1e-12) - here.tolerance - 1e-15
             limit = _limit(objective, log_masses, here.predict(0.0), small, enough)
             if limit or here.rhos[small] < VANISHED:
-                return result._replace(limit=limit)
+                return result._replace(limit=limit, settled=bool(limit) and objective.is_regular(here.local))
         if steps >= max_steps or here.t > LAST_T + math.log(objective.heat):
             return result
         low, high = (here.t, high) if move > 0 else (low, here.t)

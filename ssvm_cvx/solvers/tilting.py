@@ -15,18 +15,18 @@ import numpy as np
 
 from ..numerics.cloud import Cloud
 from ..numerics.floats import Array
+from ..numerics.linear import exceeds
 from ..numerics.newton import damped_solve, minimise
-from ..numerics.pair import Pair
+from ..numerics.pair import SIGNS, Pair
 from ..numerics.symbols import SymbolPair
-from .tilt_objective import Objective, Tilted, Weights
+from .tilt_objective import ROUGH, USUAL, Objective, Tilted, Weights
 from .tilt_path import Balance, follow_path, search_path
 
 SUBSAMPLE = 1 << 14
 NUDGED_CELLS = 1 << 22
 COOLING = 5.0
 REUSED_CELLS = 20_000
-USUAL, FINEST = 1e-10, 1e-14  # precisions: the relative duality gap at which two divergences count as balanced
-BEFORE_REPAIR = 1e-11  # of the value: a step that promises less is left to the repair of the dual point
+WELL_CURVED = 1e-2  # the least variance at which a few rows can absorb what is left of the gradient
 COLD = 1e-10  # of the ridge's cost: a heat that no longer shows in the value
 
 
@@ -39,16 +39,34 @@ def solve_regular(
     clouds = pair.conditioned
     objective, longest = Objective(clouds, pair.penalty, precision, REUSED_CELLS), max(clouds, key=len)
     few = max(SUBSAMPLE, 100 * pair.frame.rank, min(len(longest) // 24, 4 * SUBSAMPLE))
-    if start is None and len(longest) > 4 * few:
-        thinned = Objective(tuple(cloud.thinned(few) for cloud in clouds), pair.penalty, USUAL, REUSED_CELLS)
-        guess = _quickly(thinned, pair.log_masses, balance, max_steps, None)
-        if guess.settled:
-            start = guess._replace(curvatures=[kept and kept._replace(mean=None) for kept in guess.curvatures])
-            # Each pass is dear now, and the last few only serve the dual point, which is cheaper to repair.
-            dear = type(longest) is Cloud and longest.cells > NUDGED_CELLS
-            if dear and balance is None and precision >= USUAL and _is_well_curved(guess):
-                objective.goal = BEFORE_REPAIR
+    if start is None and len(longest) > 4 * few and (start := _from_a_subsample(pair, balance, max_steps, few)):
+        # Each pass is dear now, and the last few only serve the dual point, which is cheaper to repair.
+        if balance is None and precision >= USUAL and type(longest) is Cloud and longest.cells > NUDGED_CELLS:
+            if exceeds(sum(kept.covariance for kept in start.curvatures if kept), WELL_CURVED):  # type: ignore[arg-type]
+                objective.precision = ROUGH
+                return _nudged(objective, _quickly(objective, pair.log_masses, None, max_steps, start))
     return _quickly(objective, pair.log_masses, balance, max_steps, start)
+
+
+def _from_a_subsample(pair: Pair, balance: Balance | None, max_steps: int, few: int) -> Tilted | None:
+    objective = Objective(tuple(cloud.thinned(few) for cloud in pair.conditioned), pair.penalty, ROUGH, REUSED_CELLS)
+    guess = _quickly(objective, pair.log_masses, balance, max_steps, None)
+    # Tilting makes the rows unequal, so allow several times a plain mean's standard error.
+    curvatures = [c and c._replace(sampling=6 * math.sqrt(abs(c.covariance.trace()) / few)) for c in guess.curvatures]
+    return guess._replace(curvatures=curvatures) if guess.settled else None
+
+
+def _nudged(objective: Objective, found: Tilted) -> Tilted:
+    """Finish a rough divergence in one pass: a last step for the primal point, and a few rows' for the dual."""
+    side = int(not objective.is_divergence)
+    cloud, kept, sign = objective.clouds[side], objective.kept[side], SIGNS[side]
+    if not found.settled or kept is None:
+        return found
+    nu, mean = cloud.tilted(sign * found.g)
+    gradient = sign * (mean - objective.clouds[1 - side].points()[0]) + objective.penalty * found.g
+    step = damped_solve(kept.covariance + np.diag(objective.penalty), -gradient)
+    nu = cloud.nudged(nu, -sign * (gradient + objective.penalty * step))
+    return found._replace(g=found.g + step, laws=(None, nu) if side else (nu, None))
 
 
 def solve_any(pair: Pair, balance: Balance | None, max_steps: int, precision: float = USUAL) -> Tilted:
@@ -59,10 +77,6 @@ def solve_any(pair: Pair, balance: Balance | None, max_steps: int, precision: fl
     if objective.ridged:
         return _anneal(objective, pair.log_masses, balance, max_steps)
     return _settle(objective, pair.log_masses, balance, np.zeros(len(pair.penalty)), 0.0, max_steps)
-
-
-def _is_well_curved(found: Tilted) -> bool:
-    return np.linalg.eigvalsh(sum(kept.covariance for kept in found.curvatures if kept)).min(initial=1.0) > 1e-2
 
 
 def _solve_symbols(pair: SymbolPair, balance: Balance | None, max_steps: int, precision: float) -> Tilted:
@@ -82,7 +96,10 @@ def _quickly(
 ) -> Tilted:
     g, t = np.zeros(len(objective.penalty)), 0.0
     if start is not None:
-        g, t, objective.kept = start.g, math.log(start.rhos[0] / start.rhos[1]), list(start.curvatures)
+        t, objective.kept = math.log(start.rhos[0] / start.rhos[1]), list(start.curvatures)
+        objective.rhos = (1.0, 1.0) if balance is None else balance.weights(t)
+        # A far row that a subsample missed can make its solution much worse than none.
+        g = start.g if objective(start.g).value <= 0 else g
     if balance is None:
         found = _at_one_weight(objective, g, min(max_steps, 40), objective.precision / 10)
     else:
@@ -107,11 +124,8 @@ def _settle(
 def _at_one_weight(objective: Objective, g: Array, max_steps: int, arrival: float = 0.0) -> Tilted:
     objective.rhos = objective.heat, objective.heat
     order = 1 if any(objective.reuse) else 2  # with estimated covariances, convergence is not quadratic
-    g, local, steps, _ = minimise(
-        objective, g, max_steps, objective.goal, reach=64 * objective.heat, arrival=arrival, order=order
-    )
-    shortfall = (local.gradient, damped_solve(local.hessian, -local.gradient)) if objective.goal else None
-    return Tilted(g, objective.rhos, steps, objective.is_regular(local), shortfall=shortfall)
+    g, local, steps, _ = minimise(objective, g, max_steps, reach=64 * objective.heat, arrival=arrival, order=order)
+    return Tilted(g, objective.rhos, steps, objective.is_regular(local))
 
 
 def _anneal(objective: Objective, log_masses: Weights, balance: Balance | None, max_steps: int) -> Tilted:
