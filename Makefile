@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lowest lint course benchmarks
+.PHONY: demo test browser lowest lint course benchmarks
 
 demo: .venv/.has-demo
 	$(BIN)/ssvm-cvx demo
 
 test: .venv/.has-test
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto
+
+# JupyterLab, driven in a headless Chromium, which must be on the PATH.
+browser: .venv/.has-browser
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q integration
 
 # The manual's snippets, and the tests of input, with each dependency at its lower bound. That needs Python 3.11.
 lowest: .venv-lowest/.ready

@@ -9,13 +9,8 @@ import nbformat
 from nbclient import NotebookClient
 from PIL import Image
 
+FOLDER = Path(__file__).parent
 WIDGET = "application/vnd.jupyter.widget-view+json"
-
-
-def executed(path):
-    notebook = nbformat.read(path, as_version=4)
-    options = {"record_timing": False, "store_widget_state": False, "coalesce_streams": True}
-    return NotebookClient(notebook, timeout=120, kernel_name="python3", **options).execute()
 
 
 def with_palette(png):
@@ -26,15 +21,17 @@ def with_palette(png):
 
 
 def refresh(path):
-    notebook = executed(path)
-    for cell in notebook.cells:
-        for data in (output["data"] for output in cell.get("outputs", []) if "data" in output):
-            data.pop(WIDGET, None)  # without its kernel a slider is dead, and the still picture shows instead
-            if "image/png" in data:
-                data["image/png"] = with_palette(data["image/png"])
+    notebook = nbformat.read(path, as_version=4)
+    options = {"record_timing": False, "store_widget_state": False, "coalesce_streams": True}
+    NotebookClient(notebook, timeout=120, resources={"metadata": {"path": FOLDER}}, **options).execute()
+    for cell in (cell for cell in notebook.cells if cell.cell_type == "code"):
+        cell.outputs = [output for output in cell.outputs if WIDGET not in output.get("data", {})]
+        for data in (output["data"] for output in cell.outputs if "image/png" in output.get("data", {})):
+            data.pop("text/html", None)  # a slider's second copy of its picture
+            data["image/png"] = with_palette(data["image/png"])
     nbformat.write(notebook, path)
 
 
 if __name__ == "__main__":
-    for path in sys.argv[1:] or sorted(Path(__file__).parent.glob("*.ipynb")):
+    for path in sys.argv[1:] or sorted(FOLDER.glob("*.ipynb")):
         refresh(path)
