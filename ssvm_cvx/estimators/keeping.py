@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..model.kernel import KernelColumns, KernelMap
-from ..model.points import Points, take
+from ..model.points import Alphabet, Points, take
 from ..numerics.floats import Array
 from ..results.hyperplane import Hyperplane
 
@@ -61,6 +61,18 @@ def on_support_vectors(planes: list[Hyperplane], points: Points, duals: list[Arr
     ours, theirs = sums[0].features.rows(some), features.rows(some)
     errors = [abs(ours @ new.normal - theirs @ old.normal).max() for new, old in zip(sums, planes, strict=True)]
     return sums if max(errors) <= AGREEMENT else None
+
+
+def on_shared_rows(planes: list[Hyperplane], points: Points, counted: list[Array]) -> list[Hyperplane]:
+    """Margins that each span their own `counted` rows, as sums over the rows that any of them uses."""
+    coefs = np.zeros((len(planes), len(points)))
+    for coef, plane, rows in zip(coefs, planes, counted, strict=True):
+        if isinstance(plane.features, KernelMap):  # it had to be solved on a factor
+            alphabet, landmarks = Alphabet(points), plane.features.landmarks
+            plane, rows = without_rows([plane], points)[0], alphabet.first[alphabet.locate(landmarks)]
+        coef[rows] = plane.normal
+    used = np.flatnonzero(coefs.any(axis=0))
+    return _kernel_sums(planes, take(points, used), list(coefs[:, used]))
 
 
 def _kernel_sums(planes: list[Hyperplane], landmarks: Points, coefs: list[Array]) -> list[Hyperplane]:

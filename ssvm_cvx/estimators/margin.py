@@ -1,5 +1,6 @@
 """The support vector classifier."""
 
+from dataclasses import replace
 from itertools import combinations
 from typing import Any, Self
 
@@ -8,15 +9,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..errors import InputError
 from ..model.checks import check_rows_match, masses, plain
-from ..model.distributions import Distribution
-from ..model.features import bind, for_margins
+from ..model.distributions import Distribution, check_distribution
+from ..model.features import bind, for_margins, kernel
+from ..model.kernel import is_kernel_sum
+from ..model.points import take
+from ..model.spans import is_spanned, span_on
 from ..numerics.cloud import uniform
 from ..numerics.floats import Array
 from ..quantities.soft_margin import soft_margin
 from ..results.hyperplane import Hyperplane
 from .base import HyperplaneClassifier, class_weights, fit_features, scores
-from .keeping import Findings, on_support_vectors, without_rows
-from .sparse import compressed
+from .keeping import Findings, on_shared_rows, on_support_vectors, without_rows
 
 
 class MaxMarginClassifier(HyperplaneClassifier):
@@ -44,17 +47,30 @@ class MaxMarginClassifier(HyperplaneClassifier):
         classes = np.unique(y if weights is None else y[weights > 0])
         features, rows = fit_features(for_margins(self.features, points), points, y)
         if rows is None:
-            features = bind(features, {"X": Distribution(points, uniform(len(y)), len(y), on_alphabet=False)})
-        pairs, solutions, planes = list(combinations(classes, 2)), [], []
+            laws = {
+                "X": check_distribution(
+                    Distribution(points, uniform(len(y)), len(y), on_alphabet=False),
+                    "X",
+                    sparse=not isinstance(features, kernel),
+                )
+            }
+            points = laws["X"].points
+        if not (spanned := rows is None and is_spanned(features, len(y))) and rows is None:
+            features = bind(features, laws)
+        pairs, solutions, counted = list(combinations(classes, 2)), [], []
         for pair in pairs or [()]:  # soft_margin says what is wrong with one class
             chosen = weights if len(classes) <= 2 else np.isin(y, pair) * (1.0 if weights is None else weights)
-            dense, restored = compressed(rows, features, chosen)
-            data, stated = (points, features) if rows is None else (dense, None)
+            counted.append(np.arange(len(y)) if chosen is None else np.flatnonzero(chosen))
+            stated = span_on(features, laws, take(points, counted[-1])) if spanned else features
+            data, stated = (points, stated) if rows is None else (rows, None)
             solution: Any = soft_margin(data, y, self.C, stated, chosen).solve()
             if solution.hyperplane is None:
                 raise InputError(f"C is {self.C}, but no hyperplane separates {plain(np.array(pair))}: use a finite C.")
             solutions.append(solution)
-            planes.append(restored(solution.hyperplane))
+        planes = [
+            found.hyperplane if rows is None else replace(found.hyperplane, features=features) for found in solutions
+        ]
+        planes = on_shared_rows(planes, points, counted) if spanned else planes
 
         sign = 1.0 if len(pairs) == 1 else -1.0  # SVC's pairs are positive for the first class
         self.coef_ = np.zeros((len(pairs), len(planes[0].coef) if self._used is None else self.n_features_in_))
@@ -87,7 +103,11 @@ class MaxMarginClassifier(HyperplaneClassifier):
         rows = self._rows(X, reset=False)
         if len(self.classes_) == 2:
             return scores([self.hyperplane_], rows)[:, 0]
-        h = scores(list(self.hyperplanes_.values()), rows)
+        planes = list(self.hyperplanes_.values())
+        groups = (
+            [[plane] for plane in planes] if is_kernel_sum(planes[0].features) else [planes]
+        )  # each skips its zeros
+        h = np.hstack([scores(group, rows) for group in groups])
         first, second = np.eye(len(self.classes_))[np.array(np.triu_indices(len(self.classes_), 1))]
         lead = h @ (second - first)  # it breaks ties, and never outweighs a vote
         return (h > 0) @ second + (h <= 0) @ first + lead / (3 * (abs(lead) + 1))

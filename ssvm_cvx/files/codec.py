@@ -67,6 +67,7 @@ class Saving:
         self.arrays: dict[str, bytes] = {}
         self.method: Any = None  # of the problem that is being written
         self.hypotheses: tuple[Any, ...] = ()  # its own
+        self.dual: Mapping[str, Any] = {}  # its solution's dual point
         self.tables: dict[int, list[Points]] = {}  # by the id of a feature map, the points that the problem gives it
         self.widths: dict[int, int] = {}  # by the same id, where no points can show it
         self.members: dict[int, Any] = {}  # by the id of a moment class, that class on its points

@@ -9,7 +9,7 @@ import numpy as np
 from ..errors import InputError
 from ..results.hyperplane import Hyperplane
 from ..results.solution import Solution
-from . import archive, chains, densities, problems, results  # noqa: F401  (each registers its kinds)
+from . import archive, chains, densities, problems, results, spans  # noqa: F401  (each registers its kinds)
 from .codec import Loading, Saving, require
 
 

@@ -11,11 +11,13 @@ from ..forms.terms import Penalty
 from ..hypotheses.law_set import LawSet
 from ..hypotheses.moment_class import MomentClass
 from ..hypotheses.wasserstein import MAX_PLAN, wasserstein
+from ..methods.gram_margins import GramMargin
 from ..methods.lemma import MAX_TYPE_CELLS
 from ..model.chains import MAX_STATES, Chain
 from ..model.checks import scalar
 from ..model.densities import Density
 from ..model.distributions import Distribution
+from ..model.kernel import KernelSpan
 from ..model.labelled import Classes
 from ..model.maps import FeatureMap, Indicators, Linear
 from ..numerics.cloud import uniform
@@ -31,6 +33,7 @@ from ..quantities.variation import Variation
 from .codec import SOLVE, Fields, Loading, Number, Saving, all_of, numbers, register, require
 from .features import width_of
 from .hypotheses import note_tables, parts_of
+from .recalled import same_points
 from .tables import Rows, checked
 from .terms import of_width
 
@@ -91,7 +94,10 @@ def _test(
     require([eta is None, ridge is None] == [n not in type_.parameters for n in ("eta", "ridge")], "its parameters fit")
     is_composed = restriction or any(isinstance(given, LawSet | Chain) for given in (h0, h1))
     is_sparse = isinstance(features, Indicators) and (is_composed or not ridge)
-    _spend_on(_loading, [h0, h1], 1 if is_sparse else width_of(features))
+    stays_sparse = (
+        bool(ridge) and not is_composed and (isinstance(features, Indicators) or _has_sparse_rows(features, [h0, h1]))
+    )
+    _spend_on(_loading, [h0, h1], 1 if is_sparse else width_of(features), stays_sparse)
     require(not ridge or features.stated is features, "a ridge is on the features as stated")
     eta = None if eta is None else scalar(eta, "eta")
     quantity = _restricted(type_(h0, h1, features, eta, ridge or 0.0, restriction or Penalty()), restriction)
@@ -131,6 +137,7 @@ def _margin_fields(quantity: Any, saving: Saving) -> Fields:
         "y": masks[1].astype(np.int8) - masks[0],
         "points": [law.points for law in laws],
         "weights": None if all(law.is_uniform for law in laws) else list(weights),
+        **({"by_gram": True} if isinstance(quantity.method, GramMargin) else {}),
     } | _shared_fields(quantity, saving, quantity.features)
 
 
@@ -143,6 +150,7 @@ def _margin(
     weights: list | None,
     features: FeatureMap,
     restriction: Penalty | None,
+    by_gram: bool = False,
     **parameters: Any,
 ) -> Any:
     require(labels.shape == (len(all_of(Rows, points)),) == (2,), "a margin has two classes")
@@ -154,10 +162,14 @@ def _margin(
         require(mask.sum() == len(table) and share.min() > 0, "each row has a label and a weight")
         masses = uniform(len(table)) if given is None else share / share.sum()
         laws.append(Distribution(table, masses, max(round(share.sum()), 1), on_alphabet=False))
-    stays_sparse = type_ is SoftMargin and not restriction and _has_sparse_rows(features, laws)
-    _spend_on(_loading, list(laws), width_of(features), stays_sparse)
     classes = Classes(labels, laws, masks, shares)
-    return _restricted(type_(classes, features, restriction=restriction or Penalty(), **parameters), restriction)
+    if is_span := isinstance(features, KernelSpan):
+        rows = features.layout.conform(classes.joined([law.points for law in laws]), "its rows")
+        require(by_gram and not restriction and same_points(rows, features.landmarks), "a kernel spans its rows")
+    stays_sparse = by_gram and not restriction and _has_sparse_rows(features, laws)
+    _spend_on(_loading, list(laws), 1 if is_span else width_of(features), stays_sparse)
+    quantity = type_(classes, features, restriction=restriction or Penalty(), by_rows=not by_gram, **parameters)
+    return _restricted(quantity, restriction)
 
 
 def _test_fields(quantity: Any, saving: Saving) -> Fields:

@@ -74,6 +74,7 @@ def _hyperplane(
 
 def _solution_fields(solution: Solution, saving: Saving) -> Fields:
     certificate, own = solution.certificate, [name for name in _fields_of(solution) if name not in _fields_of(Solution)]
+    saving.dual = certificate.dual
     return {
         **attributes("status", "value", "lower", "upper")(solution, saving),
         "tol": certificate.tol,

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..model.labelled import Classes
+from ..model.maps import FeatureMap
+from ..model.sides import Side
 from ..numerics.agreement import Gap
 from ..numerics.floats import MEAN_ERROR, ROUNDING, Array, dot_error, norm, total
 from ..numerics.rounding import scores_and_doubt
@@ -24,9 +26,23 @@ if TYPE_CHECKING:
     from ..numerics.precise.newton import Budget
 
 
+def best_intercept(scores: list[Array], row_weights: list[Array] | None) -> float:
+    """The hinge loss is piecewise linear in b, so its minimisers are a weighted quantile of the kinks."""
+    if row_weights is None:  # no slack
+        return float(-(scores[0].max() + scores[1].min()) / 2)
+    kinks = np.concatenate([-1 - scores[0], 1 - scores[1]])
+    if len({float(end) for part in row_weights for end in (part.min(), part.max())}) == 1:
+        kinks.partition(ranks := [len(scores[1]) - 1, len(scores[1])])
+        return float(kinks[ranks].mean())
+    weights = np.concatenate(row_weights)
+    order, wanted = np.argsort(kinks), row_weights[1].sum()
+    ranks = np.searchsorted(np.cumsum(weights[order]), wanted * (1 + np.array([-SUMMED, SUMMED]))).tolist()
+    return float(kinks[order[np.minimum(ranks, len(kinks) - 1)]].mean())
+
+
 class Hinges(TwoClasses):
-    def __init__(self, kind: Statement, classes: Classes, features: object, C: float, table: object = None) -> None:
-        super().__init__(kind, classes, features, table)
+    def __init__(self, kind: Statement, classes: Classes, features: FeatureMap, sides: list[Side], C: float) -> None:
+        super().__init__(kind, classes, features, sides)
         self.C = C
         if C < math.inf:  # equal weights take no memory
             self.caps = [np.broadcast_to(C * (w[:1] if w.strides == (0,) else w), len(w)) for w in self.row_weights]
@@ -77,17 +93,7 @@ class Hinges(TwoClasses):
         return Evidence({"w": w, "b": b}, {"alpha": np.concatenate(alphas)})
 
     def best_intercept(self, scores: list[Array]) -> float:
-        """The hinge loss is piecewise linear in b, so its minimisers are a weighted quantile of the kinks."""
-        if self.caps is None:
-            return float(-(scores[0].max() + scores[1].min()) / 2)
-        kinks = np.concatenate([-1 - scores[0], 1 - scores[1]])
-        if len({float(end) for part in self.row_weights for end in (part.min(), part.max())}) == 1:
-            kinks.partition(ranks := [len(scores[1]) - 1, len(scores[1])])
-            return float(kinks[ranks].mean())
-        weights = np.concatenate(self.row_weights)
-        order, wanted = np.argsort(kinks), self.row_weights[1].sum()
-        ranks = np.searchsorted(np.cumsum(weights[order]), wanted * (1 + np.array([-SUMMED, SUMMED]))).tolist()
-        return float(kinks[order[np.minimum(ranks, len(kinks) - 1)]].mean())
+        return best_intercept(scores, self.row_weights if self.caps else None)
 
     def _objective(self, w: Array, b: float) -> tuple[float, float]:
         """An upper bound on the primal objective, and its value. b is measured from the frame's centre."""

@@ -9,14 +9,14 @@ from itertools import product
 
 import numpy as np
 
-from ..errors import InputError
 from ..forms.terms import Penalty
 from ..hypotheses.base import Labelled
-from ..model.distributions import Distribution, samples
+from ..model.distributions import Distribution
 from ..model.exactly import features_at
 from ..model.labelled import Classes
+from ..model.maps import FeatureMap
 from ..model.polynomial import degree_of
-from ..model.sides import sides
+from ..model.sides import Side, filled
 from ..numerics.agreement import Gap
 from ..numerics.coordinates import Frame
 from ..numerics.feasibility import plain_slope
@@ -51,15 +51,9 @@ class TwoClasses(TwoSides):
     caps: list[Array] | None = None  # the most that each α may be
     C = math.inf
 
-    def __init__(self, kind: Statement, classes: Classes, features: object, table: object = None) -> None:
-        """`table` is X itself, in which a faulty row is then counted."""
-        self.kind, (self.labels, laws, self.masks, self.row_weights) = kind, classes
-        named = {f"X (class {label!r})": law for label, law in zip(self.labels.tolist(), laws, strict=True)}
-        try:
-            self.features, self.sides = sides(features, named, span_only=False)
-        except InputError:
-            sides(features, named if table is None else {"X": samples(table)}, span_only=False)
-            raise
+    def __init__(self, kind: Statement, classes: Classes, features: FeatureMap, sides: list[Side]) -> None:
+        self.kind, (self.labels, _, self.masks, self.row_weights) = kind, classes
+        self.features, self.sides = features, filled(features, sides)
         self.pair = _Metric([side.cloud for side in self.sides], ridge=1.0)
         self.pair.degree = degree_of(self.features)
 

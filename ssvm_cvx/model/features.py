@@ -95,9 +95,9 @@ class indicators(Features):
 class kernel(Features):
     """The functions of a kernel: "rbf", exp(−γ‖x − y‖²); "poly", (γ x·y + coef0)^degree; or a callable k(X, Y).
 
-    γ defaults to 1/(columns × the variance of the data), as in scikit-learn's SVC. The class is exact
-    on up to 3,000 distinct points, and beyond that uses 500 of them as landmarks. `landmarks` sets
-    their number, or gives them.
+    γ defaults to 1/(columns × the variance of the data), as in scikit-learn's SVC. A margin is exact on any
+    number of points. Other programs are exact on up to 3,000 distinct points, and beyond that use 500 of them as
+    landmarks. `landmarks` sets their number, or gives them.
     """
 
     kind: str | Kernel = "rbf"

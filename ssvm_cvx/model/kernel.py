@@ -2,21 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
 from ..errors import InputError
-from ..numerics.floats import EPS, Array
+from ..numerics.floats import EPS, ROUNDING, Array
+from ..numerics.gram import Gaussian, Gram, Own, Power
 from .checks import as_array, check_complete, check_size, floats
 from .columns import MEASURED, columns_of, is_numeric
 from .maps import FeatureMap, Function, Indicators, Linear, columns
-from .points import Alphabet, Layout, Points, take
+from .points import Alphabet, Layout, Points, join, take
 
 Kernel = Callable[[Array, Array], Any]
 
 MAX_EXACT = 3_000
 DEFAULT_LANDMARKS = 500
+LOW_RANK = 1_000  # landmarks that are tried, to see whether they span the functions of all the points
 LEAST_DOUBT = 1e-6  # of the Gram matrix's size: an asymmetry that is always put down to rounding
 
 
@@ -27,13 +29,14 @@ class NamedKernel:
     degree: int
     coef0: float
 
-    def __call__(self, left: Array, right: Array) -> Array:
-        from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
+    def gram_of(self, rows: Array, like: Array) -> Gram:
+        """Distances come from dot products, which lose digits far from the origin: so it moves to the rows `like`."""
+        if self.kind == "rbf":
+            return Gaussian(rows, self.gamma, np.median(like[:: len(like) // 256 + 1], axis=0))
+        return Power(rows, self.gamma, self.coef0, self.degree)
 
-        if self.kind == "rbf":  # distances come from dot products, which lose digits far from the origin
-            centre = np.median(right, axis=0)
-            return rbf_kernel(left - centre, right - centre, gamma=self.gamma)
-        return polynomial_kernel(left, right, degree=self.degree, gamma=self.gamma, coef0=self.coef0)
+    def __call__(self, left: Array, right: Array) -> Array:
+        return self.gram_of(left, right).matrix(self.gram_of(right, right))
 
 
 class KernelColumns(Function):
@@ -48,7 +51,9 @@ class KernelColumns(Function):
         self.landmarks, self.description, self.inputs = landmarks, description, inputs
 
     def gram(self, points: Points, name: str) -> Array:
-        left, right = (arguments(table, name, self.inputs) for table in (points, self.landmarks))
+        return self._values(arguments(points, name, self.inputs), arguments(self.landmarks, name, self.inputs), name)
+
+    def _values(self, left: Array, right: Array, name: str) -> Array:
         given = as_array(self.function(left, right), "the output of kernel")  # type: ignore[call-arg]
         values = floats(given, "the output of kernel")
         if values.shape != (len(left), len(right)):
@@ -69,8 +74,24 @@ class KernelColumns(Function):
     def _in_basis(self, gram: Array) -> Array:
         return gram
 
+    def gram_of(self, points: Points, like: Points, name: str) -> Gram:
+        """The same `like` must be given for any two that are to meet."""
+        rows = arguments(points, name, self.inputs)
+        if isinstance(self.function, NamedKernel):
+            return self.function.gram_of(rows, rows if like is points else arguments(like, name, self.inputs))
+        return Own(rows, lambda left, right: self._values(left, right, name))
+
+    def sums(self, points: Points, coef: Array) -> tuple[Array, Array]:
+        """Σ coef·k(landmark, z) at each point, and its rounding, with no table of them all."""
+        used = np.flatnonzero(coef) if coef.any() else np.arange(1)
+        landmarks, points = take(self.landmarks, used), self.layout.conform(points, "points")
+        with np.errstate(all="ignore"):
+            terms, at = (self.gram_of(table, landmarks, "points") for table in (landmarks, points))
+            check_complete(values := terms.times(coef[used], at), f"{self.description} of points")
+        return values, ROUNDING * at.lengths() * (abs(coef[used]) @ terms.lengths())
+
     def names(self, width: int) -> list[str]:
-        return [f"k{column + 1}" for column in range(width)]
+        return [f"k{column + 1}" for column in range(len(self.landmarks))]
 
 
 class KernelMap(KernelColumns):
@@ -106,6 +127,58 @@ class KernelMap(KernelColumns):
         from scipy.linalg import solve_triangular
 
         return solve_triangular(self.factor, gram.T, lower=True, check_finite=False).T
+
+
+class KernelSpan(KernelColumns):
+    """The exact class of a margin on many rows, all of which are its landmarks.
+
+    Its norm is not ‖coef‖ but √(coefᵀ K coef), and its rows are never formed.
+    """
+
+    def of_landmarks(self) -> Gram:
+        return self.gram_of(self.landmarks, self.landmarks, "X")
+
+    def shares_its_norm_with(self, other: FeatureMap) -> bool:
+        """Whether the other is a sum of the same kernel, of the same arguments."""
+        if not is_kernel_sum(other) or (other.function, other.layout) != (self.function, self.layout):
+            return False
+        ours, theirs = (arguments(other.landmarks, "points", each.inputs) for each in (self, other))
+        return np.array_equal(ours, theirs)
+
+    def _on(self, landmarks: Points) -> KernelMap:
+        return KernelMap(self.layout, self.function, landmarks, self.description, self.inputs)  # type: ignore[arg-type]
+
+    def _spread(self, count: int) -> Points:
+        return take(self.landmarks, slice(None, None, len(self.landmarks) // count + 1))
+
+    def is_precise(self) -> bool:
+        """Whether it works in double precision. A function that is no kernel on a sample of the rows is refused."""
+        return (
+            isinstance(self.function, NamedKernel)
+            or _precision(self._on(self._spread(300)).gram(self._spread(8), "X")) == EPS
+        )
+
+    def factored(self) -> KernelMap:
+        """The same class with explicit rows. On many points its Gram matrix must be of low rank, but for rounding."""
+        if len(alphabet := Alphabet(self.landmarks)) <= MAX_EXACT:
+            return self._on(alphabet.symbols)
+        landmarks, diagonal = self._spread(LOW_RANK), self.of_landmarks().lengths() ** 2
+        for _ in range(4):
+            if len((found := self._on(landmarks)).landmarks) > 0.75 * LOW_RANK:
+                break
+            rows = found.rows(self.landmarks, "X")
+            missed = diagonal - np.einsum("ij,ij->i", rows, rows)
+            if missed.max() <= 4 * LOW_RANK * EPS * diagonal.max():
+                return found
+            landmarks = join([found.landmarks, take(self.landmarks, np.argsort(-missed)[: LOW_RANK // 2])])
+        raise InputError(
+            f"{self.description} has too high a rank to be written as feature rows, which CVXPY, restrictions "
+            f"and single precision need: use at most {MAX_EXACT:,} points, or give the kernel landmarks."
+        )
+
+
+def is_kernel_sum(features: FeatureMap) -> TypeGuard[KernelColumns]:
+    return isinstance(features, KernelColumns) and not isinstance(features, KernelMap)
 
 
 def _precision(gram: Array) -> float:

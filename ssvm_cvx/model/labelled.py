@@ -1,5 +1,6 @@
 """Rows with two labels, as one empirical law for each class."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from ..numerics.floats import Array
 from .checks import as_array, check_complete, check_rows_match, flatten, is_pandas, plain
 from .distributions import Distribution, row_weights
 from .frames import from_any_library
-from .points import as_points, take
+from .points import Points, as_points, join, take
 
 
 class Classes(NamedTuple):
@@ -19,11 +20,24 @@ class Classes(NamedTuple):
     masks: list[Array]  # the rows of X in each law
     weights: list[Array]
 
+    @property
+    def named(self) -> dict[str, Distribution]:
+        return {f"X (class {label!r})": law for label, law in zip(self.labels.tolist(), self.laws, strict=True)}
+
+    @property
+    def order(self) -> Array:
+        """For each row of X that has weight, its place when class 0's rows come first."""
+        return np.argsort(np.concatenate([np.flatnonzero(mask) for mask in self.masks]), kind="stable")
+
+    def joined(self, parts: Sequence[Points]) -> Points:
+        """Rows for each class, in the order of X."""
+        return take(join(list(parts)), self.order)
+
 
 def split_classes(X: object, y: object, weights: object = None) -> Classes:
     """Rows of weight zero are left out."""
     X, y = from_any_library(X), from_any_library(y)
-    points = as_points(X, "X", copy=False)  # taking each class's rows copies them
+    points = as_points(X, "X", copy=False, sparse=True)  # taking each class's rows copies them
     table = X if is_pandas(X, "DataFrame") or is_pandas(X, "Series") else points
     values = flatten(as_array(y, "y"), "y")
     check_rows_match(y if is_pandas(y, "Series") else values, table, "y")

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..errors import InputError
+from ..methods.gram_margins import GramMargin
 from ..model.distributions import Distribution
 from ..model.points import Points
 from ..numerics.floats import Array
@@ -16,6 +17,7 @@ from .scene import Scene, Side
 from .style import escape
 
 SCORE = "h, the hyperplane's function"
+SOME_ROWS = 64
 
 
 def numbers(points: Points) -> Array | None:
@@ -83,8 +85,7 @@ def plane(scene: Scene, most: int = 2, project: bool = False) -> Plane:
             skip = int(_is_flat(scores))
             rows, names = np.column_stack([scores, yours][skip:]), [SCORE, "your hyperplane's function"][skip:]
         elif not is_sparse and (most == 2 or _is_flat(scores)):
-            psi = np.vstack([quantity.features.rows(law.support) for law in laws])
-            rows, names = _project(psi, None if _is_flat(scores) else scores, scene)
+            rows, names = _project(*_directions(scene), None if _is_flat(scores) else scores, scene)
             rows, names = rows[:, :most], names[:most]
         normal = np.eye(rows.shape[1])[0]
     at = len(weights[0])
@@ -105,15 +106,28 @@ def _is_flat(scores: Array) -> bool:
     return bool(np.ptp(scores) <= FLAT * abs(scores).max())
 
 
-def _project(psi: Array, scores: Array | None, scene: Scene) -> tuple[Array, list[str]]:
+def _directions(scene: Scene) -> tuple[Array, Array | None]:
+    """The feature rows, and the normal if it is at right angles to the boundary among them.
+
+    Where a margin has no dense rows, each row's inner products with a few of the others stand in.
+    """
+    quantity, hyperplane = scene.quantity, scene.hyperplane
+    if isinstance(method := quantity.method, GramMargin):
+        alpha = scene.solution.certificate.dual.get("alpha", np.ones(1))
+        some = method.gram[np.flatnonzero(alpha)[:: np.count_nonzero(alpha) // SOME_ROWS + 1]].matrix(method.gram).T
+        return np.vstack([some[mask] for mask in method.masks]), None
+    psi = np.vstack([quantity.features.rows(law.support) for law in quantity.laws])
+    return psi, hyperplane.normal if scene.is_margin and hyperplane is not None and hyperplane.normal.any() else None
+
+
+def _project(psi: Array, normal: Array | None, scores: Array | None, scene: Scene) -> tuple[Array, list[str]]:
     psi = psi - psi.mean(axis=0)
-    is_margin, hyperplane = scene.is_margin, scene.hyperplane
-    psi /= spread(psi).max() if is_margin else spread(psi)  # only a margin depends on the features' units
+    psi /= spread(psi).max() if scene.is_margin else spread(psi)  # only a margin depends on the features' units
     size, names = np.linalg.norm(psi), [SCORE, "main direction beside it"]
     if scores is None:
         scores, names[0] = _principal(psi), "the features' main direction"
-    if is_margin and hyperplane is not None and hyperplane.normal.any():
-        normal = hyperplane.normal / abs(hyperplane.normal).max()
+    if normal is not None:
+        normal = normal / abs(normal).max()
         psi -= np.outer(psi @ normal, normal / (normal @ normal))
     elif np.ptp(scores):
         unit = (scores - scores.mean()) / np.ptp(scores)

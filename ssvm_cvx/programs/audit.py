@@ -10,7 +10,8 @@ import numpy as np
 
 from ..errors import InputError
 from ..model.checks import check_complete, floats
-from ..model.maps import Indicators
+from ..model.kernel import KernelSpan
+from ..model.maps import Indicators, Linear
 from ..results.drawing import draw
 from ..results.hyperplane import Hyperplane, LogHyperplane
 from ..results.solution import Solution
@@ -44,6 +45,17 @@ class Audit:
             f"The hyperplane achieves {self.achieved:.6g}{where}. The optimum of {self.optimum.name} is "
             f"{self.optimum.value:.6g} ({self.optimum.status}), so it is off by {self.shortfall:.3g}."
         )
+
+
+def audited(given: Any, quantity: Quantity) -> tuple[Quantity, Hyperplane]:
+    """The hyperplane, and a statement of the program in whose features it is written."""
+    if isinstance(given, Hyperplane) and not quantity.hypotheses:  # a margin may have no dense rows to restate it on
+        ours, theirs = quantity.features, given.features
+        is_linear = type(ours) is type(theirs) is Linear and ours.layout == theirs.layout
+        if is_linear or (isinstance(ours, KernelSpan) and (ours is theirs or ours.shares_its_norm_with(theirs))):
+            return quantity, given
+    quantity = quantity.for_cvxpy()
+    return quantity, as_hyperplane(given, quantity)
 
 
 def as_hyperplane(given: Any, quantity: Quantity) -> Hyperplane:

@@ -16,7 +16,7 @@ from ..numerics.progress import progress
 from ..results.solution import Solution
 from ..solvers.conic import NEWTON, MissingConeError
 from .attempts import Outcome, assemble, attempt, check_conic_size, failure, shortfall
-from .audit import Audit, as_hyperplane
+from .audit import Audit, audited
 from .comparison import FORMS, Solvers, compare
 from .display import program_html, program_latex, program_text
 from .method import Method
@@ -94,7 +94,7 @@ class Program:
 
     def _problem(self, side: str) -> cp.Problem:
         if side not in self._built:
-            quantity = self.quantity
+            quantity = self.quantity.for_cvxpy()
             check_conic_size(quantity.method)
             with BUILDING:
                 on = quantity.setting(None if quantity.eta is None else self.eta, complete=True)
@@ -127,11 +127,21 @@ class Program:
             raise InputError(f"form must be 'primal' or 'dual', not {form!r}.")
         if solver is None and solver_options:
             raise InputError(f"the options {sorted(solver_options)} belong to a solver: name one with solver=.")
+        solver = None if solver is None else str(solver).upper()
+
+        def run(method: Method) -> list[Outcome]:
+            return (
+                list(_escalation(method, form, tol))
+                if solver is None
+                else [attempt(method, solver, form, tol, solver_options)]
+            )
+
         with progress(quantity.name):
-            if solver is None:
-                outcomes = list(_escalation(quantity.method, form, tol))
-            else:
-                outcomes = [attempt(quantity.method, str(solver).upper(), form, tol, solver_options)]
+            quantity = quantity if solver in (None, NEWTON) else quantity.for_cvxpy()
+            outcomes = run(quantity.method)
+            is_ours = solver in (None, NEWTON) and not solver_options
+            if is_ours and outcomes[-1].attempt.status == "inaccurate" and (other := quantity.second_way()):
+                quantity, outcomes = other, outcomes + run(other.method)
         attempts = [outcome.attempt for outcome in outcomes]
         if attempts[-1].status == "inaccurate":
             if solver is None:
@@ -146,16 +156,16 @@ class Program:
         that has the cones. Each run gets `time_limit` seconds.
         """
         seconds = scalar(time_limit, "time_limit", positive=True, infinite=True)
-        return compare(self.quantity.method, solvers, scalar(tol, "tol", positive=True), seconds)
+        return compare(self.quantity.for_cvxpy().method, solvers, scalar(tol, "tol", positive=True), seconds)
 
     def audit(self, hyperplane: Any) -> Audit:
         """What someone else's hyperplane achieves in this program, and how far that is from the optimum.
 
         Takes a `Hyperplane`, a fitted linear scikit-learn model, or a pair (coef, intercept).
         """
-        quantity = self.quantity
         with np.errstate(all="ignore"):
-            achieved, eta = quantity.achieved_by(plane := as_hyperplane(hyperplane, quantity))
+            quantity, plane = audited(hyperplane, self.quantity)
+            achieved, eta = quantity.achieved_by(plane)
         optimum = Program(quantity if eta is None else quantity.at(min(eta, LARGEST_AUDITED_ETA))).solve()
         if eta == 0 and achieved > optimum.upper * (1 + 1e-6):  # only a test whose false alarms never fade can do that
             achieved = 0.0

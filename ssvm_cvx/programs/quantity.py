@@ -133,6 +133,14 @@ class Quantity(ABC):
         """On the features as stated, whose coefficients a restriction is about."""
         return self
 
+    def for_cvxpy(self) -> Self:
+        """With feature rows, if its method does without them."""
+        return self
+
+    def second_way(self) -> Self | None:
+        """The same program under a slower method, to try when its own cannot certify an answer."""
+        return None
+
     def restricted(self, terms: Sequence[Term], width: int) -> Self:
         penalty, r = Penalty(tagged([*self.restriction, *terms])), variable("r", "r", width)
         inside = well_inside(minimise(penalty(r).without_value(), *self.own_limits(r))) if penalty.binds else {}

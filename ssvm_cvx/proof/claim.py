@@ -78,6 +78,18 @@ class Set:
 
 
 @dataclass(frozen=True)
+class Kernel:
+    """The inner product of a margin's rows: "rbf", "poly", "linear" (of sparse rows), or the user's "own"."""
+
+    kind: str
+    gamma: float = 1.0
+    degree: int = 1
+    coef0: float = 0.0
+    values: Any = None  # of the user's own: from two arrays of row numbers to their block of the Gram matrix
+    lengths: Any = None  # and √k(x, x)
+
+
+@dataclass(frozen=True)
 class Problem:
     name: str  # the factory's
     hypotheses: tuple[Any, Any]  # H₀ and H₁. A divergence has (π, μ), and a margin the rows with y = −1 and y = 1
@@ -88,6 +100,7 @@ class Problem:
     alpha: float = 0.0  # the level of a test of n observations
     n: int = 1
     quadrature: bool = False  # the laws only stand for densities
+    kernel: Kernel | None = None  # if set, `hypotheses` is a margin's rows, as one law, and their labels ±1
 
 
 @dataclass(frozen=True)

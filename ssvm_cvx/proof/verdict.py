@@ -8,7 +8,7 @@ from typing import Any
 
 from flint import ctx
 
-from . import chains, classes, finite, linear
+from . import chains, classes, finite, gram, linear
 from .claim import Chain, Claim, Problem
 from .exact import NoProofError, Symbols, rational, rationals, rounded
 
@@ -26,6 +26,7 @@ PROGRAMS = {
     "robust_exponent": classes.robust_exponent,
     "neyman_pearson": finite.neyman_pearson,
 }
+BY_GRAM = dict.fromkeys(("max_margin", "soft_margin"), gram.margin)
 BETWEEN_CHAINS = {name: chains.tilts for name, program in PROGRAMS.items() if program is linear.tilts}
 
 
@@ -55,7 +56,8 @@ def prove(
         return lower, upper, "a quadrature is not proven, since the checker sees only its nodes and not the density"
     try:
         with PRECISION, ctx.workprec(BITS):
-            for below, above in (BETWEEN_CHAINS if _has_chains(problem) else PROGRAMS)[problem.name](problem, points):
+            programs = BY_GRAM if problem.kernel else BETWEEN_CHAINS if _has_chains(problem) else PROGRAMS
+            for below, above in programs[problem.name](problem, points):
                 lower = lower if below is None else max(lower, rounded(below, -math.inf))
                 upper = upper if above is None else min(upper, rounded(above, math.inf))
                 if lower == math.inf or enough(lower, upper):

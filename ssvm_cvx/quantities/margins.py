@@ -3,13 +3,21 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from abc import abstractmethod
+from typing import Any, Self
 
+import numpy as np
+
+from ..errors import InputError
 from ..forms.expressions import Expression, constant
 from ..forms.reading import evaluated
 from ..hypotheses.base import Labelled, Role
+from ..methods.gram_margins import GramMargin, rows_for
+from ..model.kernel import KernelSpan, is_kernel_sum
 from ..model.labelled import Classes
-from ..numerics.floats import Array
+from ..model.sides import Side
+from ..numerics.floats import Array, norm
+from ..programs.method import Method
 from ..programs.quantity import Quantity
 from ..results.hyperplane import Hyperplane
 from ..results.solution import MarginSolution
@@ -30,6 +38,39 @@ class Margin(Quantity):
     absolute_tolerance = 0.0  # a margin has units, so no fixed amount is negligible
 
     classes: Classes
+
+    C = math.inf
+
+    def _choose_method(self, features: Any, table: Any, by_rows: bool) -> None:
+        """`table` is X itself, in which a faulty row is then counted. `by_rows` asks for dense feature rows."""
+        features, sides = rows_for(self.classes, features, table, by_rows or bool(self.restriction))
+        if isinstance(sides, list):
+            self.method = self._on_rows(features, sides)
+        else:
+            self.method = GramMargin(type(self), self.classes, features, sides, self.C)
+
+    @abstractmethod
+    def _on_rows(self, features: Any, sides: list[Side]) -> Method: ...
+
+    def with_a_norm(self) -> Self:
+        return self.rebuilt(by_rows=True) if isinstance(self.method, GramMargin) else self
+
+    def for_cvxpy(self) -> Self:
+        return self.with_a_norm() if isinstance(self.features, KernelSpan) else self
+
+    def second_way(self) -> Self | None:
+        try:
+            return self.with_a_norm() if isinstance(self.method, GramMargin) else None
+        except InputError:  # the rows would be too large
+            return None
+
+    @staticmethod
+    def length(hyperplane: Hyperplane) -> float:
+        """The norm of its function."""
+        features, coef = hyperplane.features, hyperplane.coef
+        if not is_kernel_sum(features):
+            return norm(coef)
+        return np.sqrt(abs(coef @ features.sums(features.landmarks, coef)[0]))
 
     @property
     def labels(self) -> Array:

@@ -14,7 +14,8 @@ from ..methods.max_margin import Hulls
 from ..methods.restricted import RestrictedHulls
 from ..model.features import for_margins
 from ..model.labelled import Classes, split_classes
-from ..numerics import floats
+from ..model.sides import Side
+from ..programs.method import Method
 from ..programs.program import Program
 from ..programs.quantity import UNRESTRICTED
 from ..results.hyperplane import Hyperplane
@@ -37,9 +38,20 @@ class MaxMargin(Margin):
     title, symbol = "The largest margin", "M"
     limits_in_words = " and have a length of at most 1"
 
-    def __init__(self, classes: Classes, features: Any, restriction: Penalty = UNRESTRICTED, table: Any = None) -> None:
-        self.classes, self.restriction, plain = classes, restriction, Hulls(type(self), classes, features, table)
-        self.method = RestrictedHulls(plain, restriction) if restriction else plain
+    def __init__(
+        self,
+        classes: Classes,
+        features: Any,
+        restriction: Penalty = UNRESTRICTED,
+        table: Any = None,
+        by_rows: bool = False,
+    ) -> None:
+        self.classes, self.restriction = classes, restriction
+        self._choose_method(features, table, by_rows)
+
+    def _on_rows(self, features: Any, sides: list[Side]) -> Method:
+        plain = Hulls(type(self), self.classes, features, sides)
+        return RestrictedHulls(plain, self.restriction) if self.restriction else plain
 
     def rebuilt(self, **changes: Any) -> Self:
         return type(self)(self.classes, self.features, **changes)
@@ -101,7 +113,7 @@ class MaxMargin(Margin):
 
     def achieved_by(self, hyperplane: Hyperplane) -> tuple[float, float | None]:
         """The least signed distance, which is negative if a row is on the wrong side."""
-        length = floats.norm(hyperplane.coef) or math.inf
+        length = self.length(hyperplane) or math.inf
         length = max(length, 1.0) if self.restriction else length  # a restriction may want a shorter normal
         return min(margins.min() for margins in self.margins_of(hyperplane)) / length - self.charge(
             hyperplane.coef / length

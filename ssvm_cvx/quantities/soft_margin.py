@@ -17,7 +17,8 @@ from ..methods.soft_margin import Hinges
 from ..model.checks import scalar
 from ..model.features import for_margins
 from ..model.labelled import Classes, split_classes
-from ..numerics.floats import norm
+from ..model.sides import Side
+from ..programs.method import Method
 from ..programs.program import Program
 from ..programs.quantity import UNRESTRICTED
 from ..results.hyperplane import Hyperplane
@@ -40,11 +41,20 @@ class SoftMargin(Margin):
     parameters = ("C",)
 
     def __init__(
-        self, classes: Classes, features: Any, C: float, restriction: Penalty = UNRESTRICTED, table: Any = None
+        self,
+        classes: Classes,
+        features: Any,
+        C: float,
+        restriction: Penalty = UNRESTRICTED,
+        table: Any = None,
+        by_rows: bool = False,
     ) -> None:
         self.classes, self.C, self.restriction = classes, scalar(C, "C", positive=True, infinite=True), restriction
-        plain = Hinges(type(self), classes, features, self.C, table)
-        self.method = RestrictedHinges(plain, restriction) if restriction else plain
+        self._choose_method(features, table, by_rows)
+
+    def _on_rows(self, features: Any, sides: list[Side]) -> Method:
+        plain = Hinges(type(self), self.classes, features, sides, self.C)
+        return RestrictedHinges(plain, self.restriction) if self.restriction else plain
 
     def rebuilt(self, **changes: Any) -> Self:
         same: dict[str, Any] = {"C": self.C, "restriction": self.restriction}
@@ -102,11 +112,11 @@ class SoftMargin(Margin):
 
     def achieved_by(self, hyperplane: Hyperplane) -> tuple[float, float | None]:
         """The objective at (w, b). With C = inf, (w, b) is first scaled to be just feasible."""
-        margins, w = self.margins_of(hyperplane), hyperplane.coef
+        margins, w, length = self.margins_of(hyperplane), hyperplane.coef, self.length(hyperplane)
         if self.C == math.inf:
             least = min(part.min() for part in margins)
-            return norm(w / least) ** 2 / 2 + self.charge(w / least) if least > 0 else math.inf, None
+            return (length / least) ** 2 / 2 + self.charge(w / least) if least > 0 else math.inf, None
         losses = (
             weights @ np.maximum(1 - part, 0.0) for weights, part in zip(self.classes.weights, margins, strict=True)
         )
-        return norm(w) ** 2 / 2 + self.C * sum(losses) + self.charge(w), None
+        return length**2 / 2 + self.C * sum(losses) + self.charge(w), None

@@ -12,6 +12,7 @@ from ..model.chains import read_path, steps_of
 from ..model.checks import MAX_DIMENSION, check_complete, floats, is_pandas, is_sparse, plain
 from ..model.distributions import Distribution, samples
 from ..model.features import bind, indicators, linear
+from ..model.kernel import is_kernel_sum
 from ..model.maps import FeatureMap, Indicators
 from ..model.points import Points, as_points, take
 from ..numerics.floats import ROUNDING, Array
@@ -117,6 +118,8 @@ class Hyperplane:
         save(self, path)
 
     def _affine(self, points: Points) -> tuple[Array, Array]:
+        if is_kernel_sum(self.features) and not self.centre.any():
+            return self.features.sums(points, self.normal)
         rows = self.features.rows(points, sparse=not self.centre.any())
         rows = rows - self.centre if self.centre.any() else rows
         sizes = abs(rows.copy() if is_sparse(rows) else rows)  # SciPy would sort the caller's rows in place

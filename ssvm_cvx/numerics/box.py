@@ -1,0 +1,173 @@
+"""Three ways to lower ½cᵀKc − y·c, over lower ≤ c ≤ upper with Σc = 0: the dual of a margin, with c = yα."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .floats import NEGLIGIBLE, Array
+from .progress import tick
+from .tolerances import TINY
+
+ANCHOR = 1e20  # a curvature that outweighs any other, and that single precision holds
+WIDEST = 1e15  # stands for no bound, in units of a likely step
+DAMPING = 1e-11  # of K's diagonal: makes a face's matrix definite
+BATCH = 32  # columns of an inverse that cost little more than one
+
+
+class Box(NamedTuple):
+    """A point. With an intercept b taken off, `pull` is y − Kc − b: at the optimum it moves no c that has room."""
+
+    coef: Array
+    pull: Array
+    lower: Array
+    upper: Array
+
+    def part(self, rows: Array) -> Box:
+        return Box(*(values[rows] for values in self))
+
+    @property
+    def free(self) -> Array:
+        return (self.lower < self.coef) & (self.coef < self.upper)
+
+    def urges(self) -> tuple[Array, Array]:
+        """How hard each c is pulled up, and how hard down: −∞ where it has no room."""
+        rises, falls = self.coef < self.upper, self.coef > self.lower
+        return np.where(rises, self.pull, -np.inf), np.where(falls, -self.pull, -np.inf)
+
+    def violation(self) -> float:
+        """The most that a row is on the wrong side of the margin, under the best intercept."""
+        return sum(urge.max() for urge in self.urges()) / 2
+
+    def centred(self) -> Box:
+        """With the intercept that suits the free rows."""
+        up, down = self.urges()
+        shift = self.pull[free].mean() if (free := self.free).any() else (up.max() - down.max()) / 2
+        return self._replace(pull=self.pull - shift) if np.isfinite(shift) else self
+
+    def moved(self, step: Array) -> Array:
+        """c + step, exactly at any bound that it reaches to within rounding."""
+        coef, near = self.coef + step, NEGLIGIBLE * (abs(self.coef) + abs(step))
+        return np.where(coef - self.lower <= near, self.lower, np.where(self.upper - coef <= near, self.upper, coef))
+
+    def face(self, accuracy: float) -> Array:
+        """The rows that are free, or are pulled off their bound."""
+        return np.flatnonzero(self.free | (np.maximum(*self.urges()) > accuracy))
+
+
+def by_pairs(matrix_of: Callable[[Array], Array], box: Box, accuracy: float, sweeps: int) -> tuple[Array, bool]:
+    """A better c from LIBSVM, which moves two rows at a time, and whether it reached the accuracy.
+
+    LIBSVM starts from 0 and pulls each row by its label. So it is asked for the change in c: a row that may rise gets
+    the label 1, and one that may fall −1. Two more rows, which a negative curvature holds at their bounds, make up the
+    difference between those labels and our pulls. The units make a step about 1, since its K is in single precision.
+    """
+    from sklearn import config_context
+    from sklearn.svm import SVC
+
+    falling, rising = np.flatnonzero(box.coef > box.lower), np.flatnonzero(box.coef < box.upper)
+    rows, size = np.concatenate([falling, rising]), box.violation()
+    labels = np.repeat([-1, 1, -1, 1], [len(falling), len(rising), 1, 1])
+    matrix = matrix_of(np.append(rows, [0, 0]))
+    if not 1e-3 < (unit := matrix.diagonal().mean() + TINY) < 1e3:
+        matrix /= unit
+    else:
+        unit = 1.0
+    matrix[-2:], matrix[:, -2:] = 0.0, 0.0
+    matrix[-1, :-2] = matrix[:-2, -1] = labels[:-2] - box.pull[rows] / size
+    matrix[-1, -1] = matrix[-2, -2] = -ANCHOR
+    rooms = np.append((box.coef - box.lower)[falling], (box.upper - box.coef)[rising]) * (unit / size)
+    solver = SVC(kernel="precomputed", tol=2 * accuracy / size, max_iter=sweeps * len(labels), shrinking=False)
+    with config_context(assume_finite=True, skip_parameter_validation=True), warnings.catch_warnings(action="ignore"):
+        solver.set_params(random_state=0).fit(matrix, labels, np.append(np.clip(rooms, TINY, WIDEST), [1.0, 1.0]))
+    changes = np.zeros(len(labels))
+    changes[solver.support_] = solver.dual_coef_[0] * (size / unit)
+    return box.moved(np.bincount(rows, changes[:-2], len(box.coef))), not solver.fit_status_
+
+
+def by_pivots(matrix: Array, box: Box, excess: float) -> Array:
+    """Newton's step on a face, which also takes `excess` off Σc. The matrix is overwritten.
+
+    Each row that meets its bound on the way is held there, and the step bends: that is one rank-one change to the
+    inverse. So one factor serves, the objective only falls, and a large C or a flat kernel costs nothing more.
+    """
+    from scipy.linalg import lapack
+
+    count, diagonal = len(matrix), matrix.diagonal().copy()
+    matrix.flat[:: count + 1] += DAMPING * (diagonal + np.median(diagonal)) + TINY
+    factor, failed = lapack.dpotrf(matrix.T, lower=1, overwrite_a=1, clean=0)
+    if failed:
+        raise np.linalg.LinAlgError
+    step, even = lapack.dpotrs(factor, np.column_stack([box.pull, np.ones(count)]), lower=1)[0].T
+    step = step - even * ((step.sum() + excess) / even.sum())
+    taken, held, columns = np.zeros(count), np.zeros(count, bool), dict[int, Array]()
+    bends = np.empty((min(count, 512), count))  # the inverse, on what is left of the face, is K⁻¹ − bendsᵀ·bends
+    bends[0] = even / np.sqrt(even.sum())
+    for pivots in range(1, len(bends) + 1):
+        ends = np.where(step > 0, box.upper, box.lower) - box.coef
+        reach = np.divide(ends - taken, step, out=np.full(count, np.inf), where=step != 0)
+        share = min(max(reach[row := int(reach.argmin())], 0.0), 1.0)
+        taken += share * step
+        if share == 1 or pivots == len(bends):
+            break
+        taken[row] = ends[row]
+        if row not in columns:
+            likely = list(
+                {row, *(at for at in np.argsort(reach)[:BATCH].tolist() if reach[at] < 1)}.difference(columns)
+            )
+            units = np.equal.outer(likely, np.arange(count)).T
+            columns.update(zip(likely, lapack.dpotrs(factor, units, lower=1)[0].T, strict=True))
+        bend = columns[row] - bends[:pivots, row] @ bends[:pivots]
+        if not bend[row] > DAMPING * columns[row][row]:  # the subtraction has left no digits
+            break
+        step = (1 - share) * (step - bend * (step[row] / bend[row]))
+        bends[pivots], held[row] = bend / np.sqrt(bend[row]), True
+        step[held] = 0.0
+    return box.moved(taken)
+
+
+def by_gradients(times: Callable[[Array], Array], diagonal: Array, box: Box, excess: float, steps: int) -> Any:
+    """Newton's step on a face by conjugate gradients, projected on the box. None if K is too ill-conditioned."""
+    scale = 1 / (diagonal + DAMPING * diagonal.mean() + TINY)
+    shares = scale / scale.sum()
+    step = -excess * shares
+    residual = box.pull - times(step)
+    residual -= shares @ residual
+    direction = scale * residual
+    size = first = residual @ direction
+    for _ in range(steps):
+        if size <= 1e-3 * first:
+            break
+        tick()
+        image = times(direction) + DAMPING * direction / scale
+        length = size / (direction @ image)
+        step += length * direction
+        residual -= length * image
+        residual -= shares @ residual
+        size, previous = residual @ (scale * residual), size
+        direction = scale * residual + size / previous * direction
+    else:
+        return None
+    for length in (1.0, 0.5, 0.25, 0.1):
+        coef = balanced(box, length * step, excess, scale)
+        change = coef - box.coef
+        if change @ (box.pull - times(change) / 2) > 0 or abs(excess) > abs(change).sum() / 4:
+            return coef
+    return None
+
+
+def balanced(box: Box, step: Array, excess: float, scale: Array) -> Array:
+    """The point of the box that is nearest to c + step, among those whose sum is less than c's by `excess`."""
+    least, most = box.lower - box.coef, box.upper - box.coef
+    below, above, shift = -np.inf, np.inf, 0.0
+    for _ in range(60):
+        change = np.clip(wanted := step - shift * scale, least, most)
+        if abs(error := change.sum() + excess) <= NEGLIGIBLE * (abs(change).sum() + abs(excess)):
+            break
+        below, above = (shift, above) if error > 0 else (below, shift)
+        shift += error / (scale[change == wanted].sum() or scale.mean())
+        shift = shift if below < shift < above else (below + above) / 2
+    return box.moved(change)

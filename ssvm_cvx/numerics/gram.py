@@ -1,0 +1,174 @@
+"""The matrix of inner products k(xᵢ, xⱼ) of some rows. It is computed tile by tile, and never held whole."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from copy import copy
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from .floats import EPS, ROUNDING, Array
+
+FAR = 64.0  # γ‖x − centre‖², beyond which a distance is not taken from dot products
+OWN_ROUNDING = 64 * EPS  # of √(k(x, x)·k(z, z)): how far a user's function is taken to be from a true kernel
+
+
+class Gram(ABC):
+    tile = 256, 256  # its columns and rows. It stays in the cache
+    tables: tuple[Any, ...]  # the rows, and then whatever else is kept for each of them
+
+    @abstractmethod
+    def block(self, other: Self, out: Array | None = None) -> Array:
+        """k(x, z), for each x here and each z of the other."""
+
+    @abstractmethod
+    def lengths(self) -> Array:
+        """√k(x, x)."""
+
+    @abstractmethod
+    def rounding(self) -> Array | float:
+        """A bound, for each x, on the error of k(z, x) over the product of the two lengths."""
+
+    def __len__(self) -> int:
+        return self.tables[0].shape[0]
+
+    def __getitem__(self, rows: Any) -> Self:
+        part = copy(self)
+        part.tables = tuple(table[rows] for table in self.tables)
+        return part
+
+    def _pieces(self, size: int) -> list[tuple[slice, Self]]:
+        return [(where := slice(start, start + size), self[where]) for start in range(0, len(self), size)]
+
+    def matrix(self, other: Self, out: Array | None = None) -> Array:
+        """The same as `block`, for more than a tile."""
+        out = np.empty((len(self), len(other))) if out is None else out
+        for where, part in self._pieces(max(math.prod(self.tile) // len(other), 96)):
+            part.block(other, out[where])
+        return out
+
+    def times(self, coef: Array, at: Self | None = None) -> Array:
+        """Σⱼ coefⱼ k(xⱼ, z) at these rows z, or at its own. Only the rows with a coefficient are computed."""
+        used, at = np.flatnonzero(coef), self if at is None else at
+        sums, coef, terms = np.zeros(len(at)), coef[used], self[used]._pieces(self.tile[0])
+        for where, part in at._pieces(math.prod(self.tile) // min(max(len(used), 16), self.tile[0])):
+            for some, term in terms:
+                sums[where] += coef[some] @ term.block(part)
+        return sums
+
+    def doubt(self, coef: Array) -> Array:
+        """A bound on the error of `times` at each row."""
+        count, lengths = int(np.count_nonzero(coef)), self.lengths()
+        summing = (min(count, self.tile[0]) + count / self.tile[0] + 8) * EPS / 2
+        return (self.rounding() + summing) * lengths * (abs(coef) @ lengths)
+
+
+class Gaussian(Gram):
+    """exp(−γ‖x − z‖²). With the squared lengths as two more columns, one matrix product gives the exponents."""
+
+    def __init__(self, rows: Array, gamma: float, centre: Array) -> None:
+        scaled = (rows - centre) * math.sqrt(gamma / math.log(2))  # exp2 is quicker than exp
+        squares, ones = np.einsum("ij,ij->i", scaled, scaled), np.ones(len(rows))
+        left, right = np.column_stack([2 * scaled, -squares, -ones]), np.column_stack([scaled, ones, squares])
+        self.gamma, self.tables = gamma, (rows, left, right, squares * math.log(2))
+        self.has_far_rows = not self.tables[3].max() <= FAR
+
+    def block(self, other: Self, out: Array | None = None) -> Array:
+        powers = np.matmul(self.tables[1], other.tables[2].T, out=out)
+        if other.has_far_rows:
+            from scipy.spatial.distance import cdist
+
+            far = ~(other.tables[3] <= FAR)
+            powers[:, far] = cdist(self.tables[0], other.tables[0][far], "sqeuclidean") * (-self.gamma / math.log(2))
+        if self.has_far_rows or other.has_far_rows:
+            np.maximum(powers, -400.0, out=powers)  # arithmetic that underflows is slow
+        return np.exp2(powers, out=powers)
+
+    def lengths(self) -> Array:
+        return np.ones(len(self))
+
+    def rounding(self) -> Array:
+        # With a = √γ‖x − centre‖ and t = √γ‖x − z‖, the exponent is off by (d + 6)·EPS·(2a + t)² at most, and
+        # exp(−t²)(2a + t)² ≤ 4a² + 2.
+        squares = np.where(self.tables[3] <= FAR, self.tables[3], 0.0)
+        return (self.tables[0].shape[1] + 6) * EPS * (4 * squares + 2) + 2 * ROUNDING
+
+
+class Power(Gram):
+    """(γ x·z + coef0)^degree, with coef0 ≥ 0."""
+
+    def __init__(self, rows: Array, gamma: float, coef0: float, degree: int) -> None:
+        extended = np.column_stack([rows * math.sqrt(gamma), np.full(len(rows), math.sqrt(coef0))])
+        self.degree, self.tables = degree, (rows, extended)
+
+    def block(self, other: Self, out: Array | None = None) -> Array:
+        base = self.tables[1] @ other.tables[1].T
+        out = np.multiply(base, base if self.degree > 1 else 1.0, out=out)
+        for _ in range(self.degree - 2):  # np.power is many times slower
+            out *= base
+        return out
+
+    def lengths(self) -> Array:
+        return np.einsum("ij,ij->i", self.tables[1], self.tables[1]) ** (self.degree / 2)
+
+    def rounding(self) -> float:
+        return 2 * self.degree * (self.tables[1].shape[1] + 6) * EPS
+
+
+class Own(Gram):
+    """The user's function k(X, Y). Its values are data, as a feature function's are."""
+
+    tile = 256, 1024  # a call may cost more than a small tile's arithmetic
+
+    def __init__(self, rows: Array, function: Callable[[Array, Array], Array], lengths: Array | None = None) -> None:
+        if lengths is None:
+            diagonal = [function(part, part).diagonal() for part in np.array_split(rows, len(rows) // 128 + 1)]
+            lengths = np.sqrt(abs(np.concatenate(diagonal, dtype=float)))
+        self.function, self.tables = function, (rows, lengths)
+
+    def block(self, other: Self, out: Array | None = None) -> Array:
+        values = self.function(self.tables[0], other.tables[0])
+        return values.astype(float, copy=False) if out is None else np.add(values, 0.0, out=out)
+
+    def lengths(self) -> Array:
+        return self.tables[1]
+
+    def rounding(self) -> float:
+        return 2 * OWN_ROUNDING
+
+
+class Sparse(Gram):
+    """x·z, for sparse rows. A product goes through the features, and so costs only two passes over the rows."""
+
+    tile = 1024, 1024
+
+    def __init__(self, rows: Any) -> None:
+        self.tables = (rows,)
+
+    def __getitem__(self, rows: Any) -> Self:
+        return type(self)(self.tables[0][rows])
+
+    @cached_property
+    def _columns(self) -> Any:
+        return self.tables[0].T.tocsr()
+
+    def block(self, other: Self, out: Array | None = None) -> Array:
+        return (self.tables[0] @ other._columns).toarray(out=out)
+
+    def times(self, coef: Array, at: Self | None = None) -> Array:
+        return (self if at is None else at).tables[0] @ (coef @ self.tables[0])
+
+    def lengths(self) -> Array:
+        return np.sqrt(self.tables[0].power(2).sum(axis=1))
+
+    def rounding(self) -> Array:
+        return (np.diff(self.tables[0].indptr) + 8) * EPS / 2
+
+    def doubt(self, coef: Array) -> Array:
+        rows, used = abs(self.tables[0]), np.flatnonzero(coef)
+        sizes, terms = abs(coef) @ rows, np.bincount(rows[used].indices, minlength=rows.shape[1])
+        return rows @ ((terms + 8) * EPS / 2 * sizes) + self.rounding() * (rows @ sizes)
