@@ -105,7 +105,7 @@ def large_divergence():
 def empirical_likelihood():
     from statsmodels.emplike.descriptive import DescStat
 
-    X, mean = two_samples(100_000, 5)[0], np.full(5, 0.05)
+    X, mean = two_samples(150_000, 4)[0], np.full(4, 0.05)
     peers = {"statsmodels": lambda: DescStat(X).mv_test_mean(mean)[0] / (2 * len(X))}
     return (
         lambda: sv.robust_divergence(sv.samples(X), sv.MomentClass(linear(), mean, support="observed")).solve().value,
@@ -170,12 +170,12 @@ def curve():
 
 # The work, its goal, and the relative error within which a peer counts as having solved it.
 ROWS = [
-    ("D^MM, 10⁴ × 20", divergence, 200, 1e-4),
-    ("β, 10⁴ × 20", exponent, 200, 1e-4),
+    ("D^MM, 10⁴ × 20", divergence, 500, 1e-4),
+    ("β, 10⁴ × 20", exponent, 500, 1e-4),
     ("D^MM, 100 symbols × 4", small_divergence, 5, 1e-4),
     ("D^MM, 10⁶ × 20", large_divergence, 2, 1e-6),
-    ("Robust divergence, observed, 10⁵ × 5", empirical_likelihood, 2, 1e-6),
-    ("Soft margin, 10⁵ × 20", soft_margin, 5, 1e-8),
+    ("Robust divergence, observed, 150,000 × 4", empirical_likelihood, 3, 1e-6),
+    ("Soft margin, 10⁵ × 20", soft_margin, 20, 1e-8),
     ("Hard margin, 10⁵ × 20", hard_margin, 10, 1e-4),
     ("Exponent curve, 100 points, 10⁴ × 20", curve, 3, 1e-8),
 ]

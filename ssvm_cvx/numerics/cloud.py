@@ -12,7 +12,19 @@ import numpy as np
 
 from .blocks import BLOCK_CELLS, READING_CELLS, blocks, column_sizes, gram
 from .coordinates import Frame
-from .floats import Array, every, is_pmf, largest, log_mgf, relative_entropy, some, tilt_in_place, total, weighted_sum
+from .floats import (
+    NEGLIGIBLE,
+    Array,
+    every,
+    is_pmf,
+    largest,
+    log_mgf,
+    relative_entropy,
+    some,
+    tilt_in_place,
+    total,
+    weighted_sum,
+)
 from .linear import project
 
 T = TypeVar("T")
@@ -162,14 +174,20 @@ class Cloud(Weighted):
             self.each(lambda where, rows: weighted_sum(np.ascontiguousarray(weights[where]), rows), only_reads=True)
         )
 
-    def nudged(self, weights: Array, change: Array) -> Array:
-        """Reweight a few thousand of the rows, in place, so that the mean changes by a small amount."""
-        pick = slice(None, None, len(self) // (400 * len(change) + 4000) | 1)
-        rows = self.points(pick) if self.frame is None else self.frame.project(self.points(pick))
-        rows = np.column_stack([rows, np.ones(len(rows))])
-        part = weights[pick].copy()
-        weights[pick] = project(part, rows, weighted_sum(part, rows) + np.append(change, 0.0))
-        return weights
+    def nudge(self, weights: Array, change: Array) -> float:
+        """Reweight a few thousand of the rows, in place, so that the mean changes by a small amount.
+
+        Returns the divergence that this adds, which is infinite if those rows cannot do it.
+        """
+        pick = slice(None, None, min(len(self) // (400 * len(change) + 4000), 128) | 1)
+        points = self.points(pick)
+        rows = np.ones((len(points), len(change) + 1), order="F")
+        rows[:, :-1] = points if self.frame is None else self.frame.project(points)
+        before = weights[pick].copy()
+        target = weighted_sum(before, rows) + np.append(change, 0.0)
+        weights[pick] = after = project(before, rows, target)
+        is_met = every(abs(weighted_sum(after, rows) - target) <= NEGLIGIBLE)
+        return relative_entropy(after, before)[0] if is_met else math.inf
 
     def divergence(self, weights: Array) -> tuple[float, float]:
         """D(weights ‖ the cloud's own), and its rounding."""

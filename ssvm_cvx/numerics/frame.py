@@ -25,7 +25,8 @@ def span_frame(clouds: Sequence[Cloud], centre: Array, floor: Array | float = 0.
 
     Variation of a column below a few ulps of its centre, plus `floor`, counts as rounding.
     """
-    sample = [cloud.thinned(max(256, 16 * len(centre))).centred(centre) for cloud in clouds]
+    few = max(256, min(16 * len(centre), 4 * len(centre) + 1000))
+    sample = [cloud.thinned(few).centred(centre) for cloud in clouds]
     rows = np.concatenate([cloud.points() for cloud in sample])
     scale = _column_scale(rows)
     grain = abs(centre) + floor

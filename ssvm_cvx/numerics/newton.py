@@ -9,6 +9,8 @@ from .floats import EPS, Array
 from .progress import tick
 from .tolerances import TINY, TINY_DAMPING
 
+HIDDEN_NOISE = 1e4  # nearly dependent columns can round a value this much more than its size suggests
+
 
 class Local(NamedTuple):
     """A smooth convex function near a point."""
@@ -68,7 +70,8 @@ def minimise(
         gain, new_slope = here.value - there.value, _length(there.gradient)
         # Once the value is lost in rounding, only the gradient shows progress.
         flat = abs(gain) <= 2 * here.noise
-        accept = _choose(flat, new_slope < 0.8 * slope, gain > 0.1 * promised) & ~finished
+        helps = (gain > 0.1 * promised) | ((new_slope < 0.1 * slope) & (abs(gain) <= HIDDEN_NOISE * here.noise))
+        accept = _choose(flat, new_slope < 0.8 * slope, helps) & ~finished
         finished = finished | _choose(accept, there.done, flat & (promised <= 4 * here.noise))
         grow, shrink = (2, 2) if barrier else (8, 4)
         radius = _choose(accept, np.maximum(radius, grow * length), length / shrink + TINY)

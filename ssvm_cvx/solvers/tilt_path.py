@@ -17,6 +17,7 @@ ARRIVED = 1e-5  # after a move of t this short, the next point is worth finding 
 CLOSE = 0.1  # relative: after a step this short, the next starts from its prediction
 ON_TRUST = 3e-3  # of the precision: if a step would leave less than this to do, no pass need confirm it
 WIDEST = 1e3  # of the precision: the duality gap that leaving some of η spare may open
+STALLED = 1e-12  # a move of t that is only rounding, if it is no shorter than the last
 NARROWEST = 1e-14  # a bracket on t that cannot be halved
 FALLING = 0.3  # a ρ₀ below which its limit can be foreseen
 VANISHING, VANISHED = 1e-3, 1e-12  # a weight that may be on its way to 0, and one that has got there
@@ -117,7 +118,7 @@ def follow_path(
 
     Near the end g and t move together, one pass a step. Only if those steps stop shrinking is g found exactly.
     """
-    steps, exact, last = 0, False, math.inf
+    steps, exact, last, moved = 0, False, math.inf, math.inf
     while True:
         reach, inner_steps = _weigh(objective, balance, t), max_steps - steps if exact or last > CLOSE else 0
         found = minimise(objective, g, inner_steps, goal=0.0 if exact else 0.02, reach=reach)
@@ -126,12 +127,10 @@ def follow_path(
         result, move = Tilted(here.g, here.rhos, steps, False), here.move()
         if not objective.ridged and here.is_unbounded(log_masses[0]):
             return result._replace(unbounded=True)
-        if exact and here.is_balanced():
+        if exact and (here.is_balanced() or moved / 2 < abs(move) < STALLED):
             return result._replace(settled=objective.is_regular(here.local))
         if steps < max_steps and here.is_free():
-            rho = min(here.rhos[0], VANISHED / 2)
-            g = here.g * (rho / here.rhos[0])
-            result = search_path(objective, log_masses, balance, g, math.log(rho), max_steps - steps, rough=False)
+            result = _at_zero(objective, log_masses, here, max_steps - steps)
             return result._replace(steps=steps + result.steps)
         is_stuck = here.local.done and not objective.is_regular(here.local)
         if is_stuck or _vanishes(here, move, VANISHING * objective.heat) or steps >= max_steps or t > LAST_T:
@@ -142,7 +141,17 @@ def follow_path(
         if 10 * length < last < CLOSE and not found.steps and length**2 / last < ON_TRUST * objective.precision:
             level = here.local._replace(gradient=here.local.gradient * (length / last))
             return Tilted(g, rhos, steps, True) if objective.is_regular(level) else result
-        exact, last = abs(move) < ARRIVED and not 2 * length < last, length
+        exact, last, moved = abs(move) < ARRIVED and not 2 * length < last, length, abs(move)
+
+
+def _at_zero(objective: Objective, log_masses: Weights, near: _Station, max_steps: int) -> Tilted:
+    """The end of the path, where ν₁ is π¹. The exponent is 0 if the ν₀ that matches it is within η."""
+    t = math.log(VANISHED)
+    reach, start = _weigh(objective, near.balance, t), near.g * (VANISHED / near.rhos[0])
+    found = minimise(objective, start, max_steps, reach=reach, arrival=objective.precision / 10, order=1)
+    here = _Station(objective, log_masses, near.balance, t, found._replace(local=objective(found.point)))
+    settled = here.divergences[0] < here.goal and objective.is_regular(here.local)
+    return Tilted(here.g, here.rhos, found.steps + 1, settled, (0 * here.g, (0.0, 1.0)) if settled else None)
 
 
 def search_path(
@@ -178,7 +187,7 @@ def search_path(
             enough = here.upper * (1 - 1e-12) - here.tolerance - 1e-15
             limit = _limit(objective, log_masses, here.predict(0.0), small, enough)
             if limit or here.rhos[small] < VANISHED:
-                return result._replace(limit=limit, settled=bool(limit) and objective.is_regular(here.local))
+                return result._replace(limit=limit)
         if steps >= max_steps or here.t > LAST_T + math.log(objective.heat):
             return result
         low, high = (here.t, high) if move > 0 else (low, here.t)

@@ -14,8 +14,7 @@ import math
 import numpy as np
 
 from ..numerics.cloud import Cloud
-from ..numerics.floats import Array
-from ..numerics.linear import exceeds
+from ..numerics.floats import Array, norm
 from ..numerics.newton import damped_solve, minimise
 from ..numerics.pair import SIGNS, Pair
 from ..numerics.symbols import SymbolPair
@@ -26,7 +25,7 @@ SUBSAMPLE = 1 << 14
 NUDGED_CELLS = 1 << 22
 COOLING = 5.0
 REUSED_CELLS = 20_000
-WELL_CURVED = 1e-2  # the least variance at which a few rows can absorb what is left of the gradient
+NUDGE_COST = 5e-9  # of the value: the most that reweighting a few rows may add to the duality gap
 COLD = 1e-10  # of the ridge's cost: a heat that no longer shows in the value
 
 
@@ -42,9 +41,11 @@ def solve_regular(
     if start is None and len(longest) > 4 * few and (start := _from_a_subsample(pair, balance, max_steps, few)):
         # Each pass is dear now, and the last few only serve the dual point, which is cheaper to repair.
         if balance is None and precision >= USUAL and type(longest) is Cloud and longest.cells > NUDGED_CELLS:
-            if exceeds(sum(kept.covariance for kept in start.curvatures if kept), WELL_CURVED):  # type: ignore[arg-type]
-                objective.precision = ROUGH
-                return _nudged(objective, _quickly(objective, pair.log_masses, None, max_steps, start))
+            objective.precision = ROUGH
+            start = _quickly(objective, pair.log_masses, None, max_steps, start)
+            if start.settled and (found := _nudged(objective, start)):
+                return found
+            objective.precision = precision
     return _quickly(objective, pair.log_masses, balance, max_steps, start)
 
 
@@ -56,16 +57,19 @@ def _from_a_subsample(pair: Pair, balance: Balance | None, max_steps: int, few: 
     return guess._replace(curvatures=curvatures) if guess.settled else None
 
 
-def _nudged(objective: Objective, found: Tilted) -> Tilted:
-    """Finish a rough divergence in one pass: a last step for the primal point, and a few rows' for the dual."""
+def _nudged(objective: Objective, found: Tilted) -> Tilted | None:
+    """Finish a rough divergence in one pass: the primal point takes a last step, and the dual reweights a few rows."""
     side = int(not objective.is_divergence)
     cloud, kept, sign = objective.clouds[side], objective.kept[side], SIGNS[side]
-    if not found.settled or kept is None:
-        return found
+    assert kept is not None
     nu, mean = cloud.tilted(sign * found.g)
     gradient = sign * (mean - objective.clouds[1 - side].points()[0]) + objective.penalty * found.g
     step = damped_solve(kept.covariance + np.diag(objective.penalty), -gradient)
-    nu = cloud.nudged(nu, -sign * (gradient + objective.penalty * step))
+    if not norm(step) <= ROUGH / 3 * norm(found.g):  # the last step was not to be trusted
+        return None
+    value = found.g @ kept.covariance @ found.g / 2  # roughly
+    if not cloud.nudge(nu, -sign * (gradient + objective.penalty * step)) <= NUDGE_COST * value:
+        return None
     return found._replace(g=found.g + step, laws=(None, nu) if side else (nu, None))
 
 
@@ -99,7 +103,7 @@ def _quickly(
         t, objective.kept = math.log(start.rhos[0] / start.rhos[1]), list(start.curvatures)
         objective.rhos = (1.0, 1.0) if balance is None else balance.weights(t)
         # A far row that a subsample missed can make its solution much worse than none.
-        g = start.g if objective(start.g).value <= 0 else g
+        g = next((guess for guess in (start.g, start.g / 2) if objective(guess).value <= 0), g)
     if balance is None:
         found = _at_one_weight(objective, g, min(max_steps, 40), objective.precision / 10)
     else:
