@@ -125,8 +125,7 @@ def against_focus(effort):
     for name, size in (("known null", 400_000), ("pooled null", 20_000)):
         detector = sv.ChangeDetector(sv.samples(rng.normal(size=size)), LINEAR, 10_000, random_state=rng)
         run = speed(lambda one=detector: sum(stopping_times(one, lambda n: rng.normal(size=n), 20, 20_000)))
-        update = speed(lambda one=detector: len([one.update(z) for z in stream[:10_000].tolist()]))
-        print(f"  ours, {name}: run {run}, update {update}")
+        print(f"  ours, {name}: run {run}")
 
 
 def cramer(values, law):

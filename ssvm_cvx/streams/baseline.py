@@ -14,6 +14,7 @@ from .windows import Null
 FIRST_STREAMS = 1000
 KNOWN = 20  # a sample of this many run lengths is as good as the law itself
 REACH = 4  # new rows are clipped at this many times the pool's largest deviation
+WILD = 1e9  # and any row at this many
 RECALIBRATE = 3  # the factor by which the pool grows between calibrations
 
 
@@ -68,6 +69,13 @@ class Baseline:
     def _reach(self) -> Array:
         return np.where(np.ptp(self.sketch.rows, axis=0) > 0, REACH * self.unit, np.inf)
 
+    @property
+    def limits(self) -> tuple[Array, Array]:
+        """Where a row is clipped, by the next two steps together."""
+        with np.errstate(over="ignore"):
+            reach = np.minimum(np.inf if self.known else self._reach, WILD * self.unit)
+            return self.centre - reach, self.centre + reach
+
     def tamed(self, rows: Array) -> Array:
         """One glitch in the pool would swamp its variance, and hide every later change."""
         return rows if self.known else np.clip(rows, self.centre - self._reach, self.centre + self._reach)
@@ -75,7 +83,7 @@ class Baseline:
     def standardise(self, rows: Array) -> Array:
         """A wild value is clipped where it can no longer swamp the running sums, and is still wild."""
         with np.errstate(over="ignore"):
-            return np.clip((rows - self.centre) / self.unit, -1e9, 1e9) @ self.whiten
+            return np.clip((rows - self.centre) / self.unit, -WILD, WILD) @ self.whiten
 
     def with_threshold(self, source: Sketch, streams: int = FIRST_STREAMS) -> "Baseline":
         if not self.known and self.count < 2 * self.rank + 2:

@@ -1,6 +1,7 @@
 """Sequential change detection when the law after the change is unknown."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from operator import length_hint
 from typing import Any
 
@@ -21,6 +22,7 @@ from ..numerics.progress import progress
 from ..results.hyperplane import Hyperplane
 from .alarm import Alarm
 from .baseline import Baseline
+from .intake import Intake
 from .reference import Reference
 from .series import Series, SeriesWatch
 from .watch import Finding, Watch
@@ -113,7 +115,7 @@ class ChangeDetector:
 
         After an alarm the detector starts again from the null, and its indices go on counting.
         """
-        alarm = self._feed(self._watch, self._one(z, "z"), "z", self.seen)
+        alarm = self._step(self._watch, z, self.seen, "z")
         self.seen += 1
         if alarm is not None:
             self.alarm, self._watch = alarm, self._fresh()
@@ -126,18 +128,39 @@ class ChangeDetector:
         """
         watch, stream = self._fresh(), from_any_library(stream)
         with progress("watching", length_hint(stream) or None) as job:
-            for points in self._blocks(stream):
-                if alarm := self._feed(watch, points, "stream", watch.seen):
-                    return alarm
-                job.advance(len(points))
+            if isinstance(stream, Iterator):
+                for time, z in enumerate(stream):
+                    if alarm := self._step(watch, z, time, f"observation {time} of stream"):
+                        return alarm
+                    job.advance()
+            else:
+                for points in self._blocks(stream):
+                    if alarm := self._feed(watch, points):
+                        return alarm
+                    job.advance(len(points))
         return None
 
     def __repr__(self) -> str:
         state = f"run length {self.run_length:g}, {self.seen:,} seen"
         return f"<ChangeDetector on {self._features.description}: {state}. {self.message}>"
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "_intake"}
+
+    @cached_property
+    def _intake(self) -> Intake:
+        return Intake(self._features, self._possible)
+
     def _fresh(self) -> Watch | SeriesWatch:
         return Watch(self._baseline) if self._series is None else SeriesWatch(self._series)
+
+    def _step(self, watch: Watch | SeriesWatch, z: Any, time: int, name: str) -> Alarm | None:
+        if (row := self._intake.row(z)) is None:
+            point = self._one(z, name)
+            if self._possible is not None and not self._possible.contains(point)[0]:
+                return self._ruled_out(watch, point, time)
+            self._intake.remember(z, row := self._rows(point, name)[0].tolist())
+        return self._alarm(watch.baseline, watch.finding(), time) if watch.step(row) else None
 
     def _one(self, z: Any, name: str) -> Points:
         points = self._features.layout.read(z, name)
@@ -149,9 +172,7 @@ class ChangeDetector:
         return points
 
     def _blocks(self, stream: Any) -> Iterator[Points]:
-        if isinstance(stream, Iterator):
-            yield from (self._one(z, f"observation {index} of stream") for index, z in enumerate(stream))
-        elif not (hasattr(stream, "__len__") and getattr(stream, "ndim", None) != 0 and len(stream) == 0):
+        if not (hasattr(stream, "__len__") and getattr(stream, "ndim", None) != 0 and len(stream) == 0):
             points = self._features.layout.read(stream, "stream")
             yield from (take(points, slice(start, start + BLOCK)) for start in range(0, len(points), BLOCK))
 
@@ -160,23 +181,25 @@ class ChangeDetector:
         check_width(rows.shape[1], self._width, name)
         return rows
 
-    def _feed(self, watch: Watch | SeriesWatch, points: Points, name: str, start: int) -> Alarm | None:
-        possible = len(points)
+    def _feed(self, watch: Watch | SeriesWatch, points: Points) -> Alarm | None:
+        possible, start = len(points), watch.seen
         if self._possible is not None and not (allowed := self._possible.contains(points)).all():
             possible = int(allowed.argmin())
         if possible:
-            at = watch.feed(self._rows(points if possible == len(points) else take(points, slice(possible)), name))
+            at = watch.feed(self._rows(points if possible == len(points) else take(points, slice(possible)), "stream"))
             if at is not None:
                 return self._alarm(watch.baseline, watch.finding(), start + at)
         if possible == len(points):
             return None
+        return self._ruled_out(watch, take(points, slice(possible, possible + 1)), start + possible)
+
+    def _ruled_out(self, watch: Watch | SeriesWatch, point: Points, time: int) -> Alarm:
         try:
-            row = self._rows(take(points, slice(possible, possible + 1)), name)
+            row = self._rows(point, "stream")
         except InputError:  # the features need not be defined where the null has no mass
             row = watch.baseline.centre[None]
         assert isinstance(watch, Watch)  # an exact null has no order
-        cause = f"the null rules out {show(points, possible)}"
-        return self._alarm(watch.baseline, watch.ruled_out(row), start + possible, cause)
+        return self._alarm(watch.baseline, watch.ruled_out(row), time, f"the null rules out {show(point, 0)}")
 
     def _alarm(self, baseline: Baseline, found: Finding, time: int, cause: str = "") -> Alarm:
         (rows, length, statistic, coef, before), centre, series = found, baseline.centre, self._series

@@ -15,6 +15,7 @@ from ..numerics.floats import Array
 from .baseline import REACH, Baseline
 from .cycles import Cycles, Decycler
 from .forecast import Forecast
+from .screen import Row
 from .sketch import Sketch
 from .watch import Finding, Watch
 
@@ -83,10 +84,10 @@ class _BlockWatch(Watch):
         at = super().feed(rows[unforeseen:])
         return None if at is None else unforeseen + at
 
-    def _advance(self, rows: Array) -> int | None:
+    def _advance(self, rows: Array, quiet: bool = False) -> int | None:
         before = self.past if self.learning else self.past[-len(self.forecast.taps) :]
         self.past = np.concatenate([before, rows])
-        return super()._advance(self.forecast.errors(self.past, len(before)))
+        return super()._advance(self.forecast.errors(self.past, len(before)), quiet)
 
     def _renewed(self) -> Baseline:
         if not self.learning:
@@ -103,6 +104,8 @@ class _BlockWatch(Watch):
 class SeriesWatch:
     """One pass over a dependent stream, up to its first alarm."""
 
+    _waiting: tuple[Row, ...] = ()
+
     def __init__(self, series: Series) -> None:
         self.series, self.inner, self.seen = series, _BlockWatch(series), 0
         self.decycler = series.cycles and Decycler(series.cycles, series.baseline.seed)
@@ -113,6 +116,14 @@ class SeriesWatch:
     @property
     def baseline(self) -> Baseline:
         return self.inner.baseline
+
+    def step(self, row: Row) -> bool:
+        """Whether one more row raises an alarm, which only the last row of a block can."""
+        self._waiting += (row,)
+        if len(self.pending) + len(self._waiting) < self.series.block:
+            return False
+        rows, self._waiting = np.array(self._waiting), ()
+        return self.feed(rows) is not None
 
     def feed(self, rows: Array) -> int | None:
         """The index of the row that raises an alarm, if one does."""

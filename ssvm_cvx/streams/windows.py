@@ -24,6 +24,7 @@ SLACK = 2.5
 ROUNDS = (1, 2, 3, 60)  # Newton steps; after each round the settled windows are dropped
 CHUNK_CELLS = 1 << 16
 PRODUCT_CELLS = 1 << 22  # up to here, every Hessian comes from one product with the rows' outer products
+TILTS = np.append(0.0, np.geomspace(0.03, 12, 27))  # at which the statistic of one feature is tabulated
 GOAL = 1e-4  # of the value: a step that promises less is not taken
 
 
@@ -46,6 +47,13 @@ def ceiling(sums: Array, lengths: Array | int, others: Array | float = np.inf) -
     """The cap, from whitened sums. `others` counts the observations outside the window."""
     q = np.einsum("...i,...i->...", sums, sums) * (0.5 / (lengths + RIDGE) + 0.5 / (others + RIDGE))
     return _trust(lengths) * (q + SLACK * np.sqrt(q) / sums.shape[-1])
+
+
+def cap_radii(level: float, lengths: Array, others: Array, width: int) -> Array:
+    """The size of a whitened sum at which the cap reaches this level."""
+    half = SLACK / width / 2
+    root = np.sqrt(half**2 + level / _trust(lengths)) - half
+    return root / np.sqrt(0.5 / (lengths + RIDGE) + 0.5 / (others + RIDGE))
 
 
 def _trust(lengths: Array | int) -> Array | float:
@@ -92,6 +100,33 @@ class Null:
         values, exponents = self._maximise(signs * sums, smaller, floor / _trust(lengths) / (1 + ratio), pools)
         values += np.minimum(larger, values * ratio)  # in proportion, where one outlier makes all of the sum
         return np.minimum(_trust(lengths) * values, ceiling(sums, lengths, others)), signs * exponents + pulls
+
+    def radii(self, level: float, lengths: Array, others: Array, horizon: int) -> Array:
+        """For one whitened feature, how far up and how far down a sum can go with T sure to stay below the level.
+
+        Each tilt is the best one for some sum. The statistic is convex in the sum, so it lies below their chords.
+        """
+        weights, exponents = self.counts / self.counts.sum(), np.array([TILTS, -TILTS])
+        values, tilted = log_mgf(exponents[..., None] * self.rows[:, 0] + 1, weights, np.log(weights))
+        means, values = abs(tilted @ self.rows[:, 0])[:, None], values[:, None] - 1
+
+        def radii(smaller: Array, larger: Array, level: Array) -> Array:
+            sums = smaller[:, None] * means + RIDGE * TILTS
+            heights = TILTS * (sums - RIDGE * TILTS / 2) - smaller[:, None] * values
+            heights += sums**2 / (2 * (larger[:, None] + RIDGE))
+            below = np.clip((heights <= level[:, None]).sum(axis=2) - 1, 0, len(TILTS) - 2).ravel()
+            at = below + len(TILTS) * np.arange(len(below))
+            low, high = (heights.take(end).reshape(2, -1) for end in (at, at + 1))
+            near, far = (sums.take(end).reshape(2, -1) for end in (at, at + 1))
+            return near + (far - near) * np.minimum((level - low) / (high - low), 1.0)
+
+        levels = level / _trust(lengths)
+        found = radii(lengths, others, levels)
+        if (turned := lengths > others).any():  # the rest of the pool is tilted instead, the other way
+            rest = radii(others[turned], lengths[turned], levels[turned])[::-1]
+            lasting = lengths[turned] > others[turned] + horizon
+            found[:, turned] = np.where(lasting, rest, np.minimum(rest, found[:, turned]))
+        return found
 
     def _maximise(self, sums: Array, lengths: Array, floor: Array | float, pools: Pools | None) -> tuple[Array, Array]:
         values, exponents = np.empty(len(sums)), sums / (lengths + RIDGE)[:, None]
