@@ -16,7 +16,7 @@ from ..numerics.progress import progress
 from ..numerics.tolerances import NO_GAP, TIE
 from .pool import Pool
 from .statistic import ChiSquare, LawStatistic, kl_divergences
-from .tallies import BLOCK_CELLS, draw, generator
+from .tallies import BLOCK_CELLS, draw, generator, random_marks
 from .units import Units
 
 CHI_SQUARE = "chi2 limit (approximate)"
@@ -80,10 +80,13 @@ class MonteCarlo:
 def deals(pooled: Array, n: int, count: int, rng: np.random.Generator) -> Iterator[Array]:
     """`count` ways to draw n of the pooled observations without replacement, as blocks of tallies that grow."""
     method: Literal["count", "marginals"] = "count" if pooled.sum() <= 20 * len(pooled) else "marginals"
-    size = 100
+    size, is_even = 100, pooled.sum() == len(pooled) == np.count_nonzero(pooled) < 6 * min(n, len(pooled) - n)
     while count:
         size = min(size, count, max(BLOCK_CELLS // len(pooled), 1))
-        yield rng.multivariate_hypergeometric(pooled, n, size, method=method)
+        if is_even:  # distinct points, of which a good share are drawn
+            yield random_marks(size, n, len(pooled), rng).astype(float)
+        else:
+            yield rng.multivariate_hypergeometric(pooled, n, size, method=method)
         count, size = count - size, 2 * size
 
 

@@ -12,12 +12,12 @@ from ..model.chains import pairs_of
 from ..model.points import Alphabet
 from ..numerics.floats import Array
 from ..numerics.markov import leading, moves, stationary
+from ..numerics.ties import tallied_sums
 from ..results.hyperplane import Hyperplane
 from .calibration import tied_with
 from .paths import ChainTest, on_states, simulated
-from .proposals import Weighted
 from .tallies import Tallies
-from .trials import Trial
+from .trials import Outcomes, Trial, size_for_divergence, size_for_mean
 
 
 class PathTrial(Trial):
@@ -35,24 +35,27 @@ class PathTrial(Trial):
         if isinstance(test, Hyperplane):
             self.values[allowed], self.rounding[allowed] = test._evaluate(pairs_of(self.states)[allowed])
         else:
+            self.passes = 1
             self.draws, self.values[allowed] = 2_000, test.impossible(pairs_of(self.states)[allowed])
 
-    def plain(self, n: int, draws: int, rng: np.random.Generator) -> Weighted:
+    def plain(self, n: int, draws: int, rng: np.random.Generator) -> Outcomes:
         return self._from(self.moves, n, draws, rng)
 
-    def _from(self, proposal: Array, n: int, draws: int, rng: np.random.Generator) -> Weighted:
+    def work(self, n: int) -> float:
+        return 2 * n + self.moves.size
+
+    def _from(self, proposal: Array, n: int, draws: int, rng: np.random.Generator) -> Outcomes:
         starts = rng.choice(len(proposal), draws, p=self.weights.reshape(proposal.shape).sum(axis=1))
         ratios = np.log(np.divide(self.moves, proposal, out=np.ones(proposal.shape), where=proposal > 0)).ravel()
         for counts, firsts, lasts in simulated(proposal, starts, n, rng):
             counts = counts.reshape(len(counts), -1)
-            yield np.column_stack([counts, firsts, lasts]), counts @ ratios - math.log(draws)
+            yield self.scores(np.column_stack([counts, firsts, lasts]), n), counts @ ratios - math.log(draws)
 
     def scores(self, tallies: Tallies, n: int) -> Array:
         """The mean of h, or U less its critical value."""
         counts = tallies[:, :-2]
         if isinstance(self.test, Hyperplane):
-            sums = counts @ self.values
-            return np.where(abs(sums) <= 4 * (counts @ self.rounding), 0.0, sums / n)
+            return tallied_sums(counts, self.values, self.rounding) / n
         found, rest = np.full(len(counts), np.inf), counts @ self.values == 0
         if rest.any():
             values, firsts = self._statistics(tallies[rest])
@@ -71,13 +74,13 @@ class PathTrial(Trial):
     def threshold(self, n: int) -> float:
         return 0.0
 
-    def can_win(self, is_null: bool) -> bool:
+    def least_size(self, is_null: bool) -> float:
         if isinstance(self.test, Hyperplane):
-            return bool(self.weights @ self.values > 0) != is_null
+            return size_for_mean(self.values, self.weights, self.weights @ self.values, is_null)
         value = math.inf if self.values.any() else self._statistics(np.append(self.weights, [0, 0])[None])[0][0]
-        return is_null or value > 1e-12 if self.test.eta is None else bool(value > self.test.eta) != is_null
+        return size_for_divergence(value, self.test.eta, is_null)
 
-    def towards(self, rejection: bool, n: int, draws: int, rng: np.random.Generator) -> Weighted | None:
+    def towards(self, rejection: bool, n: int, draws: int, rng: np.random.Generator) -> Outcomes | None:
         """For a hyperplane, the tilted chain whose mean lies on it."""
         if not isinstance(self.test, Hyperplane) or not np.ptp(self.values):
             return None

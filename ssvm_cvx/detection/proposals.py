@@ -4,7 +4,6 @@ Each yields blocks of tallies and log weights. Summed over the tallies in an eve
 probability under the law: exactly for `every_type`, and without bias for the others.
 """
 
-import itertools
 import math
 from collections.abc import Callable, Iterator
 
@@ -12,9 +11,9 @@ import numpy as np
 
 from ..numerics.cloud import Cloud
 from ..numerics.floats import Array, log_mgf
-from ..numerics.tolerances import DIAGONAL_SHIFT
+from ..numerics.tolerances import DIAGONAL_SHIFT, TINY
 from ..solvers.batches import BatchSolver
-from .tallies import BLOCK_CELLS, Tallies, draw
+from .tallies import BLOCK_CELLS, Tallies, draw, tally
 
 Weighted = Iterator[tuple[Tallies, Array]]
 Event = Callable[[Tallies], Array]
@@ -27,12 +26,23 @@ def count_types(n: int, symbols: int) -> float:
 def every_type(weights: Array, n: int) -> Weighted:
     from scipy.special import gammaln
 
-    symbols = len(weights)
-    dividers = itertools.combinations(range(n + symbols - 1), symbols - 1) if symbols > 1 else iter([()])
-    while block := list(itertools.islice(dividers, BLOCK_CELLS // symbols + 1)):
-        places = np.array(block, dtype=np.int64).reshape(len(block), symbols - 1)
-        tallies = np.diff(places, prepend=-1, append=n + symbols - 1, axis=1) - 1
-        yield tallies, gammaln(n + 1) - gammaln(tallies + 1).sum(axis=1) + tallies @ np.log(weights)
+    # Each symbol in turn takes any number of the observations that are left.
+    left, choices = np.array([n]), []
+    for _ in weights[1:]:
+        parents = np.repeat(np.arange(len(left)), left + 1)
+        taken = np.arange(len(parents)) - (np.cumsum(left + 1) - left - 1)[parents]
+        choices.append((parents, taken))
+        left = left[parents] - taken
+    step = 8 * BLOCK_CELLS // len(weights) + 1
+    for start in range(0, len(left), step):
+        at = np.arange(start, min(start + step, len(left)))
+        columns = [left[at]]
+        for parents, taken in reversed(choices):
+            columns.append(taken[at])
+            at = parents[at]
+        tallies = np.array(columns[::-1]).T
+        factorials = gammaln(np.arange(1, n + 2))[tallies] if tallies.size > n else gammaln(tallies + 1)
+        yield tallies, gammaln(n + 1) - factorials.sum(axis=1) + tallies @ np.log(weights)
 
 
 def from_law(weights: Array, proposal: Array, n: int, draws: int, rng: np.random.Generator) -> Weighted:
@@ -87,22 +97,46 @@ def from_any_tilt(weights: Array, rows: Array, event: Event, n: int, draws: int,
 
     pilot = rng.normal(size=(_pilot(weights), rank))
     spread = _spread(lambda spread: event(rng.multinomial(n, tilts(pilot * math.sqrt(spread / n))[1])), n)
-    posterior, kept = BatchSolver(Cloud(white, weights), 1 / spread), 0.5
-    for count in _blocks(draws, len(weights) * rank):
+    few, masses = _stand_in(white, weights, rng)
+    posterior, kept = BatchSolver(Cloud(few, masses), 1 / spread), 0.5
+    for count in _blocks(draws, max(len(few) * rank, len(weights))):
         noise = rng.normal(size=(count, rank))
         exponents = noise * math.sqrt(spread / n)
         values, laws = tilts(exponents)
-        seen = rng.multinomial(n, laws)
+        seen = _one_from_each(laws, n, rng)
         means = seen @ white / n
         modes = posterior.solve(means).coefs
-        laws = tilts(modes)[1]
-        deviations = (white - (laws @ white)[:, None]) * np.sqrt(laws)[:, :, None]
+        laws = log_mgf(modes @ few.T, masses, np.log(masses))[1]
+        deviations = (few - (laws @ few)[:, None]) * np.sqrt(laws)[:, :, None]
         precision = spread * deviations.transpose(0, 2, 1) @ deviations + np.eye(rank)  # in the units of `noise`
         error = noise - modes * math.sqrt(n / spread)
         distance = np.einsum("bi,bij,bj->b", error, precision, error)
         logs = (np.linalg.slogdet(precision)[1] - distance + (noise**2).sum(axis=1)) / 2
         logs += n * (values - (exponents * means).sum(axis=1)) - math.log(kept * draws)
         yield seen, np.where(distance <= chdtri(rank, 1 - kept), logs, -np.inf)
+
+
+def _stand_in(white: Array, weights: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Fewer rows with mean 0 and the same covariance, for the density that may be anything. Outlying ones stay."""
+    size = 100 * (white.shape[1] + 1)
+    if len(weights) <= 2 * size:
+        return white, weights
+    importance = weights * (1 + (white**2).mean(axis=1)) ** 2
+    chances = np.minimum(size * importance / np.minimum(importance, np.sort(importance)[-size // 4]).sum(), 1.0)
+    kept = rng.random(len(chances)) < chances
+    masses = (weights / np.maximum(chances, TINY))[kept]
+    few = white[kept] - (masses := masses / masses.sum()) @ white[kept]
+    variances, axes = np.linalg.eigh((few.T * masses) @ few)
+    return few @ (axes / np.sqrt(np.maximum(variances, DIAGONAL_SHIFT))) @ axes.T, masses
+
+
+def _one_from_each(laws: Array, n: int, rng: np.random.Generator) -> Tallies:
+    if laws.shape[1] < n:
+        return rng.multinomial(n, laws)
+    ends, keys = laws.cumsum(axis=1), np.sort(rng.random((len(laws), n)), axis=1)
+    return tally(
+        np.array([row[:-1].searchsorted(key, "right") for row, key in zip(ends, keys, strict=True)]), laws.shape[1]
+    )
 
 
 def _pilot(weights: Array) -> int:

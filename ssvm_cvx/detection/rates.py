@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import cache
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -15,22 +17,26 @@ from ..model.continuous import on_nodes
 from ..model.densities import Density
 from ..model.distributions import Distribution, as_law, check_distribution
 from ..numerics.floats import Array
-from ..numerics.progress import progress, tick
+from ..numerics.progress import progress
 from ..results.drawing import draw
 from ..results.hyperplane import Hyperplane, PathHyperplane
 from ..results.solution import Solution
+from .effort import CELLS_A_SECOND, FIRST_CELLS, Effort, check_time
 from .path_trials import PathTrial
 from .paths import ChainTest
-from .proposals import Weighted, count_types, every_type
+from .proposals import count_types
 from .tallies import MAX_RESAMPLES, as_seed, generator
-from .trials import HyperplaneTrial, Trial, UniversalTrial
+from .trials import RARE, HyperplaneTrial, Outcomes, Trial, UniversalTrial
 from .universal import UniversalTest, probability
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MAX_N = 10**7
-MAX_TYPE_CELLS = 20_000_000
+MAX_SIZES = 100_000
+PROBES = 10  # the sizes near the answer that a search must try
+QUICK_CELLS = 1_000_000
+FEWER = "use a smaller n, fewer sizes or fewer draws, or read the rates off the exponents"
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,16 +89,22 @@ def error_rates(
     unless `draws` is given. Otherwise they are simulated, with importance sampling for rare errors.
     For chains, n counts the transitions of a path that starts in the stationary law.
     """
-    sizes = [_size(size) for size in flatten(as_array(n, "n"), "n")]
-    if not sizes:
-        raise InputError("n is empty: give at least one sample size.")
+    given = flatten(as_array(n, "n"), "n")
+    if not 0 < len(given) <= MAX_SIZES:
+        raise InputError(
+            f"n {f'has {len(given):,} sizes' if len(given) else 'is empty'}: give 1 to {MAX_SIZES:,} sample sizes."
+        )
+    sizes, draws = [_size(size) for size in given], _draws(draws)
     trials, seed = _trials(test, pi0, pi1), as_seed(random_state)
-    rows = []
-    with progress("error rates", len(sizes)) as job:
-        for size in sizes:
-            alarm, miss = (_chance(side, side is trials[0], size, _draws(draws), seed) for side in trials)
-            rows.append((size, alarm.value, miss.value, alarm.error, miss.error, alarm.exact and miss.exact))
-            job.advance()
+    # In a mixed order, the pace so far is a fair guide to the rest.
+    order, found = generator(0, "order").permutation(list(set(sizes))).tolist(), {}
+    cells = sum(_plan(side, size, draws).cells for size in order for side in trials)
+    with progress("error rates", cells) as job:
+        effort = Effort(job, cells, FEWER)
+        for size in order:
+            alarm, miss = (_chance(side, side is trials[0], size, draws, seed, effort) for side in trials)
+            found[size] = size, alarm.value, miss.value, alarm.error, miss.error, alarm.exact and miss.exact
+    rows = [found[size] for size in sizes]
     return ErrorRates(*(map(np.array, zip(*rows, strict=True)) if np.ndim(n) else rows[0]))
 
 
@@ -102,11 +114,19 @@ def roc_curve(
     """Power against false alarms at this n, as the test's threshold moves."""
     n, draws, rng = _size(n), _draws(draws), generator(as_seed(random_state), "roc")
     trials = _trials(test, pi0, pi1)
-    exact = [draws is None and _can_list(side, n) for side in trials]
-    with progress("ROC curve"):
+    for side in trials:
+        side.decisions_only = False
+    exact = [draws is None and side.can_list(n) for side in trials]
+    counts = [
+        count_types(n, len(side.weights)) if listed else draws or side.draws
+        for side, listed in zip(trials, exact, strict=True)
+    ]
+    cells = sum(count * side.work(n) for side, count in zip(trials, counts, strict=True))
+    with progress("ROC curve", cells) as job:
+        effort = Effort(job, cells, "use a smaller n, or fewer draws")
         found = [
-            _outcomes(side, n, every_type(side.weights, n) if listed else side.plain(n, draws or side.draws, rng))
-            for side, listed in zip(trials, exact, strict=True)
+            _gathered(side.listed(n) if listed else side.plain(n, int(count), rng), side.work(n), effort)
+            for side, listed, count in zip(trials, exact, counts, strict=True)
         ]
     levels = np.unique(np.concatenate([scores for scores, _ in found]))
     with np.errstate(invalid="ignore"):  # values that differ only by rounding are one threshold
@@ -144,14 +164,28 @@ def sample_size(
         raise InputError(f"false_alarm is {limits[0]:g}, but the test's alpha is {level:g}: build it with that alpha.")
     trials, seed, draws = _trials(test, pi0, pi1), as_seed(random_state), _draws(draws)
 
+    sides = [1] if calibrated else [1, 0]
+
+    def advice(n: float) -> str:
+        return f"n must be about {n:,.0f} or more, so use fewer draws, or features that tell the laws further apart"
+
+    def cells(n: int) -> float:
+        return sum(_plan(trials[side], n, draws).cells for side in sides)
+
     def is_enough(n: int) -> bool:
-        sides = [1] if calibrated else [1, 0]
-        return all(_chance(trials[side], side == 0, n, draws, seed).value <= limits[side] for side in sides)
+        effort = Effort(job, PROBES * cells(n), advice(n))
+        return all(_chance(trials[side], side == 0, n, draws, seed, effort).value <= limits[side] for side in sides)
+
+    @cache
+    def least() -> float:
+        return max(trials[side].least_size(side == 0) for side in (0, 1))
 
     low, high = 0, 1
-    with progress("sample size"):
+    with progress("sample size") as job:
         while not is_enough(high):
-            if high >= MAX_N or (high == 256 and not all(trials[side].can_win(side == 0) for side in (0, 1))):
+            if high == 4 and least() < math.inf and max(limits[side] for side in sides) < 0.25:
+                check_time(PROBES * cells(int(min(max(least(), 1), MAX_N))) / CELLS_A_SECOND, advice(least()))
+            if high >= MAX_N or (high == 256 and least() == math.inf):
                 raise InputError(
                     f"no n up to {high:,} gives these error rates: the test hardly tells pi0 from pi1, if at all. "
                     "Use features in which they differ, or a threshold that lies between them."
@@ -162,23 +196,49 @@ def sample_size(
             low, high = (low, middle) if is_enough(middle) else (middle, high)
         # The rates are a sawtooth in n, so look a little further back where that is cheap and exact.
         n, patience = high - 1, 25
-        while n > max(high - patience, 0) and all(_can_list(side, n, 1 / 15) for side in trials):
+        while n > max(high - patience, 0) and all(_plan(side, n, None).is_quick for side in trials):
             high, n = n if is_enough(n) else high, n - 1
     return high
 
 
-def _chance(side: Trial, rejection: bool, n: int, draws: int | None, seed: int) -> Estimate:
+class Plan(NamedTuple):
+    way: Literal["lines", "list", "draws"]
+    cells: float
+
+    @property
+    def is_quick(self) -> bool:
+        return self.way != "draws" and self.cells <= QUICK_CELLS
+
+
+def _plan(side: Trial, n: int, draws: int | None) -> Plan:
+    if draws is None and (cells := side.work_by_lines(n)) < math.inf:
+        return Plan("lines", FIRST_CELLS + cells)
+    if draws is None and side.can_list(n):
+        return Plan("list", FIRST_CELLS + count_types(n, len(side.weights)) * side.work(n))
+    return Plan("draws", FIRST_CELLS + side.passes * (draws or side.draws) * side.work(n))
+
+
+def _chance(side: Trial, rejection: bool, n: int, draws: int | None, seed: int, effort: Effort) -> Estimate:
     """The probability of a rejection, or of an acceptance."""
 
-    def weights_in_event(blocks: Weighted) -> Array:
-        scores, logs = _outcomes(side, n, blocks)
+    def weights_in_event(blocks: Outcomes) -> Array:
+        scores, logs = _gathered(blocks, side.work(n), effort)
         return logs[((scores > side.threshold(n)) == rejection) & (logs > -np.inf)]
 
-    if draws is None and _can_list(side, n):
-        return Estimate(min(float(np.exp(weights_in_event(every_type(side.weights, n))).sum()), 1.0), 0.0, True)
-    draws, rng = draws or side.draws, generator(seed, f"rejection {rejection}", n)
-    hits = len(weights_in_event(side.plain(n, draws, rng)))
-    if hits < draws / 50 and (blocks := side.towards(rejection, n, draws, rng)) is not None:
+    plan = _plan(side, n, draws)
+    with effort.part(plan.cells):
+        if plan.way == "draws":
+            return _simulated(side, rejection, n, draws or side.draws, seed, weights_in_event)
+        value = side.by_lines(rejection, n) if plan.way == "lines" else np.exp(weights_in_event(side.listed(n))).sum()
+        return Estimate(min(float(value), 1.0), 0.0, True)
+
+
+def _simulated(
+    side: Trial, rejection: bool, n: int, draws: int, seed: int, weights_in_event: Callable[[Outcomes], Array]
+) -> Estimate:
+    rng = generator(seed, f"rejection {rejection}", n)
+    hits = 0 if side.is_rare(rejection, n) else len(weights_in_event(side.plain(n, draws, rng)))
+    if hits < RARE * draws and (blocks := side.towards(rejection, n, draws, rng)) is not None:
         if len(logs := weights_in_event(blocks)):
             shares = np.exp(logs - logs.max())
             value, variance = shares.sum(), max(shares @ shares - shares.sum() ** 2 / draws, 0.0)
@@ -189,12 +249,12 @@ def _chance(side: Trial, rejection: bool, n: int, draws: int | None, seed: int) 
     return Estimate(hits / draws, math.sqrt(max(hits * (1 - hits / draws), 1.0)) / draws)
 
 
-def _outcomes(side: Trial, n: int, blocks: Weighted) -> tuple[Array, Array]:
+def _gathered(blocks: Outcomes, cells_each: float, effort: Effort) -> tuple[Array, Array]:
     scores, logs = [], []
-    for tallies, part in blocks:
-        scores.append(side.scores(tallies, n))
-        logs.append(part)
-        tick()
+    for block in blocks:
+        scores.append(block[0])
+        logs.append(block[1])
+        effort.spend(cells_each * len(block[0]))
     return np.concatenate(scores), np.concatenate(logs)
 
 
@@ -219,10 +279,6 @@ def _trials(test: Any, pi0: Any, pi1: Any) -> tuple[Trial, Trial]:
         return HyperplaneTrial(test, law) if isinstance(test, Hyperplane) else UniversalTrial(test, law, name)
 
     return trial(pi0, "pi0"), trial(pi1, "pi1")
-
-
-def _can_list(side: Trial, n: int, effort: float = 1.0) -> bool:
-    return count_types(n, len(side.weights)) <= effort * min(side.max_types, MAX_TYPE_CELLS // len(side.weights))
 
 
 def _size(n: Any) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property, partial
@@ -30,6 +31,7 @@ from ..solvers.batches import BatchSolver
 from .default_features import DefaultFeatures
 from .tallies import Tallies, sample_of
 
+FEW_SYMBOLS = 100  # up to here, to skip the symbols that were not seen saves nothing
 STATIONARY = 1e-10  # of the terms' magnitudes: a gradient at which a batch is solved
 
 
@@ -45,6 +47,9 @@ def kl_divergences(tallies: Tallies, masses: Array) -> Array:
     from scipy.sparse import csr_array
     from scipy.special import rel_entr
 
+    if isinstance(tallies, np.ndarray) and tallies.shape[1] <= FEW_SYMBOLS:
+        shares = np.ascontiguousarray(tallies.T, float)
+        return np.maximum(rel_entr(shares / shares.sum(axis=0), masses[:, None]).sum(axis=0), 0.0)
     seen = csr_array(tallies)
     shares = seen.data / np.repeat(seen.sum(axis=1), np.diff(seen.indptr))
     return np.maximum(np.add.reduceat(rel_entr(shares, masses[seen.indices]), seen.indptr[:-1]), 0.0)
@@ -96,6 +101,10 @@ class LawStatistic:
     def directions(self, points: Points) -> Array | None:
         """The features at these points. None where they are every function."""
         return None if self.is_kl else self.features.rows(points, "the law")
+
+    def at(self, points: Points) -> Callable[[Tallies], Array]:
+        """For many calls on the same possible points."""
+        return partial(kl_divergences, masses=self.masses(points)) if self.is_kl else partial(self, points)
 
     def __call__(self, points: Points, tallies: Tallies) -> Array:
         """For indicators the points must be distinct."""
@@ -203,6 +212,9 @@ class ClassStatistic:
             raise InputError("on the 'observed' support the degrees of freedom depend on the sample: give one.")
         members = self.moment_class.on(sample.support, "sample", whole=sample)
         return ChiSquare(members.cone.frame.rank - _second_bounds(members.limits.column))
+
+    def at(self, points: Points) -> Callable[[Tallies], Array]:
+        return partial(self, points)
 
     def __call__(self, points: Points, tallies: Tallies) -> Array:
         impossible = self.impossible(points)

@@ -77,6 +77,21 @@ def tally(codes: Array, size: int) -> Tallies:
     return found
 
 
+def shuffled(weights: Array, count: int, rng: np.random.Generator) -> Array:
+    """Independent draws from a pmf. To count them and then deal them out is much quicker than `rng.choice`."""
+    if weights.min() == weights.max():
+        return rng.integers(len(weights), size=count)
+    codes = np.repeat(np.arange(len(weights)), rng.multinomial(count, weights / weights.sum()))
+    rng.shuffle(codes)
+    return codes
+
+
+def random_marks(rows: int, marked: int, width: int, rng: np.random.Generator) -> Array:
+    """In each row, this many places are marked at random."""
+    keys = rng.random((rows, width))
+    return keys <= np.partition(keys, marked - 1, axis=1)[:, marked - 1, None]
+
+
 def draw(weights: Array, n: int, count: int, rng: np.random.Generator) -> Iterator[Tallies]:
     """`count` samples of n from a pmf, a block at a time."""
     step = max(BLOCK_CELLS // min(len(weights), 4 * n), 1)
@@ -85,7 +100,7 @@ def draw(weights: Array, n: int, count: int, rng: np.random.Generator) -> Iterat
         if len(weights) <= n:
             yield rng.multinomial(n, weights, size)
         else:
-            yield tally(rng.choice(len(weights), (size, n), p=weights), len(weights))
+            yield tally(shuffled(weights, size * n, rng).reshape(size, n), len(weights))
 
 
 def stack(batches: Any, layout: Layout | None, missing: bool) -> Array | None:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -12,24 +14,65 @@ from ..model.distributions import Distribution
 from ..model.points import Alphabet, take
 from ..numerics.cloud import Cloud
 from ..numerics.floats import Array, log_mgf
+from ..numerics.ties import surplus, tallied_sums
+from ..numerics.tolerances import TIE
 from ..quantities.exponent import error_exponent
 from ..quantities.robust_exponent import robust_exponent
 from ..results.hyperplane import Hyperplane
 from ..solvers.batches import BatchSolver
+from . import lines
 from .calibration import tied_with
-from .proposals import Weighted, from_any_law, from_any_tilt, from_law
+from .proposals import Weighted, count_types, every_type, from_any_law, from_any_tilt, from_law
 from .statistic import LawStatistic, PooledStatistic, uses
-from .tallies import Tallies, sample_of
+from .sums import draw_sums, work_per_sum
+from .tallies import BLOCK_CELLS, Tallies, sample_of
 from .universal import UniversalTest
+
+MAX_TYPE_CELLS = 20_000_000
+MAX_LINES = 20_000  # beyond what could be listed in full: then a simulation is quicker
+RARE = 1 / 50  # plain draws measure a smaller chance poorly
+WHOLE_TEST_CELLS = 500_000  # the least work that a test takes, when it is run in full
+
+Outcomes = Iterator[tuple[Array, Array]]  # blocks of scores, with log weights that sum to an event's probability
 
 
 class Trial(ABC):
     weights: Array  # the law, on the symbols that the tallies count
     draws = 20_000
     max_types = 300_000
+    batch = BLOCK_CELLS  # the samples that are scored between two looks at the clock
+    decisions_only = True  # a score need only be on the right side of the threshold
+    passes = 2  # through the draws: plain, and towards a rare event
 
-    def plain(self, n: int, draws: int, rng: np.random.Generator) -> Weighted:
-        return from_law(self.weights, self.weights, n, draws, rng)
+    def can_list(self, n: int) -> bool:
+        return count_types(n, len(self.weights)) <= min(self.max_types, MAX_TYPE_CELLS // len(self.weights))
+
+    def listed(self, n: int) -> Outcomes:
+        return self.scored(every_type(self.weights, n), n)
+
+    def plain(self, n: int, draws: int, rng: np.random.Generator) -> Outcomes:
+        return self.scored(from_law(self.weights, self.weights, n, draws, rng), n)
+
+    def scored(self, blocks: Weighted, n: int) -> Outcomes:
+        for tallies, logs in blocks:
+            for start in range(0, len(logs), self.batch):
+                part = tallies if len(logs) <= self.batch else tallies[start : start + self.batch]
+                yield self.scores(part, n), logs[start : start + self.batch]
+
+    def work_by_lines(self, n: int) -> float:
+        """In cells. It is infinite unless `by_lines` is the best way to an exact rate."""
+        return math.inf
+
+    def by_lines(self, rejection: bool, n: int) -> float:
+        raise NotImplementedError
+
+    def is_rare(self, rejection: bool, n: int) -> bool:
+        """Whether the event is sure to be rare, and `towards` to find it."""
+        return False
+
+    @abstractmethod
+    def work(self, n: int) -> float:
+        """In cells, to draw and score one sample."""
 
     @abstractmethod
     def scores(self, tallies: Tallies, n: int) -> Array:
@@ -39,12 +82,35 @@ class Trial(ABC):
     def threshold(self, n: int) -> float: ...
 
     @abstractmethod
-    def can_win(self, is_null: bool) -> bool:
-        """Whether an endless sample from this law could be decided rightly."""
+    def least_size(self, is_null: bool) -> float:
+        """Roughly, the n from which samples of this law are mostly decided rightly. It is infinite if there is none."""
 
     @abstractmethod
-    def towards(self, rejection: bool, n: int, draws: int, rng: np.random.Generator) -> Weighted | None:
+    def towards(self, rejection: bool, n: int, draws: int, rng: np.random.Generator) -> Outcomes | None:
         """Samples among which a rare rejection, or a rare acceptance, is common. None if we know of none."""
+
+
+def size_for_mean(values: Array, weights: Array, mean: float, is_null: bool) -> float:
+    """The n at which a mean is one standard error from zero, if it is on the right side."""
+    if (mean > 0) == is_null:
+        return math.inf
+    with np.errstate(over="ignore"):
+        return min(float(weights @ (values / mean - 1) ** 2), 1e300) if 0 < abs(mean) < math.inf else 0.0
+
+
+def size_for_divergence(value: float, eta: float | None, is_null: bool) -> float:
+    if eta is None:
+        return 0.0 if is_null else 0.5 / value if value > 1e-12 else math.inf
+    return math.inf if (value > eta) == is_null else 0.5 / ((math.sqrt(value) - math.sqrt(eta)) ** 2 or math.inf)
+
+
+def _decided(weights: Array, rejecting: Array, accepting: Array, rejection: bool, n: int) -> tuple[float, float]:
+    """The chance that single points decide for the event, and the log of the chance that none decides either way."""
+    with np.errstate(divide="ignore"):
+        some, either = (n * np.log1p(-min(weights[mask].sum(), 1.0)) for mask in (rejecting, rejecting | accepting))
+    if rejection:
+        return -math.expm1(some), either
+    return -math.exp(some) * math.expm1(either - some) if some > -math.inf else 0.0, either
 
 
 class HyperplaneTrial(Trial):
@@ -54,29 +120,70 @@ class HyperplaneTrial(Trial):
         values, rounding = hyperplane._evaluate(law.support)
         self.values, first, codes = np.unique(values, return_index=True, return_inverse=True)
         self.rounding, self.weights = rounding[first], np.bincount(codes, law.weights[law.weights > 0])
-        self.finite = np.isfinite(self.values)
+        finite = np.isfinite(self.values)
+        # The law, given that no point decides the test by itself.
+        self.finite = self.values[finite], self.rounding[finite], self.weights[finite] / self.weights[finite].sum()
 
     def scores(self, tallies: Tallies, n: int) -> Array:
-        sums = tallies @ np.where(self.finite, self.values, 0.0)
-        means = np.where(abs(sums) <= 4 * (tallies @ self.rounding), 0.0, sums / n)
-        means[uses(tallies, self.values == -np.inf)] = -np.inf
-        means[uses(tallies, self.values == np.inf)] = np.inf
-        return means
+        return tallied_sums(tallies, self.values, self.rounding) / n
 
     def threshold(self, n: int) -> float:
         return 0.0
 
-    def can_win(self, is_null: bool) -> bool:
-        return bool(self.scores(self.weights[None], 1)[0] > 0) != is_null
+    def work(self, n: int) -> float:
+        return work_per_sum(len(self.values), n)
 
-    def towards(self, rejection: bool, n: int, draws: int, rng: np.random.Generator) -> Weighted | None:
-        """The tilt whose mean lies on the hyperplane. For an optimal hyperplane, this is the witness."""
-        proposal, deciding = np.zeros(len(self.weights)), self.values == (np.inf if rejection else -np.inf)
-        if self.finite.any():
-            cloud = Cloud(self.values[self.finite, None], self.weights[self.finite] / self.weights[self.finite].sum())
-            slope = BatchSolver(cloud).solve(np.zeros((1, 1))).coefs[0]
-            proposal[self.finite] = cloud.tilted_weights(np.maximum(slope, 0.0) if rejection else np.minimum(slope, 0))
-        return _either_way(self.weights, proposal if proposal.any() else self.weights, deciding, n, draws, rng)
+    def least_size(self, is_null: bool) -> float:
+        return size_for_mean(self.values, self.weights, self.scores(self.weights[None], 1)[0], is_null)
+
+    def _decided(self, rejection: bool, n: int) -> tuple[float, float]:
+        return _decided(self.weights, self.values == np.inf, self.values == -np.inf, rejection, n)
+
+    def work_by_lines(self, n: int) -> float:
+        if (symbols := len(self.finite[0])) < 2 or not self.max_types:
+            return math.inf
+        count = count_types(n, symbols - 1)
+        return (
+            count * (symbols + 50)
+            if count <= min(MAX_LINES, MAX_TYPE_CELLS // symbols) or self.can_list(n)
+            else math.inf
+        )
+
+    def by_lines(self, rejection: bool, n: int) -> float:
+        (values, rounding, weights), (sure, rest) = self.finite, self._decided(rejection, n)
+        order = np.roll(np.argsort(values := surplus(values, rounding)), -1)
+        order[-2:] = order[-1], order[-2]  # the least and the greatest, so that no line is nearly level
+        return sure + math.exp(rest) * lines.chance(
+            weights[order], n, partial(lines.under_plane, values[order]), rejection
+        )
+
+    def plain(self, n: int, draws: int, rng: np.random.Generator) -> Outcomes:
+        chances = np.cumsum([self._decided(rejection, n)[0] for rejection in (True, False)])
+        for sums in draw_sums(*self.finite, n, draws, rng) if len(self.finite[0]) else [np.zeros(draws)]:
+            kinds = np.searchsorted(chances, rng.random(len(sums)), side="right")
+            yield np.choose(kinds, [np.inf, -np.inf, sums / n]), np.full(len(sums), -math.log(draws))
+
+    @cached_property
+    def _tilt(self) -> tuple[float, float, Array]:
+        """The slope, Λ and the law of the tilt whose mean is zero. For an optimal hyperplane, it is the witness."""
+        values, _, weights = self.finite
+        slope = BatchSolver(Cloud(values[:, None], weights)).solve(np.zeros((1, 1))).coefs[0, 0]
+        return slope, *log_mgf(slope * values, weights, np.log(weights))
+
+    def is_rare(self, rejection: bool, n: int) -> bool:
+        """By Chernoff's bound."""
+        if not len(values := self.finite[0]) or not values[0] < 0 < values[-1] or (self._tilt[0] > 0) != rejection:
+            return False
+        return self._decided(rejection, n)[0] + math.exp(n * min(self._tilt[1], 0.0)) < RARE
+
+    def towards(self, rejection: bool, n: int, draws: int, rng: np.random.Generator) -> Outcomes:
+        (values, rounding, weights), (sure, rest) = self.finite, self._decided(rejection, n)
+        if sure:
+            yield np.full(draws, np.inf if rejection else -np.inf), np.full(draws, math.log(sure) - math.log(draws))
+        if len(values):
+            slope, value, law = self._tilt if (self._tilt[0] > 0) == rejection else (0.0, 0.0, weights)
+            for sums in draw_sums(values, rounding, law, n, draws, rng):
+                yield sums / n, rest + n * value - slope * sums - math.log(draws)
 
 
 class UniversalTrial(Trial):
@@ -86,14 +193,54 @@ class UniversalTrial(Trial):
         self.points, self.weights = alphabet.symbols, np.bincount(alphabet.codes, law.weights[law.weights > 0])
         self.impossible = test.impossible(self.points)
         if not test.has_critical_value or isinstance(test.statistic, PooledStatistic):
-            self.draws, self.max_types = 500, 2_000  # every sample is a separate test
+            self.draws, self.max_types, self.batch = 500, 2_000, 1  # every sample is a separate test
+            self.passes = 1 + test.has_critical_value
         elif not isinstance(test.statistic, LawStatistic):
             self.draws, self.max_types = 4_000, 10_000
+            self.batch = 500
+        elif not test.statistic.is_kl:
+            self.batch = 32 * BLOCK_CELLS // test.statistic.rows.size + 2
+
+    def work(self, n: int) -> float:
+        statistic, seen = self.test.statistic, min(n, len(self.weights))
+        if not isinstance(statistic, LawStatistic):
+            return WHOLE_TEST_CELLS * (self.batch == 1) + 50 * seen
+        if self.batch == 1:
+            return WHOLE_TEST_CELLS + 100 * (seen + len(statistic.points))
+        return 5 * seen + (0 if statistic.is_kl else 100 + 2 * statistic.rows.size)
+
+    @cached_property
+    def _possible(self) -> Array:
+        """The symbols that lines run through. There are none unless U is convex, and finite on their mixtures."""
+        possible = np.flatnonzero(~self.impossible)
+        if self.batch == 1 or len(possible) < 2:
+            return possible[:0]
+        corners = np.eye(len(self.weights), dtype=int)[possible]
+        return possible if np.isfinite(self.test.statistic(self.points, corners)).all() else possible[:0]
+
+    def work_by_lines(self, n: int) -> float:
+        if not self.max_types or (symbols := np.count_nonzero(~self.impossible)) < 2:
+            return math.inf
+        looks = count_types(n, int(symbols) - 1) * 3 * math.log2(n + 1)
+        is_best = looks <= self.max_types and 3 * looks + self.max_types / 100 < count_types(n, len(self.weights))
+        return looks * self.work(n) if is_best and len(self._possible) else math.inf
+
+    def by_lines(self, rejection: bool, n: int) -> float:
+        points, weights = take(self.points, self._possible), self.weights[self._possible]
+        statistic = self.test.statistic.at(points)
+        accepted = partial(lines.under_level, lambda tallies: tied_with(statistic(tallies)), self.threshold(n))
+        sure, rest = _decided(self.weights, self.impossible, self.impossible, rejection, n)
+        return sure + math.exp(rest) * lines.chance(weights / weights.sum(), n, accepted, rejection)
 
     def scores(self, tallies: Tallies, n: int) -> Array:
         """U, or minus the p-value where the decision rests on more than U."""
+        statistic = self.test.statistic
         if self.test.has_critical_value:
-            values = self.test.statistic(self.points, tallies)
+            is_plain = self.decisions_only and not self.impossible.any() and (level := self.threshold(n)) < math.inf
+            if is_plain and type(statistic) is LawStatistic and not statistic.is_kl:
+                means, bar = statistic.means(self.points, tallies), (level + 1e-15) / (1 - TIE)
+                return np.where(statistic.solver.reaches(means, bar, centred=True), np.inf, -np.inf)
+            values = statistic(self.points, tallies)
             return np.where(uses(tallies, self.impossible), np.inf, tied_with(values))
         results = (
             self.test.run(sample_of(self.points, tallies, row), independent=True) for row in range(tallies.shape[0])
@@ -104,18 +251,22 @@ class UniversalTrial(Trial):
         level = self.test.critical_value(n)
         return math.nextafter(-self.test.alpha, -1.0) if level is None else level
 
-    def can_win(self, is_null: bool) -> bool:
+    def least_size(self, is_null: bool) -> float:
+        if is_null and self.test.eta is None:
+            return 0.0
         value = math.inf if self.impossible.any() else self.test.statistic(self.points, self.weights[None])[0]
-        if self.test.eta is None:
-            return is_null or value > 1e-12
-        return bool(value > self.test.eta) != is_null
+        return size_for_divergence(value, self.test.eta, is_null)
 
-    def towards(self, rejection: bool, n: int, draws: int, rng: np.random.Generator) -> Weighted | None:
+    def towards(self, rejection: bool, n: int, draws: int, rng: np.random.Generator) -> Outcomes | None:
+        blocks = self._proposal(rejection, n, draws, rng)
+        return None if blocks is None else self.scored(blocks, n)
+
+    def _proposal(self, rejection: bool, n: int, draws: int, rng: np.random.Generator) -> Weighted | None:
         level, statistic = self.test.critical_value(n), self.test.statistic
         if level is None:
             return None
         if rejection and self.impossible.any():
-            return _either_way(self.weights, self.weights, self.impossible, n, draws, rng)
+            return _either_way(self.weights, self.impossible, n, draws, rng)
         if rejection:
 
             def rejects(tallies: Tallies) -> Array:
@@ -154,13 +305,10 @@ class UniversalTrial(Trial):
         return witness / witness.sum()
 
 
-def _either_way(
-    weights: Array, proposal: Array, deciding: Array, n: int, draws: int, rng: np.random.Generator
-) -> Weighted:
+def _either_way(weights: Array, deciding: Array, n: int, draws: int, rng: np.random.Generator) -> Weighted:
     """A point that decides the test by itself is a second way to the event, so it gets a proposal of its own."""
-    for tallies, logs in from_law(weights, proposal, n, draws, rng):
+    for tallies, logs in from_law(weights, weights, n, draws, rng):
         yield tallies, np.where(uses(tallies, deciding), -np.inf, logs)
-    if deciding.any():
-        boosted = np.where(deciding, weights * max(1 / (n * weights[deciding].sum()), 1.0), weights)
-        for tallies, logs in from_law(weights, boosted / boosted.sum(), n, draws, rng):
-            yield tallies, np.where(uses(tallies, deciding), logs, -np.inf)
+    boosted = np.where(deciding, weights * max(1 / (n * weights[deciding].sum()), 1.0), weights)
+    for tallies, logs in from_law(weights, boosted / boosted.sum(), n, draws, rng):
+        yield tallies, np.where(uses(tallies, deciding), logs, -np.inf)

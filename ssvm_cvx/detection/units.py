@@ -12,7 +12,7 @@ from ..errors import InputError
 from ..numerics.floats import Array
 from ..numerics.tolerances import FLAT
 from .pool import Pool
-from .tallies import BLOCK_CELLS
+from .tallies import BLOCK_CELLS, random_marks
 
 MOST_UNITS = 1_500  # more rows are bundled, which costs no power to speak of
 FEWEST_BUNDLES = 200  # in the smaller sample
@@ -53,8 +53,7 @@ class Units:
         """Blocks of rows, each of which marks the units of one random sample, and will be this wide."""
         step = max(min(BLOCK_CELLS // max(len(self), width), 200), 1)
         for start in range(0, count, step):
-            keys = rng.random((min(step, count - start), len(self)))
-            yield keys <= np.partition(keys, self.count - 1, axis=1)[:, self.count - 1, None]
+            yield random_marks(min(step, count - start), self.count, len(self), rng)
 
     @property
     def observed(self) -> Array:

@@ -8,37 +8,52 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-QUIET_SECONDS = 1.0
+QUIET_SECONDS = 0.5
+# The share that is done, and not a count: a total may be in any unit, or be only the most that the job can take.
+SHARE_FORMAT = "{desc}: {percentage:3.0f}%|{bar}| [{elapsed}<{remaining}]"
 
 
 class Progress:
-    def __init__(self, label: str, total: int | None) -> None:
-        self.label, self.total, self.count = label, total, 0
+    def __init__(self, label: str, total: float | None) -> None:
+        self.label, self.total, self.count = label, total, 0.0
         self.started = time.monotonic()
         self.bar: Any = None
 
-    def advance(self, steps: int = 1) -> None:
+    def advance(self, steps: float = 1) -> None:
         self.count += steps
-        if self.bar is not None:
-            self.bar.update(steps)
-        elif time.monotonic() - self.started > QUIET_SECONDS:
-            from tqdm.auto import tqdm
+        if (shown := _outermost.get()) is not None:
+            shown.show()
 
-            hidden = False if "ipykernel" in sys.modules else None  # None: shown on a terminal only
+    def show(self) -> None:
+        if self.bar is None:
+            # tqdm's own delay would make every quick solve import it, and build a bar.
+            if (elapsed := time.monotonic() - self.started) < QUIET_SECONDS:
+                return
+            from tqdm import tqdm  # text, even in a notebook: a widget needs ipywidgets, and does not survive saving
+
             self.bar = tqdm(
-                desc=self.label, total=self.total, initial=self.count, unit=" steps", leave=False, disable=hidden
+                desc=self.label,
+                total=self.total,
+                unit=" steps",
+                bar_format=SHARE_FORMAT if self.total else None,
+                leave=False,
+                disable=False if "ipykernel" in sys.modules else None,  # None: shown on a terminal only
+                miniters=0,
+                smoothing=0,
+                delay=QUIET_SECONDS,
             )
+            self.bar.start_t = self.bar.last_print_t = time.time() - elapsed  # its clock starts with the job
+        self.bar.update((min(self.count, self.total) if self.total else int(self.count)) - self.bar.n)
 
 
 _outermost: ContextVar[Progress | None] = ContextVar("progress", default=None)
 
 
 @contextmanager
-def progress(label: str, total: int | None = None) -> Iterator[Progress]:
+def progress(label: str, total: float | None = None) -> Iterator[Progress]:
     """Track a job. Only the outermost job is shown; with no total, it counts solver steps."""
     job = Progress(label, total)
     if _outermost.get() is not None:
-        job.started = float("inf")
         yield job
         return
     token = _outermost.set(job)
@@ -74,6 +89,5 @@ def tick() -> None:
     """Count one solver step."""
     if time.monotonic() > _deadline.get():
         raise OutOfTimeError
-    job = _outermost.get()
-    if job is not None and job.total is None:
-        job.advance()
+    if (job := _outermost.get()) is not None:
+        job.advance(job.total is None)  # one with a total stands still, but its bar appears and its clock runs

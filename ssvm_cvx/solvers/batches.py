@@ -19,6 +19,7 @@ from ..numerics.newton import Local, damped_solve, minimise
 CHUNK_CELLS = 1 << 17  # the scores of the problems solved together stay in the cache
 PRODUCT_CELLS = 1 << 20  # up to here, every Hessian comes from one product with the rows' outer products
 ROUNDS = (7, 25, 1000)  # steps; after each round the finished problems are dropped
+MARGIN = 1e-4  # of a bound, for the error in the inverse of the curvature
 GOAL = 1e-12  # of the value: a step that promises less is not taken
 
 
@@ -93,9 +94,10 @@ class BatchSolver:
     def reaches(self, targets: Array, bar: float, *, centred: bool = False) -> Array:
         """Whether each divergence is at least `bar`. Cheap bounds settle most targets without a Hessian."""
         conditioned, _, beyond = self._condition(targets, centred)
-        answers, unsure = np.zeros(len(targets), bool), [np.zeros(0, int)]
+        lower, upper = self._near_mean(conditioned)
+        answers, unsure = beyond + lower >= bar, [np.zeros(0, int)]
         # The law itself is a dual point, so only targets far enough from its mean can reach the bar.
-        far = beyond + self._price(conditioned) >= bar
+        far = ~answers & (beyond + np.minimum(upper, self._price(conditioned)) >= bar)
         for at in self._chunks(np.flatnonzero(far), 1):
             exponents = conditioned[at] @ self._inverse_curvature
             for _ in range(4 if self.rank else 0):
@@ -111,6 +113,32 @@ class BatchSolver:
         if len(at := np.concatenate(unsure)):
             answers[at] = self.solve(targets[at], centred=centred).values >= bar
         return answers
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def _near_mean(self, targets: Array) -> tuple[Array, Array]:
+        """Bounds that need no pass over the rows, and are close where the law's mean is near.
+
+        With r the Gaussian guess and u = r·ψ, they come from Taylor's series: of E exp(u) for the lower, and of the
+        divergence of the dual point (1 + u)·law for the upper.
+        """
+        if not 0 < self.rank <= len(targets) or self._shape is None:  # few targets would not repay the moments
+            return np.zeros(len(targets)), np.full(len(targets), np.inf)
+        (reach, fourth), exponents = self._shape, targets @ self._inverse_curvature
+        squares = abs((exponents * targets).sum(axis=1))  # at least E u²
+        quartics = squares * abs(((exponents @ fourth) * exponents).sum(axis=1))  # at least E u⁴
+        cubes, largest = np.sqrt(squares * quartics), reach * np.sqrt(squares)  # at least E |u|³ and |u|
+        lower = (0.5 - MARGIN) * squares - cubes / 6 * np.exp(np.minimum(largest, 1.0))
+        upper = (0.5 + MARGIN) * squares + cubes / 6 + quartics / 3
+        return np.where(largest < 1, lower, 0.0), np.where(largest < 1, upper, np.inf)
+
+    @cached_property
+    def _shape(self) -> tuple[float, Array] | None:
+        """The rows' greatest length once whitened, and their second moments weighted by its square."""
+        product = (self.covariance + np.diag(self.penalty)) @ self._inverse_curvature
+        if abs(product - np.eye(self.rank)).sum() > MARGIN / 100:
+            return None
+        squares = abs(((self.rows @ self._inverse_curvature) * self.rows).sum(axis=1))
+        return math.sqrt(squares.max()), (self.rows.T * (self.weights * squares)) @ self.rows
 
     def _price(self, mismatches: Array) -> Array:
         """What the dual pays for moments that are off by this much."""

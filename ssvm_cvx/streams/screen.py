@@ -25,7 +25,7 @@ class Pool(NamedTuple):
     null: Null
     mean: Array
     whiten: Array
-    count: float  # infinite for a known null
+    size: float  # infinite for a known null
 
 
 class Screen:
@@ -33,7 +33,7 @@ class Screen:
 
     def __init__(self, baseline: Baseline, pool: Pool, lengths: Array, totals: Array, horizon: int) -> None:
         longest, held, width = baseline.longest, len(totals) - 1, totals.shape[1]
-        self.taken, self.horizon, self.count = 0, horizon, pool.count
+        self.taken, self.horizon, self.count = 0, horizon, pool.size
         self.low, self.high = baseline.limits
         self.centre, self.unit = baseline.centre, baseline.unit
         self.whiten, self.mean = baseline.whiten @ pool.whiten, pool.mean @ pool.whiten
@@ -44,12 +44,12 @@ class Screen:
         self.totals[: longest + 1] = (totals[held - ages] - totals[held] + ages[:, None] * pool.mean) @ pool.whiten
         # The windows' sums are one matrix times: the total at each start, the latest, and that again for the drift.
         self.places = np.append(longest - lengths, [longest, longest])
-        sums = np.column_stack([-np.eye(len(lengths)), np.ones(len(lengths)), -lengths / pool.count])
+        sums = np.column_stack([-np.eye(len(lengths)), np.ones(len(lengths)), -lengths / pool.size])
         if baseline.known:
             sums += tie_break(sums[-1], lengths, longest)
         sums[lengths > held + horizon] = 0.0
 
-        others, level = pool.count - np.minimum(lengths - 1, held), MARGIN * min(baseline.threshold, HIGHEST)
+        others, level = pool.size - np.minimum(lengths - 1, held), MARGIN * min(baseline.threshold, HIGHEST)
         radii = cap_radii(level, lengths, others, width)
         if width > 1:
             self.gauge = sums / radii[:, None]

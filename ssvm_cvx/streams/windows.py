@@ -120,7 +120,7 @@ class Null:
             near, far = (sums.take(end).reshape(2, -1) for end in (at, at + 1))
             return near + (far - near) * np.minimum((level - low) / (high - low), 1.0)
 
-        levels = level / _trust(lengths)
+        levels = np.divide(level, _trust(lengths))
         found = radii(lengths, others, levels)
         if (turned := lengths > others).any():  # the rest of the pool is tilted instead, the other way
             rest = radii(others[turned], lengths[turned], levels[turned])[::-1]

@@ -1,0 +1,127 @@
+"""The short cuts that make error rates quick at a large n, against sums over every sample and exact convolutions."""
+
+import itertools
+import math
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+
+import ssvm_cvx as sv
+from ssvm_cvx.detection import effort, lines
+from ssvm_cvx.model.points import Alphabet
+from ssvm_cvx.numerics.cloud import Cloud
+from ssvm_cvx.solvers.batches import BatchSolver
+
+LINEAR = sv.features.linear()
+PI0, PI1 = sv.pmf([0.5, 0.3, 0.2]), sv.pmf([0.1, 0.3, 0.6])
+
+
+def tallies_of(n, symbols):
+    heads = np.array([head for head in itertools.product(range(n + 1), repeat=symbols - 1) if sum(head) <= n])
+    return np.column_stack([heads, n - heads.sum(axis=1)])
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(st.lists(st.integers(-4, 4), min_size=2, max_size=5, unique=True), st.integers(1, 9), st.integers(-3, 3))
+def test_a_plane_on_a_lattice_with_ties(tenths, n, level):
+    p = np.random.default_rng(n).dirichlet(np.full(len(tenths), 0.4))
+    law, tallies = sv.pmf(p, np.array(tenths) / 10), tallies_of(n, len(p))
+    masses, above = stats.multinomial.pmf(tallies, n, p), tallies @ tenths > n * level
+    rates = sv.error_rates(sv.Hyperplane.from_coefficients([1.0], -level / 10), law, law, n)
+    assert (rates.false_alarm, rates.miss) == pytest.approx((masses @ above, masses @ ~above), rel=1e-6, abs=0)
+
+
+@pytest.mark.parametrize("draws", [None, 20_000])
+@pytest.mark.parametrize("stray", [0.02, 1e-9])
+def test_points_that_decide_by_themselves(stray, draws):
+    plane = sv.Hyperplane.from_coefficients([1.0], -23 / 12, like=[0, 1])
+    plane = replace(plane, null=Alphabet(np.array([0, 1, 2])), alternative=Alphabet(np.array([1, 2, 3])))
+    p, tallies = np.array([stray, 0.6 - stray, 0.4 - stray, stray]), tallies_of(12, 4)
+    above = (tallies[:, 3] > 0) | ((tallies[:, 0] == 0) & (tallies[:, 2] > 11))
+    masses, rates = stats.multinomial.pmf(tallies, 12, p), sv.error_rates(plane, sv.pmf(p), sv.pmf(p), 12, draws=draws)
+    assert rates.false_alarm == pytest.approx(masses @ above, rel=1e-9, abs=4 * rates.false_alarm_error)
+    assert rates.miss == pytest.approx(masses @ ~above, rel=1e-9, abs=4 * rates.miss_error)
+
+
+@pytest.mark.parametrize("eta", [1e-7, 0.01, 0.3, 1.2, 5])
+@pytest.mark.parametrize("stray", [0.0, 1e-4])
+def test_hoeffdings_test_by_lines(eta, stray, monkeypatch):
+    calls, chance = [], lines.chance
+    monkeypatch.setattr(lines, "chance", lambda *given: calls.append(1) or chance(*given))
+    n, p = 250, np.array([0.1, 0.3, 0.6 - stray, stray])
+    tallies = tallies_of(n, 3)
+    passes = stats.entropy(tallies, PI0.weights, axis=1) <= eta
+    rates = sv.error_rates(sv.UniversalTest(PI0, eta=eta), PI0, sv.pmf(p), n)
+    miss = (1 - stray) ** n * stats.multinomial.pmf(tallies, n, p[:3] / p[:3].sum()) @ passes
+    alarm = stats.multinomial.pmf(tallies, n, PI0.weights) @ ~passes
+    assert (rates.false_alarm, rates.miss) == pytest.approx((alarm, miss), rel=1e-9, abs=0) and len(calls) == 2
+
+
+SHAPES = {
+    "bell": np.exp(-(((np.arange(600) - 300) / 80) ** 2)),
+    "heavy": (1 + np.arange(600.0)) ** -2.5,
+    "an atom and a spread": np.append(6000.0, np.ones(599)),
+}
+
+
+@pytest.mark.parametrize("n", [50, 401, 800])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_many_values_against_their_convolution(shape, n):
+    p, values = SHAPES[shape] / SHAPES[shape].sum(), np.arange(600)
+    law, size = sv.pmf(p, values), 1 << math.ceil(math.log2(600 * n))
+    tails = np.fft.irfft(np.fft.rfft(p, size) ** n, size)[::-1].cumsum()[::-1]
+    for chance in (0.3, 1e-7):
+        level = int(np.argmax(tails < chance))
+        rates = sv.error_rates(sv.Hyperplane.from_coefficients([1.0], -level / n), law, law, n, draws=6000)
+        assert abs(rates.false_alarm - tails[level + 1]) < 4 * rates.false_alarm_error < 0.5 * chance
+
+
+def test_a_threshold_on_many_rows_has_its_chi_square_rates():
+    law, n = sv.samples(np.random.default_rng(0).uniform(size=(1500, 2))), 1000
+    rates = sv.error_rates(sv.UniversalTest(law, LINEAR, eta=12 / n), law, law, n, draws=3000)
+    assert rates.false_alarm == pytest.approx(math.exp(-12), rel=0.3)
+
+
+@pytest.mark.parametrize("ridge", [0.0, 0.3])
+@pytest.mark.parametrize("law", ["normal", "exponential", "standard_cauchy"])
+def test_the_bounds_near_the_mean_decide_as_newton_does(law, ridge):
+    rng = np.random.default_rng(0)
+    rows = getattr(rng, law)(size=(300, 2)) @ [[1, 1], [0, 0.01]]
+    solver = BatchSolver(Cloud(rows, np.full(300, 1 / 300)), ridge)
+    for spread in (1, 30):
+        targets = rng.dirichlet(np.full(300, spread), 400) @ rows
+        values = solver.solve(targets).values
+        for bar in np.quantile(values, [0.1, 0.5, 0.9]):
+            assert (solver.reaches(targets, bar) == (values >= bar)).all()
+
+
+def test_sizes_keep_their_order_and_their_own_draws():
+    plane = sv.Hyperplane.from_coefficients([1.0], -0.9)
+    rates = sv.error_rates(plane, PI0, PI1, [30, 5, 30, 12], draws=500)
+    assert rates.miss.tolist() == [sv.error_rates(plane, PI0, PI1, n, draws=500).miss for n in (30, 5, 30, 12)]
+
+
+def test_hours_of_work_are_refused_before_they_start():
+    rng = np.random.default_rng(0)
+    null, other = sv.samples(rng.normal(size=300)), sv.samples(rng.normal(size=300))
+    chain, near = sv.markov([[0.9, 0.1], [0.2, 0.8]]), sv.markov([[0.9001, 0.0999], [0.2, 0.8]])
+    for call in (
+        lambda: sv.error_rates(sv.UniversalTest(null), null, other, range(1, 2000)),
+        lambda: sv.roc_curve(sv.UniversalTest(null), null, other, 100, draws=10**7),
+        lambda: sv.sample_size(sv.UniversalTest(chain, resamples=99), chain, near),
+    ):
+        with pytest.raises(sv.InputError, match="hours"):
+            call()
+
+
+def test_a_pace_that_would_take_hours_is_refused(monkeypatch):
+    clock = itertools.count(step=0.5).__next__  # each test now seems to take a second
+    monkeypatch.setattr(effort, "time", SimpleNamespace(monotonic=clock, process_time=clock))
+    null = sv.counts([30, 20, 10])
+    with pytest.raises(sv.InputError, match=r"about 2\.\d hours"):
+        sv.error_rates(sv.UniversalTest(null), null, null, 100, draws=4000)
