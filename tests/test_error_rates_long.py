@@ -81,6 +81,14 @@ def test_many_values_against_their_convolution(shape, n):
         assert abs(rates.false_alarm - tails[level + 1]) < 4 * rates.false_alarm_error < 0.5 * chance
 
 
+def test_whole_numbers_still_tie_when_they_are_binned():
+    p, n = SHAPES["heavy"] / SHAPES["heavy"].sum(), 401
+    below = np.fft.irfft(np.fft.rfft(p, 1 << 18) ** n).cumsum()
+    law, level = sv.pmf(p, np.arange(600) / 10), int(np.argmax(below > 1e-5))
+    rates = sv.error_rates(sv.Hyperplane.from_coefficients([1.0], -level / n / 10), law, law, n, draws=150_000)
+    assert abs(rates.miss - below[level]) < 3 * rates.miss_error < 0.016 * below[level]
+
+
 def test_a_threshold_on_many_rows_has_its_chi_square_rates():
     law, n = sv.samples(np.random.default_rng(0).uniform(size=(1500, 2))), 1000
     rates = sv.error_rates(sv.UniversalTest(law, LINEAR, eta=12 / n), law, law, n, draws=3000)

@@ -76,7 +76,7 @@ class PathTrial(Trial):
 
     def least_size(self, is_null: bool) -> float:
         if isinstance(self.test, Hyperplane):
-            return size_for_mean(self.values, self.weights, self.weights @ self.values, is_null)
+            return size_for_mean(self.values, self.weights, float(self.weights @ self.values), is_null)
         value = math.inf if self.values.any() else self._statistics(np.append(self.weights, [0, 0])[None])[0][0]
         return size_for_divergence(value, self.test.eta, is_null)
 

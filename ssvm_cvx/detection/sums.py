@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..numerics.floats import Array
+from ..numerics.floats import ROUNDING, Array
 from ..numerics.ties import untied
 from .tallies import BLOCK_CELLS, shuffled
 
 SHORT = 400  # up to here every observation is drawn
 FEW_VALUES = 200  # and up to here every value is counted
+FINEST_LATTICE, OFF_LATTICE = 1e7, 1e-6  # steps in all, and the share of one that is only rounding
 CUTS = 32  # of each of the two kinds
 
 
@@ -28,9 +29,9 @@ def draw_sums(
     small terms, about a thousandth of the whole variance. It is drawn as a Gaussian, with its exact variance.
     """
     singly = n <= SHORT and n < 5 * len(values)
-    variances = None
+    variances, spacing, least = None, 0.0, n * values[0]
     if not singly and len(values) > FEW_VALUES:
-        bins = _bins(values, weights)
+        bins, spacing = _bins(values, weights), _spacing(values)
         masses = np.bincount(bins, weights)
         shares = weights / np.where(masses > 0, masses, 1.0)[bins]
         means, rounding = np.bincount(bins, shares * values), np.bincount(bins, shares * rounding)
@@ -46,8 +47,18 @@ def draw_sums(
         else:
             tallies = rng.multinomial(n, weights / weights.sum(), size).astype(float)
             noise = 0.0 if variances is None else unit * np.sqrt(tallies @ variances) * rng.normal(size=size)
-            sums = untied(tallies @ values + noise, tallies @ rounding)
+            sums = tallies @ values + noise
+            if spacing:  # or the noise would break the ties of whole numbers
+                sums = least + spacing * np.round((sums - least) / spacing)
+            sums = untied(sums, tallies @ rounding + ROUNDING * abs(least) * bool(spacing))
         yield sums
+
+
+def _spacing(values: Array) -> float:
+    """That of a lattice which holds the values, or 0."""
+    gaps, span = np.diff(values), values[-1] - values[0]
+    spacing = span / round(span / gaps[gaps > span / FINEST_LATTICE].min(initial=span))
+    return spacing if abs(gaps / spacing - np.round(gaps / spacing)).max() < OFF_LATTICE else 0.0
 
 
 def _bins(values: Array, weights: Array) -> Array:
