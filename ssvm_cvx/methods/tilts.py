@@ -20,13 +20,13 @@ from ..numerics.agreement import Duals, dual_bounds, is_face
 from ..numerics.cloud import CENTRED_CELLS, Cloud, uniform
 from ..numerics.floats import ROUNDING, Array, as_pmf, reserve
 from ..numerics.pair import SIGNS, Pair
-from ..numerics.rounding import soft_max
+from ..numerics.rounding import Known, soft_max
 from ..programs.method import AT_A_JUMP, INFINITE, NEWTON_STEPS, WORTH_REPAIRING, Statement, overspending
 from ..results.certificate import Bounds, Evidence
 from ..solvers.conic import Conic
-from ..solvers.tilt_objective import FINEST, USUAL, Tilted
+from ..solvers.tilt_objective import USUAL, Tilted, precision_for
 from ..solvers.tilt_path import Balance
-from ..solvers.tilting import solve_any, solve_regular
+from ..solvers.tilting import NUDGED_CELLS, solve_any, solve_regular
 from .two_laws import Fit, TwoLaws
 
 if TYPE_CHECKING:
@@ -54,6 +54,11 @@ def weights_of(point: Mapping[str, Any]) -> tuple[float, float]:
     return (point["s"], 1 - point["s"]) if "s" in point else (point.get("rho", 1.0), 1.0)
 
 
+def _finite(rhos: tuple[float, float]) -> tuple[float, float]:
+    """A side with ρ = ∞ is a single point, for which any weight serves."""
+    return rhos[0] if rhos[0] < math.inf else 1.0, rhos[1]
+
+
 class Tilts(TwoLaws):
     kind: TiltStatement
 
@@ -65,6 +70,10 @@ class Tilts(TwoLaws):
     def whole(self) -> Pair:
         """The pair, with a fixed side replaced by its mean."""
         return self.pair if self.fixed is None else self.pair.collapsed(self.fixed)
+
+    @property
+    def worth_repairing(self) -> float:  # type: ignore[override]
+        return WORTH_REPAIRING if self.cells <= NUDGED_CELLS else math.inf
 
     def _working(self, face: Array | None) -> tuple[Pair | None, float]:
         """The pair on a face, and what is left of η once ν₀ has paid to stay there."""
@@ -109,9 +118,9 @@ class Tilts(TwoLaws):
             spare = min(self._reserve(), left / 2) if left and precision == USUAL else 0.0
             return Balance(self.eta, spare) if len(self._free(left)) == 2 else None
 
-        precision = FINEST if tol < WORTH_REPAIRING else USUAL
+        precision = precision_for(tol)
         face, part, left = None, self.whole, self.eta or 0.0
-        found = solve_regular(part, balance(left), max_steps, precision, start)
+        found = solve_regular(part, balance(left), max_steps, tol, start)
         if not (found.settled or found.steps >= max_steps):
             face = _face_after(part, found)
             on_face, left = (None, 0.0) if face is not None and part.separates(face) else self._working(face)
@@ -197,10 +206,10 @@ class Tilts(TwoLaws):
         g = evidence.primal["ray" if "ray" in evidence.primal else "r"]
         return g if evidence.exact else self.whole.lift(evidence.face, g, self._weights(evidence.primal))
 
-    def _objective(self, part: Pair, point: Mapping[str, Any]) -> tuple[float, float]:
+    def _objective(self, part: Pair, point: Mapping[str, Any], known: Known = (None, None)) -> tuple[float, float]:
         """The primal objective, and its rounding."""
         rho0, rho1 = weights_of(point)
-        value, rounding = part.objective(point["r"], (rho0 if rho0 < math.inf else 1.0, rho1))
+        value, rounding = part.objective(point["r"], _finite((rho0, rho1)), known)
         price = rho0 * (self.eta or 0.0) if rho0 < math.inf else -part.log_masses[0]
         return value - price, rounding + ROUNDING * price
 
@@ -216,8 +225,9 @@ class Tilts(TwoLaws):
         if (rhos[0] == math.inf) != (self.eta == 0):
             return self._at_a_jump(evidence) if self.eta else Bounds()
         r, nus = self._lifted(evidence), self._nus(self.whole, evidence, self.eta or 0.0)
-        duals = dual_bounds(self.pair, self.fixed, nus, r)
-        found = self._bracket(evidence, *self._objective(self.whole, {**evidence.primal, "r": r}), duals)
+        point, passes = {**evidence.primal, "r": r}, self.whole.survey(r, _finite(rhos), nus)
+        duals = dual_bounds(self.pair, self.fixed, nus, r, [seen.moments for seen in passes])
+        found = self._bracket(evidence, *self._objective(self.whole, point, [seen.soft_max for seen in passes]), duals)
         if self.eta is None:
             return found
         return overspending(found, duals.divergences[0], self.eta, lambda: self.whole.divergence(0, nus[0]))

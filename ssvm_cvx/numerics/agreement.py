@@ -10,7 +10,7 @@ from .dependence import Weighed, dependences, exposed, grain_of
 from .feasibility import Move, Slope, entropy_slope, smallest_move
 from .floats import MEAN_ERROR, ROUNDING, Array, norm, pairwise_error
 from .pair import Pair
-from .rounding import moments_and_doubt
+from .rounding import Known, moments_and_doubt
 
 
 class Gap(NamedTuple):
@@ -23,9 +23,11 @@ class Gap(NamedTuple):
     mass_doubt: float
 
     @staticmethod
-    def of(pair: Pair, weights: Sequence[Array], sizes: Sequence[Array | None] = (None, None)) -> "Gap":
+    def of(
+        pair: Pair, weights: Sequence[Array], sizes: Sequence[Array | None] = (None, None), known: Known = (None, None)
+    ) -> "Gap":
         """Weights that are signed, or were rounded from larger terms, come with the `sizes` of those."""
-        (mean0, doubt0, size0), (mean1, doubt1, size1) = map(moments_and_doubt, pair.clouds, weights, sizes)
+        (mean0, doubt0, size0), (mean1, doubt1, size1) = map(moments_and_doubt, pair.clouds, weights, sizes, known)
         masses = [cloud.mass(part) for cloud, part in zip(pair.clouds, weights, strict=True)]
         total = sum(masses) if sizes[0] is None else sum(map(np.sum, sizes))  # type: ignore[arg-type]
         return Gap(
@@ -76,7 +78,7 @@ class Duals(NamedTuple):
     convention: str = ""
 
 
-def dual_bounds(whole: Pair, fixed: int | None, nus: Sequence[Array], r: Array) -> Duals:
+def dual_bounds(whole: Pair, fixed: int | None, nus: Sequence[Array], r: Array, moments: Known = (None, None)) -> Duals:
     """For laws ν₀ and ν₁, of which the fixed one is its side's own.
 
     Changing ν by t·ν raises Σ ν log(ν/π) − ν + π by at most Σ tν log(ν/π) + Σ t²ν, and that sum is at least the mass of
@@ -86,7 +88,7 @@ def dual_bounds(whole: Pair, fixed: int | None, nus: Sequence[Array], r: Array) 
     plain = [sum(cloud.divergence(nu)) for cloud, nu in zip(pair.clouds, nus, strict=True)]
     if not max(plain) < math.inf:
         return Duals()
-    gap, rooms = Gap.of(pair, nus), [None if k == fixed else nu for k, nu in enumerate(nus)]
+    gap, rooms = Gap.of(pair, nus, known=moments), [None if k == fixed else nu for k, nu in enumerate(nus)]
     residual = float(abs(pair.frame.project(gap.difference)).max(initial=0.0))
 
     def after(move: Move, length: float) -> Duals:

@@ -32,6 +32,7 @@ T = TypeVar("T")
 # Up to these sizes a transformed copy is cheaper than transforming on each pass.
 CENTRED_CELLS = 1 << 19
 SMALL_CELLS = 1 << 14
+NUDGED_ONE_IN = 61  # rows. A prime, so that periodic data still give a fair subsample
 CANCELLING = 1e-3  # of a mean square: a variance below this is computed again, from deviations
 
 
@@ -175,11 +176,11 @@ class Cloud(Weighted):
         )
 
     def nudge(self, weights: Array, change: Array) -> float:
-        """Reweight a few thousand of the rows, in place, so that the mean changes by a small amount.
+        """Reweight a few of the rows, in place, so that the mean changes by a small amount.
 
         Returns the divergence that this adds, which is infinite if those rows cannot do it.
         """
-        pick = slice(None, None, min(len(self) // (400 * len(change) + 4000), 128) | 1)
+        pick = slice(None, None, min(len(self) // (400 * len(change) + 4000) | 1, NUDGED_ONE_IN))
         points = self.points(pick)
         rows = np.ones((len(points), len(change) + 1), order="F")
         rows[:, :-1] = points if self.frame is None else self.frame.project(points)

@@ -15,7 +15,7 @@ from .floats import MEAN_ERROR, NEGLIGIBLE, ROUNDING, Array, as_pmf, dot_error, 
 from .frame import metric_frame, span_frame
 from .hull import exposing_direction
 from .newton import damped_solve
-from .rounding import soft_max
+from .rounding import Known, Survey, soft_max, survey
 
 SIGNS = (1.0, -1.0)  # cloud 0 is tilted by +g and cloud 1 by −g
 
@@ -160,15 +160,18 @@ class Pair:
                 amount = max(amount, ((scores[~mask] - level) / (heights[mask].min() - heights[~mask])).max())
         return g + amount * face
 
-    def objective(self, g: Array, rhos: Sequence[float]) -> tuple[float, float]:
+    def objective(self, g: Array, rhos: Sequence[float], known: Known = (None, None)) -> tuple[float, float]:
         """−ρ₀Λ₀(g/ρ₀) − ρ₁Λ₁(−g/ρ₁) − ½λ‖g‖², and how much less it can truly be. g is measured from the centre."""
         value = -self.ridge_cost(g)
         rounding = -2 * ROUNDING * value
-        for cloud, sign, rho, log_mass in zip(self.clouds, SIGNS, rhos, self.log_masses, strict=True):
-            term, doubt = soft_max(cloud, sign * g, rho)
+        for cloud, sign, rho, log_mass, found in zip(self.clouds, SIGNS, rhos, self.log_masses, known, strict=True):
+            term, doubt = found or soft_max(cloud, sign * g, rho)
             value -= term + rho * log_mass
             rounding += doubt + ROUNDING * abs(term) - MEAN_ERROR * rho * log_mass
         return value, rounding
+
+    def survey(self, g: Array, rhos: Sequence[float], nus: Sequence[Array]) -> list[Survey]:
+        return [survey(self.clouds[k], SIGNS[k] * g, rhos[k], nus[k]) for k in (0, 1)]
 
     def ridge_cost(self, g: Array) -> float:
         return 0.5 * (math.sqrt(self.ridge) * norm(g)) ** 2 if self.ridge else 0.0

@@ -1,22 +1,26 @@
 """Upper bounds on what a primal point achieves, whatever the rounding did."""
 
 import math
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .blocks import row_sizes
+from .blocks import BLOCK_CELLS, blocks, row_sizes
 from .cloud import Cloud
-from .floats import MEAN_ERROR, NEAR_ZERO, Array, dot_error, log_mgf, pairwise_error, sum_error
+from .floats import MEAN_ERROR, NEAR_ZERO, Array, dot_error, log_mgf, pairwise_error, sum_error, total, weighted_sum
+
+Known = Sequence[tuple[Any, Any] | None]  # for each cloud, what a `survey` has already found
 
 
-def scores_and_doubt(cloud: Cloud, g: Array, rows: Any) -> tuple[Array, Array]:
-    """rows @ g for some of the cloud's points, and a bound on the error of each."""
-    size = abs(g)
-    doubt = row_sizes(rows, size * dot_error(len(g) if isinstance(rows, np.ndarray) else 1))
+def scores_and_doubt(cloud: Cloud, g: Array, rows: Any, sizes: Array | None = None) -> tuple[Array, Array]:
+    """rows @ g for some of the cloud's points, and a bound on the error of each. `sizes` is |rows| @ |g|."""
+    doubt = (row_sizes(rows, abs(g)) if sizes is None else sizes) * dot_error(
+        len(g) if isinstance(rows, np.ndarray) else 1
+    )
     if isinstance(cloud.blur, np.ndarray):
-        doubt += MEAN_ERROR * (cloud.blur @ size)
+        doubt += MEAN_ERROR * cloud.blur.dot(abs(g))
     return rows @ g, doubt
 
 
@@ -30,8 +34,30 @@ def soft_max(cloud: Cloud, g: Array, rho: float) -> tuple[float, float]:
     if rho == math.inf:
         mean, size = cloud.own_moments()
         return float(g @ mean), (MEAN_ERROR + dot_error(len(g))) * float(abs(g) @ (size + cloud.blur))
-    _, above, rounding = _merged([block for part in cloud.map(partial(_blocks, g / rho)) for block in part])
-    return rho * (above - rounding), rho * rounding
+    return _merged(rho, [block for part in cloud.map(partial(_blocks, g / rho)) for block in part])
+
+
+class Survey(NamedTuple):
+    soft_max: tuple[float, float] | None = None
+    moments: tuple[Array, Array] | None = None
+
+
+def survey(cloud: Cloud, g: Array, rho: float, weights: Array) -> Survey:
+    """`soft_max` and `cloud.moments` in one pass, if there are rows enough in memory for that to save time."""
+    is_many = isinstance(cloud.rows, np.ndarray) and len(cloud) > 1 and cloud.cells > BLOCK_CELLS
+    if not (is_many and 0 < rho < math.inf and weights.shape == (len(cloud),)):
+        return Survey()
+
+    def of_block(where: slice, rows: Array) -> tuple[tuple[float, float, float], Array, Array]:
+        part, sizes, size = np.ascontiguousarray(weights[where]), np.empty(len(rows)), np.zeros(len(g))
+        for some in blocks(*rows.shape):
+            magnitudes = abs(rows[some])
+            sizes[some], size = magnitudes @ abs(f), size + part[some] @ magnitudes
+        return _block(cloud, f, where, rows, sizes), weighted_sum(part, rows), size
+
+    f = g / rho
+    terms, means, sizes = zip(*cloud.each(of_block, only_reads=True), strict=True)
+    return Survey(_merged(rho, terms), (total(means), total(sizes)))
 
 
 def log_mgf_above(scores: Array, weights: Array | float, log_weights: Array | float) -> tuple[float, float, Array]:
@@ -47,33 +73,37 @@ def log_mgf_above(scores: Array, weights: Array | float, log_weights: Array | fl
 
 
 def _blocks(f: Array, cloud: Cloud) -> list[tuple[float, float, float]]:
+    return cloud.each(partial(_block, cloud, f), only_reads=True)
+
+
+def _block(cloud: Cloud, f: Array, where: slice, rows: Any, sizes: Array | None = None) -> tuple[float, float, float]:
     """Λ is monotone, so it is taken at the highest that each score can be. A silent row then cannot hide."""
-
-    def of_block(where: slice, rows: Any) -> tuple[float, float, float]:
-        scores, doubt = scores_and_doubt(cloud, f, rows)
-        scores += doubt
-        above, error, tilted = log_mgf_above(scores, *(weights := cloud.block_weights(where, len(scores)))[1:])
-        return weights[0], above, error + float(tilted.dot(doubt))
-
-    return cloud.each(of_block, only_reads=True)
+    scores, doubt = scores_and_doubt(cloud, f, rows, sizes)
+    scores += doubt
+    mass, weights, log_weights = cloud.block_weights(where, len(scores))
+    above, error, tilted = log_mgf_above(scores, weights, log_weights)
+    return mass, above, error + float(tilted.dot(doubt))
 
 
-def _merged(blocks: list[tuple[float, float, float]]) -> tuple[float, float, float]:
-    if len(blocks) == 1:
-        return blocks[0]
-    masses, values, roundings = np.transpose(blocks)
-    masses /= masses.sum()
-    above, error, shares = log_mgf_above(values, masses, np.log(masses))
-    return 1.0, above, error + float(shares @ roundings)
+def _merged(rho: float, terms: Sequence[tuple[float, float, float]]) -> tuple[float, float]:
+    _, above, rounding = terms[0]
+    if len(terms) > 1:
+        masses, values, roundings = np.transpose(terms)
+        masses /= masses.sum()
+        above, error, shares = log_mgf_above(values, masses, np.log(masses))
+        rounding = error + float(shares @ roundings)
+    return rho * (above - rounding), rho * rounding
 
 
 def _maximum(g: Array, cloud: Cloud) -> float:
     return float(max(cloud.each(lambda _, rows: np.add(*scores_and_doubt(cloud, g, rows)).max(), only_reads=True)))
 
 
-def moments_and_doubt(cloud: Cloud, weights: Array, sizes: Array | None = None) -> tuple[Array, Array, Array]:
+def moments_and_doubt(
+    cloud: Cloud, weights: Array, sizes: Array | None = None, known: tuple[Array, Array] | None = None
+) -> tuple[Array, Array, Array]:
     """The weighted sum of the rows, a bound on its error, and the sum of their magnitudes."""
-    mean, size = cloud.moments(weights) if sizes is None else (cloud.mean(weights), cloud.moments(sizes)[1])
+    mean, size = known or (cloud.moments(weights) if sizes is None else (cloud.mean(weights), cloud.moments(sizes)[1]))
     doubt = size * (
         sum_error(len(cloud)) + dot_error(len(mean) if isinstance(cloud.rows, np.ndarray) and len(cloud) > 1 else 1)
     )

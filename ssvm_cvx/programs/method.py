@@ -50,6 +50,7 @@ class Method(ABC):
     eta: float | None = None
     newton_form = "primal"
     max_fallback_cells = 20_000  # beyond this a conic solver takes seconds, so it runs only when asked for
+    worth_repairing = WORTH_REPAIRING
     is_stored = False  # some samples are not in memory
     has_exact_rows = False  # the rows are powers of one number, so any rounding in them is ours and excuses nothing
     is_continuous = False  # some support is an interval, which only the exact checker can judge
@@ -179,7 +180,7 @@ class Method(ABC):
     def judge(self, evidence: Evidence, is_ours: bool, tol: float) -> tuple[Evidence, Bounds]:
         """Repair a solver's points where they need it, and bracket the value."""
         bounds = self.check(evidence) if is_ours else Bounds()
-        if not self.settles(bounds, min(tol, WORTH_REPAIRING)) or bounds.convention == AT_A_JUMP:
+        if not self.settles(bounds, min(tol, self.worth_repairing)) or bounds.convention == AT_A_JUMP:
             try:
                 repaired = self.repair(evidence)
             except np.linalg.LinAlgError:

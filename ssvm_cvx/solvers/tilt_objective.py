@@ -20,6 +20,10 @@ SURPRISE = 0.15  # of the change of mean that a covariance predicts: if it misse
 UNSEEN = 1e-10  # a miss that may be mostly rounding
 
 
+def precision_for(tol: float) -> float:
+    return FINEST if tol < 100 * USUAL else USUAL
+
+
 class Curvature(NamedTuple):
     """A tilted law's covariance, or an estimate of it."""
 

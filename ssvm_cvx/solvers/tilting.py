@@ -13,39 +13,39 @@ import math
 
 import numpy as np
 
-from ..numerics.cloud import Cloud
+from ..numerics.cloud import NUDGED_ONE_IN, Cloud
 from ..numerics.floats import Array, norm
+from ..numerics.linear import exceeds
 from ..numerics.newton import damped_solve, minimise
 from ..numerics.pair import SIGNS, Pair
 from ..numerics.symbols import SymbolPair
-from .tilt_objective import ROUGH, USUAL, Objective, Tilted, Weights
+from .tilt_objective import ROUGH, USUAL, Objective, Tilted, Weights, precision_for
 from .tilt_path import Balance, follow_path, search_path
 
 SUBSAMPLE = 1 << 14
 NUDGED_CELLS = 1 << 22
+QUICK_STEPS = 40
 COOLING = 5.0
 REUSED_CELLS = 20_000
-NUDGE_COST = 5e-9  # of the value: the most that reweighting a few rows may add to the duality gap
+NEARLY_THERE = 1e-3  # relative: an error in g that the next pass is likely to finish with
+CURVED = 3e-3  # the least variance at which such a point still rules out a face
 COLD = 1e-10  # of the ridge's cost: a heat that no longer shows in the value
 
 
 def solve_regular(
-    pair: Pair, balance: Balance | None, max_steps: int, precision: float = USUAL, start: Tilted | None = None
+    pair: Pair, balance: Balance | None, max_steps: int, tol: float, start: Tilted | None = None
 ) -> Tilted:
     """The quick way, for a problem whose optimum is attained. The answer says if it did not settle."""
     if isinstance(pair, SymbolPair):
-        return _solve_symbols(pair, balance, max_steps, precision)
+        return _solve_symbols(pair, balance, max_steps, precision_for(tol))
     clouds = pair.conditioned
-    objective, longest = Objective(clouds, pair.penalty, precision, REUSED_CELLS), max(clouds, key=len)
-    few = max(SUBSAMPLE, 100 * pair.frame.rank, min(len(longest) // 24, 4 * SUBSAMPLE))
+    objective, longest = Objective(clouds, pair.penalty, precision_for(tol), REUSED_CELLS), max(clouds, key=len)
+    few = max(SUBSAMPLE, 100 * pair.frame.rank, min(len(longest) // 18, 4 * SUBSAMPLE))
     if start is None and len(longest) > 4 * few and (start := _from_a_subsample(pair, balance, max_steps, few)):
         # Each pass is dear now, and the last few only serve the dual point, which is cheaper to repair.
-        if balance is None and precision >= USUAL and type(longest) is Cloud and longest.cells > NUDGED_CELLS:
-            objective.precision = ROUGH
-            start = _quickly(objective, pair.log_masses, None, max_steps, start)
-            if start.settled and (found := _nudged(objective, start)):
-                return found
-            objective.precision = precision
+        if balance is None and objective.precision == USUAL and type(longest) is Cloud and longest.cells > NUDGED_CELLS:
+            if (start := _roughly(objective, start, max_steps, tol)).settled:
+                return start
     return _quickly(objective, pair.log_masses, balance, max_steps, start)
 
 
@@ -57,20 +57,33 @@ def _from_a_subsample(pair: Pair, balance: Balance | None, max_steps: int, few: 
     return guess._replace(curvatures=curvatures) if guess.settled else None
 
 
-def _nudged(objective: Objective, found: Tilted) -> Tilted | None:
-    """Finish a rough divergence in one pass: the primal point takes a last step, and the dual reweights a few rows."""
+def _roughly(objective: Objective, start: Tilted, max_steps: int, tol: float) -> Tilted:
+    """A divergence whose dual point is a nearly optimal tilt, made exact by reweighting a few rows."""
     side = int(not objective.is_divergence)
-    cloud, kept, sign = objective.clouds[side], objective.kept[side], SIGNS[side]
-    assert kept is not None
-    nu, mean = cloud.tilted(sign * found.g)
-    gradient = sign * (mean - objective.clouds[1 - side].points()[0]) + objective.penalty * found.g
-    step = damped_solve(kept.covariance + np.diag(objective.penalty), -gradient)
-    if not norm(step) <= ROUGH / 3 * norm(found.g):  # the last step was not to be trusted
-        return None
-    value = found.g @ kept.covariance @ found.g / 2  # roughly
-    if not cloud.nudge(nu, -sign * (gradient + objective.penalty * step)) <= NUDGE_COST * value:
-        return None
-    return found._replace(g=found.g + step, laws=(None, nu) if side else (nu, None))
+    cloud, target, sign = objective.clouds[side], objective.clouds[1 - side].points()[0], SIGNS[side]
+    found = minimise(objective, _warm(objective, start), min(max_steps, QUICK_STEPS), arrival=NEARLY_THERE, order=1)
+    g, steps, kept, budget = found.point, found.steps, objective.kept[side], tol / 2 * abs(found.local.value)
+    while kept and found.finished and steps < min(found.steps + 4, max_steps):
+        nu, mean = cloud.tilted(sign * g)
+        if not (kept := kept.updated(sign * g, mean)):
+            break
+        gradient = sign * (mean - target) + objective.penalty * g
+        step = damped_solve(kept.covariance + np.diag(objective.penalty), -gradient)
+        g, steps, change = g + step, steps + 1, -sign * (gradient + objective.penalty * step)
+        is_near = -NUDGED_ONE_IN * (gradient @ step) / 2 < budget and norm(step) < NEARLY_THERE * norm(g)
+        if (
+            is_near
+            and cloud.nudge(nu, change) < budget
+            and exceeds(kept.covariance + np.diag(objective.penalty), CURVED)
+        ):
+            return Tilted(g, (1.0, 1.0), steps, True, laws=(None, nu) if side else (nu, None))
+    return Tilted(found.point, (1.0, 1.0), steps, False, curvatures=objective.kept)
+
+
+def _warm(objective: Objective, start: Tilted) -> Array:
+    """Take over an earlier solve. A far row that a subsample missed can make its solution much worse than none."""
+    objective.rhos, objective.kept = start.rhos, list(start.curvatures)
+    return next((g for g in (start.g, start.g / 2) if objective(g).value <= 0), 0 * start.g)
 
 
 def solve_any(pair: Pair, balance: Balance | None, max_steps: int, precision: float = USUAL) -> Tilted:
@@ -100,14 +113,12 @@ def _quickly(
 ) -> Tilted:
     g, t = np.zeros(len(objective.penalty)), 0.0
     if start is not None:
-        t, objective.kept = math.log(start.rhos[0] / start.rhos[1]), list(start.curvatures)
-        objective.rhos = (1.0, 1.0) if balance is None else balance.weights(t)
-        # A far row that a subsample missed can make its solution much worse than none.
-        g = next((guess for guess in (start.g, start.g / 2) if objective(guess).value <= 0), g)
+        t = math.log(start.rhos[0] / start.rhos[1])
+        g = _warm(objective, start if balance is None else start._replace(rhos=balance.weights(t)))
     if balance is None:
-        found = _at_one_weight(objective, g, min(max_steps, 40), objective.precision / 10)
+        found = _at_one_weight(objective, g, min(max_steps, QUICK_STEPS), objective.precision / 10)
     else:
-        found = follow_path(objective, log_masses, balance, g, t, min(max_steps, 40))
+        found = follow_path(objective, log_masses, balance, g, t, min(max_steps, QUICK_STEPS))
     return found._replace(curvatures=objective.kept)
 
 
