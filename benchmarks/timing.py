@@ -1,6 +1,8 @@
 """Timing, and the data that the benchmarks share."""
 
+import math
 import time
+import warnings
 
 import numpy as np
 
@@ -19,6 +21,32 @@ def race(ours, peer, rounds=3):
     """Both times, taken in turns so that a change in the machine's speed meets both."""
     pairs = [(timed(ours, 0.5)[0], timed(peer, 0.5)[0]) for _ in range(rounds)]
     return sorted(pairs, key=lambda pair: pair[1] / pair[0])[rounds // 2]
+
+
+def against_cvxpy(ours, problem, limit=10.0):
+    """Cells of a table: our time, and the fastest of Clarabel, ECOS and SCS whose value is within 1e-4 of ours.
+
+    If none is, the ratio is only a floor: it is against the quickest of their failures.
+    """
+    import cvxpy as cp
+
+    seconds, value = timed(ours)
+    options = {"CLARABEL": {"time_limit": limit}, "ECOS": {}, "SCS": {"eps": 1e-6, "time_limit_secs": limit}}
+    runs = []
+    for solver in filter(cp.installed_solvers().__contains__, options):
+        if runs and not min(runs)[0] and solver == "SCS":  # it need only be given as long as the one to beat
+            options[solver]["time_limit_secs"] = min(runs)[1]
+        started = time.perf_counter()
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                found = problem().solve(solver, **options[solver])
+        except cp.SolverError:
+            found = None
+        is_wrong = found is None or not math.isclose(found, value, rel_tol=1e-4)
+        runs.append((is_wrong, time.perf_counter() - started, solver))
+    is_wrong, theirs, solver = min(runs)
+    peer = "None agrees" if is_wrong else solver
+    return f"{show(seconds)} | {peer} | {show(theirs)} | {'over ' * is_wrong}{theirs / seconds:.3g}x"
 
 
 def two_samples(rows, width, seed=0):

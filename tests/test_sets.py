@@ -19,6 +19,7 @@ from sklearn.datasets import load_iris
 import ssvm_cvx as sv
 from ssvm_cvx import sets
 from ssvm_cvx.features import indicators, kernel, linear, polynomial
+from ssvm_cvx.methods.composed import Composed
 
 Z, P, Q = np.arange(6.0), np.array([0.3, 0.25, 0.2, 0.12, 0.08, 0.05]), np.array([0.05, 0.25, 0.05, 0.2, 0.15, 0.3])
 A, B = sv.pmf(P), sv.pmf(Q)
@@ -277,7 +278,7 @@ def test_dependent_equations_on_many_points_do_not_stop_the_first_step():
     z = np.linspace(-8, 9, 10_000)
     laws = (sv.pmf((mass := np.exp(-((z - mean) ** 2) / 2)) / mass.sum(), z) for mean in (0, 1))
     program = sv.error_exponent(*(sets.total_variation(law, 0.05) for law in laws), indicators(), 0.02)
-    assert program.quantity.method.newton(1, 1e-6)[1] == 1
+    assert Composed.newton(program.quantity.method, 1, 1e-6)[1] == 1
 
 
 def test_features_that_are_dependent_to_within_rounding():
@@ -370,7 +371,9 @@ REFUSED = {
     "radius must be": lambda: sets.relative_entropy(A, -1),
     "must be a distribution": lambda: sets.wasserstein(P, 0.1),
     "at least one law": lambda: sets.hull([]),
-    "plan from 3,000 points": lambda: exponent(sets.wasserstein(sv.samples(np.arange(3000.0)), 0.1)),
+    "plan from 3,000 points": lambda: exponent(
+        *[sets.wasserstein(sv.samples(np.arange(6000.0).reshape(-1, 2)), 0.1)] * 2
+    ),
     "needs cost=": lambda: exponent(sets.wasserstein(sv.pmf({"a": 1.0}), 0.1), sv.pmf({"b": 1.0})),
     "cost has shape": lambda: sets.wasserstein(A, 0.1, np.ones((2, 2))),
     "no entry for the point 6": lambda: exponent(sets.wasserstein(A, 0.1, 1 - np.eye(6)), sv.pmf([1.0], [6])),

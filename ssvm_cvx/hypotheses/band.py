@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -15,16 +16,17 @@ from ..forms.form import Points as Values
 from ..model.checks import check_complete, flatten, floats, is_pandas
 from ..model.distributions import as_alphabet
 from ..model.points import Alphabet, Layout, Points, show
-from ..numerics.floats import Array
+from ..numerics.floats import NEGLIGIBLE, Array
+from ..numerics.plans import Plan
 from .hull import Hull
 from .law_set import LawSet, Space
-from .regions import Region
+from .regions import DOUBT, MARGIN, Planned, Region, threshold
 
 ROUNDED_TOTAL = 1e-9  # bounds that add up to 1 this nearly leave one law
 
 
 @dataclass(frozen=True, eq=False)
-class Band(Region):
+class Band(Planned):
     lower: Array
     upper: Array
 
@@ -49,6 +51,26 @@ class Band(Region):
         p = np.clip(p, self.lower, self.upper)
         room = np.minimum(p - self.lower, self.upper - p)
         return p + room * np.clip((1 - p.sum()) / (room.sum() or 1.0), -1, 1)
+
+    @property
+    def q(self) -> Array:
+        return self.inside()[0]
+
+    def plan(self, shape: Array) -> Plan | None:
+        margin = MARGIN * (self.lower < self.upper)
+        room = self.upper * (1 - margin) - (base := self.lower * (1 + margin))
+        return Plan.of_layers(base, [(1 - base.sum(), room, room)]) if room.min() >= 0 else None
+
+    def highest(self, u: Array, price: float) -> float:
+        theta = threshold(u, self.upper - self.lower, 1 - self.lower.sum())
+        terms = (u - theta) * np.where(u > theta, self.upper, self.lower)
+        return theta + terms.sum() + DOUBT * abs(terms).sum()
+
+    def contains(self, p: Array, points: Values) -> bool:
+        """Where the bounds meet p is exact, so the other masses take up all the rounding of its total."""
+        doubt = DOUBT * (is_free := self.lower < self.upper)
+        is_within = (self.lower * (1 + doubt) <= p) & (p <= self.upper * (1 - doubt))
+        return bool(is_within.all() and (is_free.all() or abs(math.fsum([*p, -1.0])) <= NEGLIGIBLE * (p @ is_free)))
 
 
 def between(labels: Array, lower: Array, upper: Array) -> Region:

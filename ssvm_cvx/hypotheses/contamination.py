@@ -9,11 +9,13 @@ from ..forms.expressions import Constraint, Expression
 from ..forms.form import Points
 from ..model.distributions import Distribution
 from ..numerics.floats import Array, as_pmf
+from ..numerics.plans import Plan
 from .ball import Ball, Round
 from .law_set import Space
+from .regions import DOUBT, MARGIN, Planned
 
 
-class Contamination(Round):
+class Contamination(Round, Planned):
     def holds(self, p: Expression) -> list[Constraint]:
         kept = (1 - self.symbol(r"\epsilon", self.radius)) * self.symbol("q", self.q)
         return [(p >= kept).named(f"contamination{self.tag}")]
@@ -28,6 +30,16 @@ class Contamination(Round):
     def nearest(self, p: Array, points: Points) -> Array:
         kept = (1 - self.radius) * self.q
         return kept + self.radius * as_pmf(np.maximum(p - kept, 0.0))
+
+    def plan(self, shape: Array) -> Plan | None:
+        kept = (1 - self.radius) * (1 + MARGIN) * self.q
+        return Plan.of_layers(kept, [(1 - kept.sum(), shape, None)])
+
+    def highest(self, u: Array, price: float) -> float:
+        return (1 - self.radius) * (self.q * u).sum() + self.radius * u.max()
+
+    def contains(self, p: Array, points: Points) -> bool:
+        return bool((p >= (1 - self.radius) * (1 + 2 * DOUBT) * self.q).all())
 
 
 class contamination(Ball):

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,9 +14,13 @@ from ..forms.atoms import entries, spread, total
 from ..forms.expressions import Constraint, Expression, constant, operand, variable
 from ..forms.form import Points
 from ..forms.terms import Doubt
-from ..numerics.floats import Array
+from ..numerics.floats import MEAN_ERROR, Array
+from ..numerics.plans import Plan
 from ..proof.claim import Part
 from .base import Hypothesis, Role
+
+DOUBT = 2 * MEAN_ERROR  # relative: the rounding of a pmf, and of a sum of positive terms
+MARGIN = 4 * DOUBT
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +89,45 @@ class Region(ABC):
         return variable(f"{name}{self.tag}", f"{letter}_{{{self.tag}}}", size, nonneg=nonneg)
 
 
+@dataclass(frozen=True, eq=False)
+class Planned(Region):
+    """A region that NEWTON and the bracket can work on in NumPy, which is far quicker than through its forms."""
+
+    if TYPE_CHECKING:
+
+        @property
+        def q(self) -> Array:
+            """The member at its centre."""
+
+    @abstractmethod
+    def plan(self, shape: Array) -> Plan | None:
+        """A start for NEWTON, in the region less a `MARGIN`. None if that leaves no room.
+
+        `shape` is a positive pmf, for the mass that is free to go anywhere.
+        """
+
+    @abstractmethod
+    def highest(self, u: Array, price: float) -> float:
+        """For u ≥ 0 and any price ≥ 0 of the radius: a bound on σ(u), to within a relative `DOUBT`."""
+
+    @abstractmethod
+    def contains(self, p: Array, points: Points) -> bool:
+        """Whether the pmf p is a member, even with each mass off by a relative `DOUBT`."""
+
+    def recorded(self, plan: Any) -> Points:
+        """The dual's own variables."""
+        return {}
+
+
+def threshold(u: Array, weights: Array, mass: float) -> float:
+    """About the value of u above which the weights add up to the mass."""
+    order = np.argsort(-u)
+    return u[order[min(int(np.searchsorted(np.cumsum(weights[order]), mass)), len(u) - 1)]]
+
+
 def places(labels: Array, among: Array) -> Array:
+    if np.array_equal(labels, among):
+        return np.arange(len(labels))
     order = np.argsort(among)
     return order[np.searchsorted(among, labels, sorter=order)]
 

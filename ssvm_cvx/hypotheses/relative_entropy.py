@@ -1,13 +1,22 @@
 """A ball in relative entropy."""
 
+import math
+
+import numpy as np
+
 from ..forms import atoms
 from ..forms.expressions import Constraint, Expression
+from ..forms.form import Points
 from ..numerics.floats import Array
+from ..numerics.floats import relative_entropy as divergence
+from ..numerics.plans import Plan, Tilting
+from ..numerics.rounding import log_mgf_above
 from .ball import Ball, Round
 from .law_set import Space
+from .regions import DOUBT, MARGIN, Planned
 
 
-class RelativeEntropy(Round):
+class RelativeEntropy(Round, Planned):
     def holds(self, p: Expression) -> list[Constraint]:
         distance = atoms.relative_entropy(p, self.symbol("q", self.q), len(self.q))
         return [(distance <= self.symbol(r"\delta", self.radius)).named(f"entropy{self.tag}", f"price{self.tag}")]
@@ -21,6 +30,21 @@ class RelativeEntropy(Round):
         )
         bound = (atoms.total(terms) <= price).named(f"top_total{self.tag}")
         return price * self.symbol(r"\delta", self.radius) + top.given(cone, bound)
+
+    @property
+    def _sway(self) -> float:
+        """Of the divergence of a member, for each relative change in its masses or the centre's (by Pinsker)."""
+        return 2 * (self.radius + math.sqrt(2 * self.radius)) + DOUBT
+
+    def plan(self, shape: Array) -> Plan | None:
+        budget = self.radius - MARGIN * self._sway
+        return Tilting(self.q, budget) if budget > 0 else None
+
+    def highest(self, u: Array, price: float) -> float:
+        return price * (self.radius + log_mgf_above(u / price, self.q, np.log(self.q))[0]) if price else u.max()
+
+    def contains(self, p: Array, points: Points) -> bool:
+        return sum(divergence(p, self.q)) + DOUBT * self._sway <= self.radius
 
 
 class relative_entropy(Ball):

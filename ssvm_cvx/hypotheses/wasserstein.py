@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,14 +13,17 @@ from ..forms.atoms import dot, entries, maximum, mean, norm
 from ..forms.expressions import Constraint, Expression, constant
 from ..forms.form import Points as Values
 from ..model.checks import floats, is_pandas
+from ..model.densities import Density
 from ..model.distributions import Distribution, as_alphabet
 from ..model.maps import columns
 from ..model.pickling import HoldsFunctions
 from ..model.points import Points, show, take
-from ..numerics.floats import Array
-from ..proof.claim import Part
+from ..numerics.floats import ROUNDING, Array
+from ..numerics.networks import Flows, Shipping
+from ..numerics.plans import Plan
 from .ball import Ball, Round
 from .law_set import Space
+from .regions import DOUBT, MARGIN, Planned
 
 MAX_PLAN = 4_000_000  # the law's points times the members'
 SMALL_PLAN = 5_000  # up to this size a solver is given every route at once
@@ -28,11 +31,19 @@ NEIGHBOURS = 4
 WORTH_LISTING = 1e-11  # of the range of the gains
 
 
+class Transport(Round, Planned):
+    cost: Array  # a row for each point of q's support, and a column for each label
+
+    @property
+    def cells(self) -> int:
+        return int(np.count_nonzero(self.q)) * len(self.q)
+
+
 @dataclass(frozen=True, eq=False)
-class Wasserstein(Round):
+class Wasserstein(Transport):
     """A plan moves q's mass along routes, the cells of the cost. Few are used, so a solver starts with few."""
 
-    cost: Array  # a row for each point of q's support, and a column for each label
+    cost: Array
     listed: Array | None = None
 
     @cached_property
@@ -46,6 +57,26 @@ class Wasserstein(Round):
     @property
     def _stays(self) -> Array:
         return np.arange(len(self.cost)) * len(self.q) + np.flatnonzero(self.q)
+
+    def plan(self, shape: Array) -> Plan | None:
+        budget = self.radius - 2 * MARGIN * self.cost.max()
+        return Shipping(self.q, self.cost, budget) if budget > 0 else None
+
+    def highest(self, u: Array, price: float) -> float:
+        gains = u * (1 + ROUNDING) - price * (1 - ROUNDING) * self.cost
+        return price * self.radius + (self.q[self.q > 0] * gains.max(axis=1)).sum()
+
+    def recorded(self, plan: Any) -> Values:
+        return {f"plan{self.tag}": plan.x, f"routes{self.tag}": plan.routes}
+
+    def contains(self, p: Array, points: Values) -> bool:
+        """Whatever mass the plan leaves astray is sent by the dearest route."""
+        plan, routes = np.maximum(points[f"plan{self.tag}"], 0.0), np.asarray(points[f"routes{self.tag}"], int)
+        table = np.bincount(routes, plan, self.cost.size).reshape(self.cost.shape)
+        sent, arrived = table.sum(axis=1), np.ascontiguousarray(table.T).sum(axis=1)
+        astray = abs(sent - self.q[self.q > 0]).sum() + abs(arrived - p).sum() + 4 * DOUBT
+        is_simple = np.count_nonzero(table) == np.count_nonzero(plan)
+        return bool(is_simple and (table * self.cost).sum() + astray * self.cost.max() <= self.radius)
 
     def _best(self, gains: Array) -> Array:
         count = min(NEIGHBOURS, len(self.q))
@@ -119,10 +150,10 @@ class Wasserstein(Round):
 
 
 @dataclass(frozen=True, eq=False)
-class OnALine(Wasserstein):
+class OnALine(Transport):
     """Between numbers, W₁ is the area between the distribution functions, so flows between neighbours will do."""
 
-    z: Array = field(kw_only=True)
+    z: Array
 
     @cached_property
     def _order(self) -> Array:
@@ -153,29 +184,27 @@ class OnALine(Wasserstein):
             self.symbol("q", self.q), best.given((u <= best).named(f"above{self.tag}"), slope)
         )
 
-    def inside(self) -> tuple[Array, Values]:
-        return self.q, {}
+    @cached_property
+    def cost(self) -> Array:  # type: ignore[override]
+        return abs(self.z[self.q > 0, None] - self.z)
 
-    def nearest(self, p: Array, points: Values) -> Array:
-        return p
+    def data(self) -> dict[str, Any]:
+        return super().data() | {"z": self.z}
 
-    def mixed(self, points: Values, inside: Values, share: float) -> Values:
-        return {}
+    def plan(self, shape: Array) -> Plan | None:
+        budget = self.radius - MARGIN * len(self.z) ** 0.5 * np.ptp(self.z)
+        return Flows(self.q, shape, self.z, budget) if budget > 0 else None
 
-    def failing(self, points: Values) -> Array:
-        return np.zeros(0, int)
+    def highest(self, u: Array, price: float) -> float:
+        u, height = u[self._order], price * (self.z[self._order] - self.z.min())
+        below = np.maximum.accumulate(u + height) - height
+        above = np.maximum.accumulate((u - height)[::-1])[::-1] + height
+        return price * self.radius + (self.q[self._order] * np.maximum(below, above)).sum() + 2 * ROUNDING * height[-1]
 
-    def hints(self, points: Values, p: Array) -> dict[str, Any]:
-        """The plan that keeps the mass in order."""
-        sent, arrived = (np.cumsum(law[self._order]) for law in (self.q, p))
-        cuts = np.union1d(sent, arrived)
-        cuts = cuts[(cuts > 0) & (cuts <= min(sent[-1], arrived[-1]))]
-        sources, targets = (self._order[np.searchsorted(levels, cuts)] for levels in (sent, arrived))
-        routes = (np.cumsum(self.q > 0) - 1)[sources] * len(self.z) + targets
-        return {f"plan{self.tag}": np.diff(cuts, prepend=0.0), f"routes{self.tag}": routes}
-
-    def for_checker(self) -> Part:
-        return replace(super().for_checker(), kind="Wasserstein")
+    def contains(self, p: Array, points: Values) -> bool:
+        flows = abs(np.cumsum((p - self.q)[self._order]))
+        doubt = 2 * DOUBT + ROUNDING * flows.sum()  # each partial sum is rounded once
+        return bool(((flows[:-1] + doubt) * np.diff(self.z[self._order])).sum() * (1 + DOUBT) <= self.radius)
 
 
 class wasserstein(Ball, HoldsFunctions):
@@ -187,8 +216,10 @@ class wasserstein(Ball, HoldsFunctions):
 
     def __init__(self, law: Distribution, radius: float, cost: Any = None, *, support: Any = None) -> None:
         super().__init__(law, radius, support=support)
-        self.cost, self.ends = cost, [self.tables()[-1]] * 2
+        self.cost, self.ends = cost, self.tables()[-1:] * 2
         if cost is not None and not callable(cost):
+            if isinstance(self.law, Density):
+                raise InputError("cost is a matrix, but a density has no list of points: give cost as a function.")
             if is_pandas(cost, "DataFrame") and not is_pandas(cost.index, "RangeIndex"):
                 self.ends = [as_alphabet(labels, "cost's labels") for labels in (cost.index, cost.columns)]
             self.cost = floats(cost, "cost").copy()
@@ -213,7 +244,10 @@ class wasserstein(Ball, HoldsFunctions):
             at.append(places[labels])
         return self.cost[np.ix_(*at)]
 
-    def region(self, labels: Array, q: Array, space: Space) -> Wasserstein:
+    def region(self, labels: Array, q: Array, space: Space) -> Transport:
+        if self.cost is None and space.layout.is_numeric and (space.layout.width or 1) == 1 and len(q) > 1:
+            z = columns(take(space.alphabet.symbols, labels), "the support")[:, 0]
+            return OnALine(labels, q, self.radius, self.law.n, z)
         if (cells := np.count_nonzero(q) * len(q)) > MAX_PLAN:
             raise InputError(
                 f"the Wasserstein plan from {np.count_nonzero(q):,} points to {len(q):,} has {cells:,} cells, and "
@@ -226,9 +260,6 @@ class wasserstein(Ball, HoldsFunctions):
         if cost[stays].max() > 1e-7 * cost.max():  # as much as a distance from dot products can round to
             raise InputError("cost charges for leaving a point where it is: its diagonal must be 0.")
         cost[stays] = 0.0
-        if self.cost is None and (space.layout.width or 1) == 1 and len(q) > 1:
-            z = columns(take(space.alphabet.symbols, labels), "the support")[:, 0]
-            return OnALine(labels, q, self.radius, self.law.n, cost, z=z)
         return Wasserstein(labels, q, self.radius, self.law.n, cost)
 
 

@@ -25,7 +25,7 @@ from ..model.sides import sides
 from ..numerics.floats import NEGLIGIBLE, Array
 from ..proof.claim import Problem
 from ..results.certificate import Bounds, Evidence
-from .over_sets import OverSets
+from .two_hypotheses import TwoHypotheses
 
 MAX_TYPES = 200_000
 MAX_TYPE_CELLS = 2_000_000
@@ -62,7 +62,7 @@ class Types:
         self.masses = masses
 
 
-class Lemma(OverSets):
+class Lemma(TwoHypotheses):
     """For two single laws, NEWTON is Neyman and Pearson's lemma: it sorts the outcomes by their likelihood ratio."""
 
     is_minimum = True
@@ -82,16 +82,12 @@ class Lemma(OverSets):
             given = {name: Distribution(np.arange(len(p)), p / p.sum()) for name, p in chances}
         super().__init__(kind, given, cells or indicators(), None, 0.0, restriction)
 
-    def _rivalry(self, rows: Any, width: int, listed: Array | None) -> Level:
-        return Level(**vars(super()._rivalry(rows, width, listed)), alpha=self.alpha)
-
-    @cached_property
-    def _unshared(self) -> list[Array]:
-        return [np.zeros(len(side.cloud), bool) for side in self.sides]
+    def rivalry(self, rows: Any, width: int, listed: Array | None) -> Level:
+        return Level(**vars(super().rivalry(rows, width, listed)), alpha=self.alpha)
 
     def masses(self, evidence: Evidence) -> Array:
         """Of the two members, at each outcome."""
-        return np.array([self._member(k, evidence) @ side.cloud.rows for k, side in enumerate(self.sides)])
+        return np.array([self.member(k, evidence) @ side.cloud.rows for k, side in enumerate(self.sides)])
 
     @cached_property
     def ranking(self) -> tuple[Array, Array, Array]:
@@ -145,12 +141,6 @@ class Lemma(OverSets):
             r = np.where(r < SURE, 0.0, np.where(r > 1 - SURE, 1.0, r))
         return super().pulled(self.with_coefficients(evidence, r), share)
 
-    def degeneracy(self) -> Evidence | None:
-        return None
-
-    def regime(self, evidence: Evidence) -> str:
-        return "optimal"
-
     def bracketed(self, lower: float, upper: float, evidence: Evidence) -> Bounds:
         return Bounds(lower, upper, upper if self.restriction else min(upper, 1.0))
 
@@ -174,13 +164,13 @@ class Lemma(OverSets):
         }
         return sides(features, laws, span_only=True)
 
-    def found(self, evidence: Evidence, bounds: Bounds) -> Evidence:  # type: ignore[override]
+    def found(self, evidence: Evidence, bounds: Bounds) -> Evidence:
         return evidence
 
     def members(self, evidence: Evidence) -> tuple[Distribution, ...]:
         if self.types is not None:
             return tuple(self.types.laws.values())
-        weights = [np.maximum(self._member(k, evidence), 0.0) for k in (0, 1)]
+        weights = [np.maximum(self.member(k, evidence), 0.0) for k in (0, 1)]
         return tuple(
             side.reweighted(weights[k] / weights[k].sum()) if k in self.placed else side.law
             for k, side in enumerate(self.sides)

@@ -48,12 +48,12 @@ class OverChains(OverSets):
         laws = (Distribution(pairs_of(self.states), stationary(table).ravel()) for table in self.whole)
         super().__init__(kind, dict(zip(given, laws, strict=True)), features, eta, ridge, restriction)
 
-    def _rivalry(self, rows: Any, width: int, listed: Array | None) -> Rivalry:
+    def rivalry(self, rows: Any, width: int, listed: Array | None) -> Rivalry:
         h0, h1 = (
             Markov(role, partial(rows, role.side), side.cloud.weights, table)
             for role, side, table in zip(self.kind.roles, self.sides, self.tables, strict=True)
         )
-        return replace(super()._rivalry(rows, width, listed), h0=h0, h1=h1)
+        return replace(super().rivalry(rows, width, listed), h0=h0, h1=h1)
 
     def aside(self, form: str, alter: Callable[[Any], Setting]) -> Evidence:
         def on_cycles(on: Any) -> Setting:
@@ -71,7 +71,7 @@ class OverChains(OverSets):
 
     def _scores(self, side: int, r: Array) -> Array:
         rows = self.sides[side].cloud.rows
-        return SIGNS[side] * (rows @ r if self._pair is None else (rows - self._pair.frame.centre) @ r)
+        return SIGNS[side] * (rows @ r if self.pair is None else (rows - self.pair.frame.centre) @ r)
 
     def pulled(self, evidence: Evidence, share: float) -> Evidence:
         """With the v that gives each Λ exactly, as a maximum gives it for a single law."""
@@ -81,7 +81,7 @@ class OverChains(OverSets):
                 logs = np.log(moves(table)) + self.square(k, self._scores(k, point["r"]) / rho)
                 point[f"v{k}"] = rho * perron(logs, point.get(f"v{k}", np.zeros(len(table))) / rho)
             if (law := self.kind.tilted[k]) in dual:
-                dual[law] = as_pmf(dual[law] * ~self._unshared[k])
+                dual[law] = as_pmf(dual[law] * ~self.unshared[k])
         if self.is_sparse and not (self.ridge or self.restriction) and fixed != 0:
             point = self._levelled(point)
         if self.eta:
@@ -105,9 +105,9 @@ class OverChains(OverSets):
     @cached_property
     def _nearest(self) -> tuple[float, Array]:
         """The least divergence from H₀ of a chain that keeps to the shared moves, and that chain."""
-        if not self._unshared[0].any():
+        if not self.unshared[0].any():
             return 0.0, self.sides[0].cloud.weights
-        radius, pairs = leading(moves(self.tables[0]) * self.square(0, ~self._unshared[0]))
+        radius, pairs = leading(moves(self.tables[0]) * self.square(0, ~self.unshared[0]))
         return -radius, pairs[self.tables[0] > 0]
 
     def problem(self, evidence: Evidence) -> claim.Problem:
@@ -124,7 +124,7 @@ class OverChains(OverSets):
         to keep and to drop, the shares of the first in the second, and each dropped one's u."""
         from scipy.linalg import qr
 
-        if self._pair is None or self.ridge or self.restriction:
+        if self.pair is None or self.ridge or self.restriction:
             return None
         rows, states = np.vstack([side.cloud.rows for side in self.sides]), np.eye(len(self.states))
         sources, targets = np.hstack([np.nonzero(table) for table in self.whole])
@@ -142,7 +142,7 @@ class OverChains(OverSets):
         return kept, dropped, shares[:rank] / sizes[kept, None], shares[rank + 1 :]
 
     @cached_property
-    def _independent(self) -> Any:
+    def independent(self) -> Any:
         return self._rises and self._rises[:3]
 
     def _rise(self, evidence: Evidence, side: int) -> Array:
@@ -155,10 +155,10 @@ class OverChains(OverSets):
         points |= {f"v{k}": points.get(f"v{k}", 0.0) + SIGNS[k] * self._rise(evidence, k) for k in (0, 1)}
         return super().assuming(problem, points, evidence)
 
-    def _edge(self, evidence: Evidence, rhos: list[float], centre: Array, side: int) -> float:
+    def edge(self, evidence: Evidence, rhos: list[float], centre: Array, side: int) -> float:
         """It is measured from the first move, where the checker does not see the dropped features' rise."""
         u, (x, y) = self._rise(evidence, side), np.argwhere(self.tables[side])[0]
-        return super()._edge(evidence, rhos, centre, side) - float(u[y] - u[x])
+        return super().edge(evidence, rhos, centre, side) - float(u[y] - u[x])
 
     def found(self, evidence: Evidence, bounds: Bounds) -> Fit:
         fit = super().found(evidence, bounds)

@@ -12,7 +12,7 @@ from ..forms.reading import BUILDING
 from ..hypotheses.base import Role
 from ..hypotheses.law_set import LawSet, Space, place
 from ..hypotheses.regions import SetOfLaws
-from ..hypotheses.wasserstein import Wasserstein
+from ..hypotheses.wasserstein import MAX_PLAN, Transport
 from ..model.distributions import Distribution
 from ..numerics.floats import Array, as_pmf
 from .geometry import spread
@@ -33,7 +33,7 @@ def outline(given: LawSet, reach: Distribution, rows: Array, normal: Array | Non
     everywhere[space.locate(reach.support)] = rows
     hypothesis, rows = SetOfLaws(role, placed.labels, None, placed.regions), everywhere[placed.labels]
     region = placed.regions[0]
-    if hypothesis.is_simple and isinstance(region, Wasserstein):
+    if hypothesis.is_simple and isinstance(region, Transport) and region.cells <= MAX_PLAN:
         furthest: Furthest = partial(_transported, region)
     else:
         furthest = _by_a_solver(hypothesis)
@@ -90,7 +90,7 @@ def _by_a_solver(hypothesis: SetOfLaws) -> Furthest:
     return furthest
 
 
-def _transported(ball: Wasserstein, scores: Array) -> Array:
+def _transported(ball: Transport, scores: Array) -> Array:
     """A plan is too large to give a solver for every corner. At a price for distance, each point just moves to where
     it gains most, so bisect on the price, and mix the two plans on either side of the budget."""
     q, sources = ball.q[ball.q > 0], np.arange(len(ball.cost))

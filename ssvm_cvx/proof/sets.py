@@ -79,6 +79,12 @@ class Band(Kind):
         lower, upper = self.ends
         return ((np.arange(len(lower)) == at) - lower[at] for at in np.flatnonzero(lower == upper)[:MAX_EQUATIONS])
 
+    def scaled(self, p: Vector, at: list[int]) -> Vector:
+        """A quicker repair than by equations: exact where the ends meet, and in proportion elsewhere."""
+        lower, upper = (end[at] for end in self.ends)
+        pinned = lower * (lower == upper)
+        return pinned + (1 - pinned.sum()) * normalised(p * (lower != upper))
+
 
 class Contamination(Band):
     @cached_property
@@ -125,6 +131,26 @@ class Wasserstein(Kind):
         np.add.at(arrived, targets, plan)
         astray = abs(sent - self.centre).sum() + abs(arrived - p).sum()
         return bool(plan @ rationals(costs[sources, targets]) + astray * rational(costs.max()) <= self.radius)
+
+
+class OnALine(Kind):
+    """The same for the cost |zᵢ − zⱼ|. W₁ is then the area between the two distribution functions."""
+
+    @cached_property
+    def ranked(self) -> tuple[Any, Vector]:
+        order = np.argsort(self.data["z"])
+        return order, rationals(self.data["z"][order])
+
+    def highest(self, u: Vector) -> Any:
+        order, z = self.ranked
+        u, height = u[order], self.price() * z
+        below = np.maximum.accumulate(u + height) - height
+        above = np.maximum.accumulate((u - height)[::-1])[::-1] + height
+        return self.price() * self.radius + self.centre[order] @ np.maximum(below, above)
+
+    def holds(self, p: Vector) -> bool:
+        order, z = self.ranked
+        return bool(abs(np.cumsum((p - self.centre)[order])[:-1]) @ np.diff(z) <= self.radius)
 
 
 class Hull(Kind):
@@ -231,7 +257,11 @@ class Laws(Side):
         """A member near the claimed one. It is moved until the parts' equations hold, and then tested."""
         hulls = [(part, at) for part, at in zip(self.parts, self.places, strict=True) if isinstance(part, Hull)]
         p = normalised(weights_of(self.claimed, self.size))
-        rows = [row[at] for part, at in zip(self.parts, self.places, strict=True) for row in part.equations()]
+        if isinstance(band := self.parts[0], Band) and "doubles" in band.points and len(self.parts) == 1:
+            p = band.scaled(p, self.places[0])
+            rows = []
+        else:
+            rows = [row[at] for part, at in zip(self.parts, self.places, strict=True) for row in part.equations()]
         if len(hulls) == 1 and not rows:
             p = (hulls[0][0].weights @ hulls[0][0].laws)[hulls[0][1]]
         elif rows or hulls:

@@ -1,0 +1,67 @@
+"""The quick solvers and brackets for sets and chains, against the exact checker and the general solver."""
+
+import numpy as np
+import planned_problems
+import pytest
+from scipy.stats import wasserstein_distance
+
+import ssvm_cvx as sv
+from ssvm_cvx import sets
+from ssvm_cvx.features import indicators, linear, polynomial
+from ssvm_cvx.methods.shortcut import IN_DOUBLES
+
+Z = np.linspace(-5, 6, 200)
+Q0, Q1 = (mass / mass.sum() for mass in np.exp(-((Z - [[0], [1]]) ** 2) / 2))
+KINDS = list(planned_problems.SETS)[1:]
+
+
+def quick(program):
+    solution = program.solve()
+    assert IN_DOUBLES in solution.certificate.primal and solution.certificate.verify()
+    assert (verdict := sv.check(solution)), verdict.reason
+    return solution
+
+
+def between(kind, features, z=Z, laws=(Q0, Q1)):
+    return sv.error_exponent(
+        *(planned_problems.SETS[kind](q, z, 0.002 if kind == "transport" else 0.02) for q in laws), features, 0.02
+    )
+
+
+@pytest.mark.parametrize("features", [indicators(), polynomial(2)], ids=repr)
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_kind_of_set_takes_the_shortcut_and_is_proven(kind, features):
+    solution = quick(between(kind, features))
+    assert 0 < solution.value < sv.error_exponent(sv.pmf(Q0, Z), sv.pmf(Q1, Z), features, 0.02).solve().value
+    hardest = sv.error_exponent(*solution.least_favourable, features, 0.02).solve()
+    assert hardest.value == pytest.approx(solution.value, rel=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_an_ugly_program_s_quick_bracket_holds_the_exact_one(seed):
+    solution = planned_problems.draw(seed, sizes=(8, 30))[1].solve()
+    verdict = sv.check(solution)
+    assert verdict or (verdict.verdict == "unproven" and solution.certificate.convention), verdict.reason
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_member_just_outside_its_set_gives_no_upper_bound(kind):
+    laws = [q[::10] / q[::10].sum() for q in (Q0, Q1)]
+    solution = quick(between(kind, indicators(), Z[::10], laws))
+    evidence = solution.certificate.evidence
+    outside = (1 - 1e-5) * evidence.dual["pi0"] + 1e-5 * evidence.dual["pi1"]
+    assert solution.quantity.check(evidence._replace(dual={**evidence.dual, "pi0": outside})).upper == np.inf
+
+
+def test_huber_s_test_is_clipped_far_into_the_tails():
+    z = np.linspace(-20, 21, 10_000)
+    balls = (sets.contamination(sv.pmf((m := np.exp(-((z - mean) ** 2) / 2)) / m.sum(), z), 0.05) for mean in (0, 1))
+    scores = sv.error_exponent(*balls, indicators(), 0.02).solve().hyperplane(z)
+    assert np.ptp(scores[z > 3]) < 1e-9 and np.ptp(scores[z < -2]) < 1e-9 and np.diff(scores).min() > -1e-9
+
+
+def test_a_ball_on_a_line_needs_no_table_of_costs():
+    x, y = np.random.default_rng(0).normal([[0], [1]], size=(2, 2500))
+    solution = quick(sv.mismatched_divergence(sv.samples(y), sets.wasserstein(sv.samples(x), 0.1), linear()))
+    member = solution.least_favourable[1]
+    assert wasserstein_distance(x, member.points.ravel(), None, member.weights) == pytest.approx(0.1, rel=1e-5)
