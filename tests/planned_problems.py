@@ -57,3 +57,23 @@ def draw(seed, sizes=(8, 30, 120)):
     if rng.random() < 0.2 and not isinstance(psi, indicators):
         program.ridge = 0.1 * z.var()
     return (name, *map(str, kinds), psi, eta, z.shape, q0.all() and q1.all(), program.ridge), program
+
+
+def draw_chains(seed, sizes=(2, 5, 12)):
+    """Sticky, periodic and sparse chains, paths, and features that are dependent up to a potential."""
+    rng = np.random.default_rng(seed)
+    size, shape = pick(rng, sizes), pick(rng, ["dense", "skewed", "sticky", "sparse", "periodic", "unshared", "path"])
+    allowed, ring = np.ones((2, size, size), bool), np.roll(np.eye(size, dtype=bool), 1, axis=1)
+    if shape in ("sparse", "unshared"):
+        allowed = ring | (rng.random((1 + (shape == "unshared"), size, size)) < 0.5)
+    if shape == "periodic" and size % 2 == 0:
+        allowed &= np.add.outer(range(size), range(size)) % 2 == 1
+    rates = rng.gamma(0.3 if shape == "skewed" else 3, size=(size, size)) * np.exp(rng.normal(size=(2, size, size)) / 2)
+    rates = (rates + 1e-12 + 1e3 * np.eye(size) * (shape == "sticky")) * allowed
+    h0, h1 = (sv.markov(table / table.sum(axis=1, keepdims=True)) for table in rates)
+    h1 = sv.transitions(h1.sample(10 * size**2, seed)) if shape == "path" else h1
+    table = rng.standard_t(3, (size, size, 2)) + pick(rng, [0, 1e3])
+    psi = pick(rng, [indicators(), indicators(), linear(), polynomial(2), lambda pairs: table[*pairs.astype(int).T]])
+    name = pick(rng, ["mismatched_divergence", "error_exponent", "error_exponent", "chernoff_information"])
+    eta = pick(rng, [0.0, 1e-6, 0.002, 0.02, 1.0])
+    return (name, shape, size, psi, eta), QUANTITIES[name](h0, h1, psi, eta)

@@ -65,3 +65,19 @@ def test_a_ball_on_a_line_needs_no_table_of_costs():
     solution = quick(sv.mismatched_divergence(sv.samples(y), sets.wasserstein(sv.samples(x), 0.1), linear()))
     member = solution.least_favourable[1]
     assert wasserstein_distance(x, member.points.ravel(), None, member.weights) == pytest.approx(0.1, rel=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_an_ugly_pair_of_chains_has_a_quick_bracket_that_holds_the_exact_one(seed):
+    solution = planned_problems.draw_chains(seed, sizes=(3, 6))[1].solve()
+    verdict = sv.check(solution)
+    assert verdict or (verdict.verdict == "unproven" and solution.certificate.convention), verdict.reason
+
+
+@pytest.mark.parametrize("features", [indicators(), polynomial(2)], ids=repr)
+def test_a_law_of_pairs_that_is_not_balanced_gives_no_tight_bound(features):
+    chains = map(sv.markov, np.random.default_rng(0).dirichlet(np.ones(20), (2, 20)))
+    solution = quick(sv.chernoff_information(*chains, features))
+    evidence = solution.certificate.evidence
+    skewed = {name: law * (1 + 1e-3 * (np.arange(400) == 1)) for name, law in evidence.dual.items()}
+    assert solution.quantity.check(evidence._replace(dual=skewed)).upper > solution.upper * (1 + 1e-5)

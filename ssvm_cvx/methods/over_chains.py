@@ -17,13 +17,14 @@ from ..model.chains import Chain, chain_of, pairs_of, tables
 from ..model.distributions import Distribution
 from ..model.points import Alphabet
 from ..numerics.floats import NEGLIGIBLE, Array, as_pmf, norm
-from ..numerics.markov import TINY, conditional_divergence, leading, moves, perron, stationary
+from ..numerics.markov import TINY, conditional_divergence, leading, less_rises, moves, perron, stationary
 from ..numerics.pair import SIGNS
 from ..proof import claim
 from ..results.certificate import Bounds, Evidence
 from ..results.hyperplane import Hyperplane, PathHyperplane
 from .composed import ASSUMED
 from .over_sets import OverSets
+from .perron import Perron
 from .tilts import TiltStatement, fixed_side, weights_of
 from .two_laws import Fit
 
@@ -47,6 +48,10 @@ class OverChains(OverSets):
         self.tables = [table[np.ix_(used, used)] for table, used in zip(self.whole, self.used, strict=True)]
         laws = (Distribution(pairs_of(self.states), stationary(table).ravel()) for table in self.whole)
         super().__init__(kind, dict(zip(given, laws, strict=True)), features, eta, ridge, restriction)
+
+    @cached_property
+    def shortcut(self) -> Perron | None:
+        return Perron(self) if Perron.serves(self) else None
 
     def rivalry(self, rows: Any, width: int, listed: Array | None) -> Rivalry:
         h0, h1 = (
@@ -82,8 +87,8 @@ class OverChains(OverSets):
                 point[f"v{k}"] = rho * perron(logs, point.get(f"v{k}", np.zeros(len(table))) / rho)
             if (law := self.kind.tilted[k]) in dual:
                 dual[law] = as_pmf(dual[law] * ~self.unshared[k])
-        if self.is_sparse and not (self.ridge or self.restriction) and fixed != 0:
-            point = self._levelled(point)
+        if self.is_sparse and not (self.ridge or self.restriction):
+            point = self.levelled(point)
         if self.eta:
             (floor, nearest), nu = self._nearest, dual["nu0"]
             spent = float(conditional_divergence(self.square(0, nu), moves(self.tables[0])))
@@ -91,14 +96,16 @@ class OverChains(OverSets):
             dual["nu0"] = nu + min(pull, 1.0) * (nearest - nu)
         return Evidence(point, dual)
 
-    def _levelled(self, point: dict[str, Any]) -> dict[str, Any]:
+    def levelled(self, point: dict[str, Any]) -> dict[str, Any]:
         """Indicators can take H₀'s v into the function, which is then a log-likelihood ratio of moves."""
+        if fixed_side(self.kind, self.eta) == 0:
+            return point
         u, r = np.zeros(len(self.states)), point["r"].copy()
         u[self.used[0]] = point.get("v0", 0.0)
-        codes = self.features.alphabet.locate(pairs_of(self.states))  # type: ignore[attr-defined]
-        made = (self.whole[0] + self.whole[1]).ravel() > 0
-        r[codes[made]] += (u - u[:, None]).ravel()[made]
-        r[codes[made]] -= np.median(r[codes[made]])  # a constant changes nothing
+        for table, side in zip(self.whole, self.sides, strict=True):
+            r[side.cloud.rows.indices] = point["r"][side.cloud.rows.indices] + (u - u[:, None])[table > 0]
+        made = np.union1d(*(side.cloud.rows.indices for side in self.sides))
+        r[made] -= np.median(r[made])  # a constant changes nothing
         other = {"v1": point["v1"] + u[self.used[1]]} if "v1" in point else {}
         return point | other | {"r": r, "v0": 0 * u[self.used[0]]}
 
@@ -126,20 +133,17 @@ class OverChains(OverSets):
 
         if self.pair is None or self.ridge or self.restriction:
             return None
-        rows, states = np.vstack([side.cloud.rows for side in self.sides]), np.eye(len(self.states))
-        sources, targets = np.hstack([np.nonzero(table) for table in self.whole])
-        free, sizes = (
-            np.column_stack([np.ones(len(rows)), states[targets] - states[sources]]),
-            np.hypot.reduce(rows) + TINY,
-        )
-        _, triangle, order = qr((rows - free @ np.linalg.lstsq(free, rows)[0]) / sizes, mode="economic", pivoting=True)
+        rows = np.vstack([side.cloud.rows for side in self.sides])
+        sizes = (largest := abs(rows).max(axis=0) + TINY) * np.linalg.norm(rows / largest, axis=0) + TINY
+        left, rises = less_rises(rows, *np.hstack([np.nonzero(table) for table in self.whole]), len(self.states))
+        triangle, order = qr(left / sizes, mode="raw", pivoting=True)[1:]
         rank = int((abs(np.diag(triangle)) > NEGLIGIBLE).sum())
         least = np.where(rows != 0, abs(rows), np.inf).min(axis=0)
         if rank == len(order) or (least < SPREAD * sizes).any():  # beside a vast row, the others all look alike
             return None
         kept, dropped = np.sort(order[:rank]), np.sort(order[rank:])
-        shares = np.linalg.lstsq(np.column_stack([rows[:, kept] / sizes[kept], free]), rows[:, dropped])[0]
-        return kept, dropped, shares[:rank] / sizes[kept, None], shares[rank + 1 :]
+        shares = np.linalg.lstsq(left[:, kept] / sizes[kept], left[:, dropped])[0] / sizes[kept, None]
+        return kept, dropped, shares, rises[:, dropped] - rises[:, kept] @ shares
 
     @cached_property
     def independent(self) -> Any:

@@ -18,7 +18,7 @@ from ..numerics.rounding import scores_and_doubt, soft_max
 from ..numerics.tolerances import TINY
 from ..results.certificate import Evidence
 from ..solvers.members import Found, Saddle, Side, huber_pair
-from .shortcut import Shortcut
+from .shortcut import SILENCED, Shortcut
 from .tilts import Tilts
 
 MAX_STEPS = 120
@@ -26,7 +26,6 @@ RETREATS = (0.0, 1e-11, 1e-9, 3e-8, 1e-6)
 FINER = 1e-3  # than the tolerance: what the solver aims for
 FADING = 0.05  # a ρ that may be on its way to 0
 MAX_WIDTH = 500
-SILENCED = 40.0  # in units of a side's weight: how far down a function goes to silence a symbol
 
 
 class Planning(Shortcut):

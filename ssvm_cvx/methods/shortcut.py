@@ -12,6 +12,7 @@ from ..results.certificate import Bounds, Evidence
 from .tilts import fixed_side, weights_of
 
 IN_DOUBLES = "doubles"  # marks a primal point whose bracket is a shortcut's
+SILENCED = 40.0  # in units of a side's weight: how far down a function goes to silence a symbol
 
 
 class Shortcut(ABC):
@@ -42,6 +43,8 @@ class Shortcut(ABC):
         spent = duals.divergences
         upper = (max(spent) if not eta else spent[1] if spent[0] <= eta else math.inf) + duals.penalty
         lower = lower if lower > 0 else 0.0  # which the function 0 achieves
-        if duals.convention or not lower <= upper:
+        if duals.convention:  # the upper end is then about slightly other data, so cover the lower one too
+            upper = math.inf if self.method.has_exact_rows else max(upper, 2 * value - lower)
+        if not lower <= upper:
             return Bounds(lower, math.inf, lower)
-        return Bounds(lower, upper, lower, residuals={"moments": duals.residual})
+        return Bounds(lower, upper, lower, residuals={"moments": duals.residual}, convention=duals.convention)

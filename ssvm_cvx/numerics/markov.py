@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from .floats import Array
+from .floats import MEAN_ERROR, ROUNDING, Array
 from .progress import tick
 
 TINY = 1e-300  # the least mass of an allowed move, so that none is lost to underflow
+POWERS = 20
 
 
 def moves(table: Array) -> Array:
@@ -89,17 +90,54 @@ def poisson(chain: Array) -> Array:
 def perron(logs: Array, v: Array, steps: int = 30) -> Array:
     """The log of the Perron vector of exp(logs), by Newton's method from v. It is never a worse bound than v."""
     best, least = v, np.inf
-    for _ in range(steps):
+    for step in range(steps):
         sums, chain = tilt(logs, v)
         if sums.max() < least:
             best, least = v, sums.max()
-        if not np.ptp(sums) > 1e-15 * (1 + abs(v).max()):
+        if not np.ptp(sums) > 2 * ROUNDING * (2 + abs(v).max() + abs(least)):
             break
+        if not step and np.ptp(sums) < 30:  # for a chain that mixes quickly, powers get there sooner
+            power, matrix = np.ones(len(v)), np.exp(sums - sums.mean())[:, None] * chain
+            for _ in range(POWERS):
+                power = matrix.dot(power)
+            if 0 < power.min() <= power.max() < np.inf:
+                v = v + np.log(power / power.max())
+                continue
         try:
             v = v + np.linalg.solve(poisson(chain), sums - sums.mean())
         except np.linalg.LinAlgError:
             break
     return best
+
+
+def row_log_sums(chain: Array, scores: Array) -> Array:
+    """Upper bounds on log Σ chain·exp(scores) along each row."""
+    top = scores.max(axis=1)
+    lowered = scores - top[:, None]
+    logs = np.log((chain * np.exp(lowered * (1 - ROUNDING))).sum(axis=1) + TINY)
+    return top + logs + MEAN_ERROR + ROUNDING * (abs(top) + abs(logs))
+
+
+def mean_between(chain: Array, tables: Array) -> tuple[Array, Array]:
+    """Bounds on the stationary mean of each table. Adding w(y) − w(x) changes no mean, and can level the rows'."""
+    w = np.linalg.solve(poisson(chain), np.vecdot(tables, chain).T).T
+    w -= w.mean(axis=1, keepdims=True)
+    rises = w[:, None, :] - w[:, :, None]
+    means, doubt = ((tables + rises) * chain).sum(axis=2), MEAN_ERROR * np.vecdot(abs(tables) + abs(rises), chain)
+    return (means - doubt).min(axis=1), (means + doubt).max(axis=1)
+
+
+def less_rises(rows: Array, sources: Array, targets: Array, states: int) -> tuple[Array, Array]:
+    """What is left of each column by the nearest constant plus u(y) − u(x), and that u."""
+    from scipy.sparse import csr_array
+
+    count, ends = len(rows), np.column_stack([sources, targets, 0 * sources + states]).ravel()
+    free = csr_array((np.tile([-1.0, 1.0, 1.0], count), ends, np.arange(0, 3 * count + 1, 3)), (count, states + 1))
+    inverse, left, found = np.linalg.pinv((free.T @ free).toarray(), 1e-12, hermitian=True), rows, 0.0
+    for _ in range(2):  # the second pass takes out the rounding of the first
+        found = found + (fit := inverse @ (free.T @ left))
+        left = left - free @ fit
+    return left, found[:-1]  # type: ignore[index]
 
 
 def leading(matrix: Array) -> tuple[float, Array]:
