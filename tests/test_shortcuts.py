@@ -81,3 +81,10 @@ def test_a_law_of_pairs_that_is_not_balanced_gives_no_tight_bound(features):
     evidence = solution.certificate.evidence
     skewed = {name: law * (1 + 1e-3 * (np.arange(400) == 1)) for name, law in evidence.dual.items()}
     assert solution.quantity.check(evidence._replace(dual=skewed)).upper > solution.upper * (1 + 1e-5)
+
+
+def test_the_plateau_of_two_chains_has_modest_coefficients():
+    h0, h1 = sv.markov([[0.5, 0.5], [0.5, 0.5]]), sv.markov([[0, 1], [0.2, 0.8]])
+    for solver in ("NEWTON", "CLARABEL"):
+        solution = sv.error_exponent(h0, h1, indicators(), 1.0).solve(solver, "dual")
+        assert solution.rho == 0 and sv.check(solution) and abs(solution.hyperplane.coef).max() < 1e3

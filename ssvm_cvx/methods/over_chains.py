@@ -80,7 +80,7 @@ class OverChains(OverSets):
 
     def pulled(self, evidence: Evidence, share: float) -> Evidence:
         """With the v that gives each Λ exactly, as a maximum gives it for a single law."""
-        point, dual, fixed = dict(evidence.primal), dict(evidence.dual), fixed_side(self.kind, self.eta)
+        point, dual, fixed = self.silencing(evidence.primal), dict(evidence.dual), fixed_side(self.kind, self.eta)
         for k, (table, rho) in enumerate(zip(self.tables, weights_of(point), strict=True)):
             if k != fixed and 0 < rho < math.inf:
                 logs = np.log(moves(table)) + self.square(k, self._scores(k, point["r"]) / rho)
@@ -135,7 +135,8 @@ class OverChains(OverSets):
             return None
         rows = np.vstack([side.cloud.rows for side in self.sides])
         sizes = (largest := abs(rows).max(axis=0) + TINY) * np.linalg.norm(rows / largest, axis=0) + TINY
-        left, rises = less_rises(rows, *np.hstack([np.nonzero(table) for table in self.whole]), len(self.states))
+        sources, targets = np.hstack([np.nonzero(table) for table in self.whole])
+        left, rises = less_rises(rows, sources, targets, len(self.states))
         triangle, order = qr(left / sizes, mode="raw", pivoting=True)[1:]
         rank = int((abs(np.diag(triangle)) > NEGLIGIBLE).sum())
         least = np.where(rows != 0, abs(rows), np.inf).min(axis=0)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, Self
@@ -24,10 +25,12 @@ from ..results.hyperplane import Hyperplane
 from .composed import ASSUMED, towards, with_primal
 from .planning import Planning
 from .shortcut import IN_DOUBLES, Shortcut
-from .tilts import TiltStatement, fixed_side, weights_of
+from .tilts import NEARLY_UNWEIGHTED, TiltStatement, fixed_side, weights_of
 from .two_hypotheses import TwoHypotheses
 from .two_laws import Fit
 from .variation import signed_parts
+
+SILENCED = 40.0  # in units of a side's weight: how far a function goes to silence a symbol
 
 
 class OverSets(TwoHypotheses):
@@ -62,9 +65,17 @@ class OverSets(TwoHypotheses):
     def judge(self, evidence: Evidence, is_ours: bool, tol: float) -> tuple[Evidence, Bounds]:
         if IN_DOUBLES in evidence.primal:
             if self.settles(bounds := self.check(evidence), tol):
-                return evidence, bounds
+                return self._at_an_end(evidence, bounds, tol)
             evidence, _ = super().newton(NEWTON_STEPS, tol)
-        return super().judge(evidence, is_ours, tol)
+        return self._at_an_end(*super().judge(evidence, is_ours, tol), tol)
+
+    def _at_an_end(self, evidence: Evidence, bounds: Bounds, tol: float) -> tuple[Evidence, Bounds]:
+        """A weight that should be 0 is only near it, and the hyperplane is divided by it. Make it 0, if that serves."""
+        rhos = weights_of(evidence.primal)
+        if not 0 < min(rhos) < NEARLY_UNWEIGHTED or not bounds.value > 0:
+            return evidence, bounds
+        ended = with_primal(evidence, **{self.kind.weight or "": float(rhos[0] > rhos[1])})
+        return (ended, found) if self.settles(found := self.check(ended), tol) else (evidence, bounds)
 
     def bounds(self, evidence: Evidence) -> Bounds:
         if shortcut := self._shortcut_of(evidence):
@@ -87,6 +98,19 @@ class OverSets(TwoHypotheses):
             return [np.zeros(len(side.cloud), bool) for side in self.sides]
         first, second = (side.cloud.rows.indices for side in self.sides)
         return [~np.isin(first, second), ~np.isin(second, first)]
+
+    def silencing(self, point: Mapping[str, Any]) -> dict[str, Any]:
+        """With each symbol that only one side has just far enough on that side. A solver leaves it at 1e15, or at 0."""
+        if not (self.unshared[0].any() or self.unshared[1].any()):
+            return dict(point)
+        r, fixed, (first, second) = point["r"].copy(), fixed_side(self.kind, self.eta), self.sides
+        potentials = sum(np.ptp(point.get(name, 0.0)) for name in ("v0", "v1"))  # a chain's
+        reach = SILENCED * max(rho for rho in weights_of(point) if rho < math.inf) + potentials
+        shared = r[first.cloud.rows.indices[~self.unshared[0]]]
+        for k, side, end in ((0, first, shared.min(initial=0.0) - reach), (1, second, shared.max(initial=0.0) + reach)):
+            if k != fixed:
+                r[side.cloud.rows.indices[self.unshared[k]]] = end
+        return {**point, "r": r}
 
     def inside(self, k: int) -> tuple[Points, Array]:
         """A member with room to spare, and the rows that it avoids: a fixed side must keep to the other's symbols."""
@@ -113,7 +137,7 @@ class OverSets(TwoHypotheses):
                 dual[law] = as_pmf(dual[law] * ~self.unshared[k])
         if self.eta:
             dual["nu0"] = towards(dual["nu0"], self.member(0, safer) * ~self.unshared[0], self.eta, share)
-        return safer._replace(dual=dual)
+        return Evidence(self.silencing(safer.primal), dual)
 
     def degeneracy(self) -> Evidence | None:
         """A direction along which the objective grows: there each Λ with a bounded weight becomes a maximum."""

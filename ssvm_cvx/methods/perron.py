@@ -17,7 +17,7 @@ from ..numerics.pair import SIGNS
 from ..numerics.rounding import scores_and_doubt
 from ..results.certificate import Evidence
 from ..solvers.chains import Tilting, solve
-from .shortcut import SILENCED, Shortcut
+from .shortcut import Shortcut
 
 MAX_STEPS = 60
 FADED = 1e-3  # a ρ that is on its way to 0
@@ -90,11 +90,9 @@ class Perron(Shortcut):
         if not method.is_sparse:
             r[slice(None) if method.independent is None else method.independent[0]] = g
             return Evidence(point | {"r": r}, dual)
-        reach = abs(g[0] * ratio).max() + (SILENCED + sum(np.ptp(side.v) for side in sides)) * max(weights) * g.any()
-        for k, side in enumerate(method.sides):
-            own = np.where(method.unshared[k], -SIGNS[k] * reach, g[0] * ratio[method.whole[k] > 0])
-            r[side.cloud.rows.indices] = own
-        return Evidence(method.levelled(point | {"r": r}), dual)
+        for table, side in zip(method.whole, method.sides, strict=True):
+            r[side.cloud.rows.indices] = g[0] * ratio[table > 0]
+        return Evidence(method.levelled(method.silencing(point | {"r": r}) if g.any() else point | {"r": r}), dual)
 
     def soft_max(self, evidence: Evidence, side: int, rho: float) -> float:
         method = self.method
@@ -141,7 +139,7 @@ class Perron(Shortcut):
 
         gram, residuals = block_diag(*(own for own, _, _ in equations)), [own for _, own, _ in equations]
         if not self.method.is_sparse:
-            width, cross = len(self._columns(0)), []
+            width, cross = len(self._columns(0)), list[Array]()
             among, difference, doubt = np.zeros((width, width)), np.zeros(width), np.zeros(width)
             for k in (0, 1):
                 tables, own = self._table(k, self._columns(k)), self.method.used[k]

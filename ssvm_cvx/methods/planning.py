@@ -18,7 +18,7 @@ from ..numerics.rounding import scores_and_doubt, soft_max
 from ..numerics.tolerances import TINY
 from ..results.certificate import Evidence
 from ..solvers.members import Found, Saddle, Side, huber_pair
-from .shortcut import SILENCED, Shortcut
+from .shortcut import Shortcut
 from .tilts import Tilts
 
 MAX_STEPS = 120
@@ -80,8 +80,9 @@ class Planning(Shortcut):
             return Evidence()
         point, dual = {**evidence.primal, "r": plain.found(evidence, bounds).g}, dict(evidence.dual)
         if found:
-            point["r"] = self._silencing(found.r, found.weights) if method.is_sparse else self.pair.frame.coef(found.r)
+            point["r"] = found.r if method.is_sparse else self.pair.frame.coef(found.r)
             point |= {method.kind.weight: float(found.weights[0])} if self.fixed is None else {}
+            point = method.silencing(point)
         for k, (region, _) in self.regions.items():
             dual |= {method.kind.roles[k].name: members[k]} | region.recorded(sides[k].plan)
             point |= {f"price{region.tag}": found.prices[k]} if found and found.prices[k] else {}
@@ -133,13 +134,6 @@ class Planning(Shortcut):
         cloud = self.method.sides[k].cloud
         rows = cloud.rows.indices if self.method.is_sparse else np.arange(len(cloud))
         return rows[self.regions[k][1]] if region else rows
-
-    def _silencing(self, r: Array, weights: Array) -> Array:
-        """With the symbols that only one side has far on that side."""
-        r, reach = r.copy(), abs(r).max() + SILENCED * weights.max()
-        for k, unshared in enumerate(self.method.unshared):
-            r[self._places(k)[unshared]] = -SIGNS[k] * reach
-        return r
 
     def soft_max(self, evidence: Evidence, side: int, rho: float) -> float:
         method, g = self.method, SIGNS[side] * evidence.primal["r"]

@@ -12,7 +12,6 @@ from ..results.certificate import Bounds, Evidence
 from .tilts import fixed_side, weights_of
 
 IN_DOUBLES = "doubles"  # marks a primal point whose bracket is a shortcut's
-SILENCED = 40.0  # in units of a side's weight: how far down a function goes to silence a symbol
 
 
 class Shortcut(ABC):
