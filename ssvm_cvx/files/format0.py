@@ -168,7 +168,7 @@ def _distribution(old: Any) -> Distribution:
 def _alphabet(old: Any) -> Alphabet:
     new = Alphabet(as_points(old.symbols, "the symbols"))
     if len(new) < len(old.symbols) and new.is_numeric:  # 0.1 + 0.2 and 0.3 were two symbols, and keep their places
-        new._codes, new.first, new.symbols = new.first[new._codes], np.arange(len(old.symbols)), old.symbols
+        new._keys.places, new.first, new.symbols = new.first, np.arange(len(old.symbols)), old.symbols
     return new
 
 

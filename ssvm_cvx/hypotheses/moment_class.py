@@ -18,14 +18,14 @@ from ..model.limits import Limits
 from ..model.maps import FeatureMap, Indicators, Linear, columns
 from ..model.members import Members
 from ..model.pickling import HoldsFunctions
-from ..model.points import Alphabet, Points, take
+from ..model.points import Alphabet, Points, as_points, take
 from ..model.polynomial import Polynomial, degree_of
 from ..model.settling import settled
 from ..numerics.cloud import Cloud, uniform
 from ..numerics.floats import Array
 from ..proof.claim import Class, Law
 from .band import between
-from .law_set import LawSet, Space, read_support
+from .law_set import LawSet, Space
 from .moments import Moments
 from .regions import Region
 
@@ -62,10 +62,12 @@ class MomentClass(LawSet, HoldsFunctions):
                 raise InputError(f"support is {support!r}: give a sequence of points, an Interval, or 'observed'.")
             self.features = features.copy() if hasattr(features, "shape") else features
             return
-        if not isinstance(support, Interval):
-            self.support = read_support(support)
-        interval = support if isinstance(support, Interval) else None
-        members = self.on(self.support if interval is None else self._grid(interval), "support", interval)
+        if isinstance(support, Interval):
+            members = self.on(self._grid(support), "support", support)
+        else:
+            alphabet = Alphabet.shared(as_points(sorted(support) if isinstance(support, set) else support, "support"))
+            self.support, members = alphabet.symbols, self.on(alphabet.symbols, "support")
+            members.alphabet = alphabet
         self.members, separator = settled(members, *self.bounds(members.limits.features, members.limits.width))
         if separator is not None:
             raise InputError(self._why_empty(self.members, separator))
@@ -83,7 +85,7 @@ class MomentClass(LawSet, HoldsFunctions):
     def of(cls, pi0: Distribution, features: Any) -> MomentClass:
         """The class of Prop. 2.1: every law on π⁰'s points, massless ones too, that has π⁰'s moments."""
         pi0 = check_distribution(pi0, "pi0")
-        alphabet = Alphabet(pi0.points)
+        alphabet = Alphabet.shared(pi0.points)
         bound = bind(features, {"pi0": _spread_on(alphabet.symbols)}, span_only=True)
         rows = bound.rows(pi0.support, "pi0")
         check_dimension(len(rows), rows.shape[1], bound.description)
@@ -104,6 +106,7 @@ class MomentClass(LawSet, HoldsFunctions):
         stated = mean.points()[0] if bound.stated is bound else pi0.weights @ bound.stated.rows(pi0.points)
         self._given = [(None, stated)] * 2
         self.members = Members(limits, alphabet.symbols)
+        self.members.alphabet = alphabet
         self.members.known_weights = np.bincount(alphabet.codes, pi0.weights)
         return self
 

@@ -25,30 +25,36 @@ class Single:
     """A single law, on its distinct points of positive mass."""
 
     given: Distribution
-    points: Points
+    alphabet: Alphabet
     law: Array
 
     @staticmethod
     def of(given: Distribution, layout: Layout, name: str) -> Single:
         given = check_distribution(given, name)
-        alphabet = Alphabet(layout.conform(given.support, name))
+        alphabet = Alphabet.shared(layout.conform(given.support, name))
         law = np.bincount(alphabet.codes, given.weights[given.weights > 0])
-        return Single(given, alphabet.symbols, law / law.sum())
+        return Single(given, alphabet, law / law.sum())
 
     @property
     def inside(self) -> Array:
         return np.ones(len(self.law), bool)
 
 
+def alphabet_of(side: Single | Working) -> Alphabet:
+    return side.alphabet if isinstance(side, Single) else side.members.alphabet
+
+
 def points_of(side: Single | Working) -> Points:
-    return side.points if isinstance(side, Single) else side.members.points
+    return side.alphabet.symbols if isinstance(side, Single) else side.members.points
 
 
 def support_of(side: Single | Working) -> Alphabet | Interval:
     """Where some law of a hypothesis has mass."""
     if isinstance(side, Working) and side.members.interval and side.face is None:
         return side.members.interval
-    return Alphabet(take(points_of(side), side.inside))
+    if isinstance(side, Single) or side.face is None:
+        return alphabet_of(side)
+    return Alphabet(take(side.members.points, side.inside))
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,19 +112,20 @@ class Rivals:
     def common(self) -> tuple[Array, Array]:
         """The positions, among each side's points, of those in both supports."""
         first, second = (self.layout.conform(points_of(side), f"class{k}") for k, side in enumerate(self.sides))
-        if np.array_equal(first, second):
-            return np.arange(len(first)), np.arange(len(first))
+        if first is second or np.array_equal(first, second):
+            return (np.arange(len(first)),) * 2
         if any(side.members.interval for _, side in self.classes):  # there, only equal numbers are one point
             _, mine, theirs = np.intersect1d(columns(first, "class0"), columns(second, "class1"), return_indices=True)
             return mine, theirs
-        alphabet = Alphabet(first)
-        at = alphabet.locate(second)
-        codes, own = np.unique(at, return_index=True)
-        return alphabet.first[codes[codes >= 0]], own[codes >= 0]
+        alphabet = alphabet_of(self.sides[0]) if first is points_of(self.sides[0]) else Alphabet(first)
+        codes, own = np.unique(alphabet.locate(second), return_index=True)
+        return codes[codes >= 0], own[codes >= 0]
 
     @cached_property
     def shared(self) -> list[Array]:
         """The same, among the points on each side's face: those where both can have mass."""
+        if all(side.face is None for _, side in self.classes):
+            return list(self.common)
         allowed = self.sides[0].inside[self.common[0]] & self.sides[1].inside[self.common[1]]
         return [(np.cumsum(side.inside) - 1)[at[allowed]] for side, at in zip(self.sides, self.common, strict=True)]
 
@@ -127,7 +134,10 @@ class Rivals:
         whole = [
             side.law if isinstance(side, Single) else laws[f"pi{k}"][side.inside] for k, side in enumerate(self.sides)
         ]
-        return [(law[at], float(np.delete(law, at).sum())) for law, at in zip(whole, self.shared, strict=True)]
+        return [
+            (law[at], float(np.delete(law, at).sum()) if len(at) < len(law) else 0.0)
+            for law, at in zip(whole, self.shared, strict=True)
+        ]
 
     def _lowest_scores(self, multipliers: Sequence[Array | None], rho: float) -> Array:
         """Where, between the shared points, log ℓ₁ + ρ log ℓ₀ can be least: its slope is a ratio of polynomials."""

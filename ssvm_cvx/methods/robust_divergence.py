@@ -20,7 +20,7 @@ from ..model.members import Members, Working
 from ..model.points import Alphabet, show
 from ..numerics.exchange import exchange
 from ..numerics.floats import MEAN_ERROR, Array, is_pmf, relative_entropy
-from ..numerics.interior import weighted_centre
+from ..numerics.interior import highest_mean, weighted_centre
 from ..numerics.tolerances import CONIC_ACCURACY, DUST, NO_GAP
 from ..programs.method import INFINITE, NEWTON_STEPS, Method, Statement
 from ..proof.claim import Law, Problem
@@ -28,7 +28,6 @@ from ..results.certificate import Bounds, Evidence
 from ..results.hyperplane import Hyperplane
 from ..solvers.conic import Conic, NoPointError
 from ..solvers.likelihood import solve_likelihood
-from ..solvers.minimax import highest_mean
 from .log_class import ON_A_FACE, class_points, likelihood_slope, log_hyperplane, member_law, multipliers_of
 
 if TYPE_CHECKING:

@@ -24,6 +24,7 @@ from ..numerics.exchange import exchange, last
 from ..numerics.feasibility import entropy_slope
 from ..numerics.floats import MEAN_ERROR, ROUNDING, Array, as_pmf, is_pmf, pairwise_error, reserve
 from ..numerics.hoeffding import hoeffding_law, partial_divergence
+from ..numerics.interior import highest_mean
 from ..numerics.rounding import log_mgf_above
 from ..numerics.tolerances import CONIC_ACCURACY, NO_GAP, TINY
 from ..programs.method import INFINITE, NEWTON_STEPS, Method, Statement, overspending
@@ -31,13 +32,15 @@ from ..proof.claim import Law, Problem
 from ..results.certificate import Bounds, Evidence
 from ..results.hyperplane import Hyperplane
 from ..solvers.conic import Conic
-from ..solvers.minimax import LIMIT_RHO, Hypothesis, highest_mean, solve_minimax
+from ..solvers.minimax import LIMIT_RHO, solve_minimax
+from ..solvers.minimax_points import Hypothesis
 from .log_class import ON_A_FACE, class_points, likelihood_slope, log_hyperplane, member_law, multipliers_of
 
 if TYPE_CHECKING:
     from ..numerics.precise.newton import Budget
 
 Solver = Callable[[Rivals], tuple[Sequence[Array], float, Sequence[Array]]]
+FEW_ATOMS = 8  # a law on so few points costs as much to make exact as one with this many times the features
 NEWTON_DIP = 1e-11  # how far a constraint may fail between the listed points
 
 
@@ -105,9 +108,7 @@ class Minimax(Method):
 
         def solver(rivals: Rivals) -> tuple[Sequence[Array], float, Sequence[Array]]:
             null, alternative = (
-                Hypothesis(np.zeros((0, 0)), np.zeros(0), at, side.law[at])
-                if isinstance(side, Single)
-                else Hypothesis(side.conditioned, side.offsets, at)
+                Hypothesis(None, at, side.law[at]) if isinstance(side, Single) else Hypothesis(side.rows, at)
                 for side, at in zip(rivals.sides, rivals.shared, strict=True)
             )
             found = solve_minimax(null, alternative, self.eta, max_steps)
@@ -149,6 +150,8 @@ class Minimax(Method):
             return None
         if isinstance(null, Single) or not len(at):
             return Evidence({"rho": math.inf})
+        if null.rows.surround_origin(np.append(at, np.arange(null.size, len(null.rows)))):  # some null law lives there
+            return None
 
         def solve(atoms: Array) -> Evidence:
             rivals = self.rivals.extended(atoms)
@@ -166,7 +169,7 @@ class Minimax(Method):
         if not evidence.dual:
             return evidence
         rivals, tried = self.rivals.extended(evidence.dual.get("atoms")), []
-        point = evidence.primal
+        point, budget = evidence.primal, self.eta - reserve(self.eta, FEW_ATOMS * self._width)
         for dust in (1e-7, 1e-11, 0.0):
             laws = dict(evidence.dual)
             for k, side in rivals.classes:
@@ -174,11 +177,8 @@ class Minimax(Method):
                 laws[f"pi{k}"] = side.nearest_member(
                     np.where(pi > dust, pi, 0.0), point[f"lambda{k}"] * (1.0 if k else min(point["rho"], 1.0))
                 )
-            laws["mu"] = hoeffding_law(rivals.on_shared(laws), self.eta - reserve(self.eta))
+            laws["mu"] = hoeffding_law(rivals.on_shared(laws), budget)
             found = self.check(repaired := Evidence(point, laws))
-            if 0 < (over := found.residuals.get("false_alarm", 0.0)) < self.eta / 4:  # making π⁰ exact costs this much
-                laws["mu"] = hoeffding_law(rivals.on_shared(laws), self.eta - reserve(self.eta) - 2 * over)
-                found = self.check(repaired)
             if found.upper - found.lower <= CONIC_ACCURACY * found.value + NO_GAP:
                 return repaired
             tried.append((found.upper, repaired))

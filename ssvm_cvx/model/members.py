@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..numerics.cloud import CENTRED_CELLS, Cloud, uniform
+from ..numerics.conditioned import FEW_CELLS, Conditioned
 from ..numerics.coordinates import Frame
 from ..numerics.dependence import Weighed, dependences, exposed, grain_of
 from ..numerics.feasibility import Move, Slope, smallest_move
@@ -21,7 +22,7 @@ from ..numerics.pair import Pair
 from ..numerics.rounding import moments_and_doubt, scores_and_doubt
 from .interval import Interval
 from .limits import Limits
-from .points import Points
+from .points import Alphabet, Points
 from .polynomial import Polynomial
 
 TWINS = 1e-7  # of the points' range: atoms this close stand for one
@@ -39,6 +40,11 @@ class _Cone(Pair):
     def frame(self) -> Frame:
         return span_frame(self.given, np.zeros(self.given[0].rows.shape[1]), self.floor)
 
+    @cached_property
+    def face(self) -> Array | None:
+        """Most classes lie well inside their support's hull, and a few of many rows are enough to show it."""
+        return None if Conditioned(self.clouds[0], self.frame, 0).surround_origin() else super().face
+
 
 class Members:
     """A class's constraints on some points of its support.
@@ -54,8 +60,8 @@ class Members:
     ) -> None:
         self.limits, self.points, self.interval = limits, points, interval
         psi = limits.features.rows(points, "support") if psi is None else psi
-        if limits.is_plain and not limits.shift.any() and psi.size > CENTRED_CELLS:  # subtract block by block
-            self.cloud = whole = Cloud(psi, uniform(len(psi)), -limits.centre)
+        if limits.is_plain and psi.size > CENTRED_CELLS and not limits.shift[limits.centre != 0].any():
+            self.cloud = whole = Cloud(psi, uniform(len(psi)), -limits.centre - limits.shift)  # block by block
         else:
             self.cloud = whole = Cloud(limits.excess(points, psi), uniform(len(psi)))
         if limits.one_sided.any():
@@ -72,6 +78,10 @@ class Members:
     @cached_property
     def excess(self) -> Array:
         return self.cloud.points()
+
+    @cached_property
+    def alphabet(self) -> Alphabet:
+        return Alphabet(self.points)
 
     @property
     def slack_rows(self) -> Array:
@@ -226,12 +236,16 @@ class Working:
         return int(np.count_nonzero(self.inside))
 
     @property
+    def rows(self) -> Conditioned:
+        return Conditioned(self.part.clouds[0], self.part.frame, self.size)
+
+    @property
     def offsets(self) -> Array:
-        return np.repeat([1.0, 0.0], [self.size, len(self.part.given[0]) - self.size])
+        return self.rows.offsets
 
     @cached_property
     def conditioned(self) -> Array:
-        return self.part.matrix(0)
+        return self.rows[:]
 
     @property
     def loose(self) -> Array:
@@ -276,23 +290,30 @@ class Working:
             return (np.log1p(least + dip) - math.log1p(dip),) * 2
         return np.log1p(values, out=values), np.log1p(least, out=least)
 
+    def _holding(self, pi: Array) -> Array | None:
+        """The points that have mass, if leaving out the others saves much work."""
+        is_sparse = self.members.cloud.cells > FEW_CELLS and 1 < np.count_nonzero(pi) < len(pi) / 2
+        return np.flatnonzero(pi) if is_sparse else None
+
     def move(self, pi: Array, other: Array, slope: Slope) -> tuple[Move, float]:
         """How little π must change to be exactly in the class, and its residual. The slope is given π and `other`."""
         members = self.members
         if not is_pmf(pi, len(members)) or (self.face is not None and pi[~self.inside].any()):
             return Move(), math.inf
-        moments, doubt, size = moments_and_doubt(members.cloud, pi)
+        cloud = members.cloud
+        if (at := self._holding(pi)) is not None:
+            cloud, pi, other = cloud.subset(at), pi[at], other[at]
+        moments, doubt, size = moments_and_doubt(cloud, pi)
         doubt = doubt + members.limits.doubt
         spare = members.limits.one_sided & (moments < -SPARE * size - 4 * doubt)
         residual = np.where(spare, 0.0, abs(moments))
-        rows = Weighed(replace(members.cloud, weights=other), pi, ones=False)
+        rows = Weighed(replace(cloud, weights=other), pi, ones=False)
         slack = np.diag(moments)[spare] if spare.any() else None
 
         def implying(few: int | None) -> Array | None:
-            cloud, grain, target = members.uncentred(~spare)
-            if (found := dependences([Weighed(cloud, pi)], grain, target, few)) is None or len(grain) - 1 not in found[
-                0
-            ]:
+            whole, grain, target = members.uncentred(~spare)
+            found = dependences([Weighed(whole if at is None else whole.subset(at), pi)], grain, target, few)
+            if found is None or len(grain) - 1 not in found.kept:
                 return None
             return np.append(np.flatnonzero(~spare)[np.sort(found.kept)[:-1]], np.flatnonzero(spare))
 
@@ -302,11 +323,14 @@ class Working:
     def nearest_member(self, pi: Array, multipliers: Array) -> Array:
         """Reweight π until it is in the class, and on each bound that the multipliers show to be active."""
         weights, members = as_pmf(pi[self.inside]), self.members
-        slack_rows = members.slack_rows[self.mask[len(members) :]]
-        slack = np.maximum(-(weights @ members.excess[self.inside])[self.loose], 0.0) / slack_rows.sum(axis=1)
+        slack_rows, at = members.slack_rows[self.mask[len(members) :]], np.flatnonzero(weights)
+        spare = -members.cloud.mean(self.widen(weights))[self.loose] if len(slack_rows) else np.zeros(0)
+        slack = np.maximum(spare, 0.0) / slack_rows.sum(axis=1)
         slack[slack < slack_rows @ multipliers] = 0.0
-        rows = np.column_stack([self.conditioned, self.offsets])
-        return self.widen(as_pmf(project(np.append(weights, slack), rows, np.eye(rows.shape[1])[-1])[: self.size]))
+        used = np.append(at, self.size + np.arange(len(slack)))
+        rows = np.column_stack([self.rows[used], used < self.size])
+        weights[at] = project(np.append(weights[at], slack), rows, np.eye(rows.shape[1])[-1])[: len(at)]
+        return self.widen(as_pmf(weights))
 
     def lift(self, multipliers: Array) -> Array:
         """Add enough of the face's function that ℓ is at least 1 at the points off the face."""

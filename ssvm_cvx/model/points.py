@@ -2,7 +2,8 @@
 
 import datetime as dt
 import warnings
-from collections.abc import Mapping
+import weakref
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -17,7 +18,6 @@ from .columns import (
     EMPTY,
     NUMBERS,
     as_objects,
-    as_typed,
     columns_of,
     comparable,
     is_numeric,
@@ -27,6 +27,7 @@ from .columns import (
     widened,
 )
 from .frames import from_any_library
+from .keys import Keys
 
 Points = Any
 TALLY_NAMES = {"count", "counts", "proportion"}  # as value_counts() names its column
@@ -280,22 +281,34 @@ def _kinds(points: Points) -> list[str]:
 class Alphabet:
     """The distinct values among some points, in the order in which they first appear. Missing is one of them."""
 
+    _last: Callable[[], "Alphabet | None"] = staticmethod(lambda: None)
+
     def __init__(self, points: Points) -> None:
         self.is_numbered = _is_numbered(array := _exact(points))
         self.is_numeric = self.is_numbered or _is_numeric(array)
         if self.is_numbered:
-            self.first = self.codes = self._codes = array
-            self._sorted = array.astype(float)
+            self.first = self.codes = array
         elif self.is_numeric:
-            self._sorted, first, inverse = np.unique(_keys(array), return_index=True, return_inverse=True)
-            order = np.argsort(first)
-            self._codes = np.argsort(order)
-            self.first, self.codes = first[order], self._codes[inverse]
+            self._keys = Keys(array)
+            self.first, self.codes = self._keys.first, self._keys.codes
         else:
             seen: dict[Any, int] = {}
             self.codes = np.array([seen.setdefault(key, len(seen)) for key in _hashable(points)])
             self.first = np.unique(self.codes, return_index=True)[1]
-        self.symbols = take(points, self.first)
+        is_frozen = isinstance(points, np.ndarray) and points.flags.owndata and not points.flags.writeable
+        self.symbols = points if is_frozen and len(self.first) == len(points) else take(points, self.first)
+
+    @staticmethod
+    def shared(points: Points) -> "Alphabet":
+        """The last one asked for, if it is still in use and lists just these numbers. Rivals often have one support."""
+        found = Alphabet._last()
+        if found is None or not _is_same_array(found.symbols, points) or len(found.codes) != len(points):
+            Alphabet._last = weakref.ref(found := Alphabet(points))
+        return found
+
+    @cached_property
+    def _keys(self) -> Keys:
+        return Keys(self.first)  # of numbered points: the others have theirs from the start
 
     def __len__(self) -> int:
         return len(self.first)
@@ -313,11 +326,7 @@ class Alphabet:
         if self.is_numbered and array.ndim == 1 and array.dtype == np.int64:
             return np.where(array.view(np.uint64) < len(self), array, -1)  # a negative number reads as a huge one
         if self.is_numeric and _is_numeric(array):
-            keys = _keys(array)
-            if keys.dtype != self._sorted.dtype:
-                return np.full(len(array), -1)
-            at = np.minimum(np.searchsorted(self._sorted, keys), len(self) - 1)
-            return np.where(self._sorted[at] == keys, self._codes[at], -1)
+            return self._keys.locate(array)
         return np.array([self._positions.get(key, -1) for key in _hashable(points)], dtype=int)
 
 
@@ -345,12 +354,10 @@ def _is_numeric(array: Array) -> bool:
     return array.dtype.kind in "bf" or (array.dtype.kind in "iu" and -(2**53) < array.min() and array.max() < 2**53)
 
 
-def _keys(array: Array) -> Array:
-    rows = np.ascontiguousarray(array.reshape(len(array), -1), dtype=float)
-    if array.dtype.kind == "f":
-        rows = as_typed(rows, sums=rows.shape[1] <= 3)  # a grid has few columns
-        rows[np.isnan(rows)] = np.inf  # which equals itself, and is no point's value
-    return rows[:, 0] if rows.shape[1] == 1 else rows.view(f"V{8 * rows.shape[1]}")[:, 0]
+def _is_same_array(first: Points, second: Points) -> bool:
+    if not (isinstance(first, np.ndarray) and isinstance(second, np.ndarray) and first.dtype.kind in "biuf"):
+        return False
+    return first is second or (first.dtype == second.dtype and np.array_equal(first, second))
 
 
 def _hashable(points: Points) -> Any:

@@ -53,10 +53,11 @@ def _separator(members: Members) -> Array | None:
     """Multipliers whose function is positive at every point, by more than the rounding of the moments."""
     if (proposed := members.cone.face) is not None and members.cone.separates(proposed):
         return -proposed
+    if len(members) * len(members.limits.column) ** 2 > MAX_EXACT_WORK:
+        return None
     rows, limits = abs(members.cloud.thinned(1024).points()), members.limits
     uneven = (abs(members.excess).max(axis=0) > 1e6 * np.quantile(rows, 0.25, axis=0)) & (rows > 0).all(axis=0)
-    doubtful = uneven.any() or (proposed is not None and members.face is None)
-    if not doubtful or len(members) * len(limits.column) ** 2 > MAX_EXACT_WORK:
+    if not (uneven.any() or (proposed is not None and members.face is None)):
         return None
     from ..numerics.precise.faces import exact_face
     from ..numerics.precise.newton import Budget, StalledError

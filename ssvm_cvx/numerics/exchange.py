@@ -37,6 +37,11 @@ def evenly_spread(count: int, few: int) -> Array:
     return np.arange(count) % (count // few + 1) == 0
 
 
+def lowest(values: Array, count: int) -> Array:
+    """Where so many of the lowest values are, in no order."""
+    return np.arange(len(values)) if len(values) <= count else np.argpartition(values, count)[:count]
+
+
 def last(answers: Iterator[Answer]) -> Answer:
     *_, answer = answers
     return answer

@@ -4,9 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .blocks import gram
 from .floats import Array, norm
+from .linear import cholesky
 from .progress import tick
 from .tolerances import TINY
+
+CLEAR_PIVOT = 1e-4  # of its column's size: the rows surely span that direction
+RECEDING = 1e-3  # a step that brings no slack down by this share of itself may run on for ever
 
 
 class Nearest(NamedTuple):
@@ -55,6 +60,27 @@ def nearest(rows: Array, noise: Array) -> Nearest:
             del active[leaving]
         weights = wanted
     return Nearest(np.array(active), weights, -residual[:-1] / distance)
+
+
+def holds_origin(rows: Array) -> bool:
+    """True only if the origin is well inside the hull: the rows span the space, and mix to it with positive weights.
+
+    At each of Newton's steps up Σ log(1 + rows @ y), the weights (1 − change)/slack mix the rows to the origin.
+    """
+    from scipy.linalg import cho_solve
+
+    slacks = np.ones(len(rows))
+    for _ in range(20):
+        tick()
+        triangle = cholesky(normal := gram(rows, slacks**-2))
+        if triangle is None or not (triangle.diagonal() > CLEAR_PIVOT * np.sqrt(normal.diagonal())).all():
+            return False
+        change = rows @ cho_solve((triangle, False), (1 / slacks) @ rows, check_finite=False) / slacks
+        if change.max() < 0.9 or not change.min() < -RECEDING:
+            return bool(change.max() < 0.9)
+        steps = np.minimum([1.0, 2.0, 4.0], -np.array([0.5, 0.75, 0.9]) / change.min())
+        slacks *= 1 + steps[np.log1p(steps[:, None] * change).sum(axis=1).argmax()] * change
+    return False
 
 
 def exposing_direction(rows: Array, noise: Array) -> Array | None:

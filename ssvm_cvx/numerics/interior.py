@@ -128,6 +128,18 @@ def _step_solver(rows: Array, curvature: Array, caps: Array | None) -> Callable[
     return through_rows if (kernel.diagonal() * caps).max() < 1e6 else through_columns
 
 
+def highest_mean(rows: Array, offsets: Array, scores: Array) -> tuple[float, Array]:
+    """The largest mean of the scores over a class: min t with t + λ·row ≥ score. Returns t and λ."""
+    unit = abs(scores).max() or 1.0
+    padded = np.pad(scores / unit, (0, len(rows) - len(scores)))
+    cost = np.append(np.zeros(rows.shape[1]), 1.0)
+    start = np.full(len(rows), 1 / len(rows))
+    y, _, _ = quadratic_program(
+        np.column_stack([rows, offsets]), -padded, start, cost=cost, accuracy=1e-15, least_size=1e-3
+    )
+    return unit * y[-1], unit * y[:-1]
+
+
 def strictly_inside(rows: Array, offsets: Array) -> Array:
     """A y at which s is near its offset, and is positive on the (independent) rows whose offset is 0."""
     walls = rows[offsets == 0]

@@ -106,7 +106,7 @@ class Fits:
         """Each law with a little of the other, so that no point is decisive and the function is bounded."""
         if not all(part.any() for part in weights):
             return None
-        points = join([self.quantity.features.layout.conform(law.points, "points") for law in self.laws])
+        points = join([self.quantity.features.layout.conform(law.points, "points", sparse=True) for law in self.laws])
         laws = [
             Distribution(points, np.concatenate([s * w / w.sum() for s, w in zip(shares, weights, strict=True)]))
             for shares in ((1 - BLEND, BLEND), (BLEND, 1 - BLEND))
