@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -36,6 +35,7 @@ JUMP_RHO = 1e8  # at a jump a finite ρ stands in for the limit, since the test 
 MOST_SPARE = 1e-6  # of η: a point that overspends by more is not merely rounded
 STIFFNESS = (1e-6, 1e6)  # the range of the weights by which a repair shares its move between the two laws
 NEARLY_UNWEIGHTED = 1e-4  # a solver's ρ below this may stand for 0, which is then tried too
+ONE = uniform(1)  # the law on a fixed side
 
 
 class TiltStatement(Statement, Protocol):
@@ -69,7 +69,7 @@ class Tilts(TwoLaws):
     @property
     def whole(self) -> Pair:
         """The pair, with a fixed side replaced by its mean."""
-        return self.pair if self.fixed is None else self.pair.collapsed(self.fixed)
+        return self.pair if (fixed := self.fixed) is None else self.pair.collapsed(fixed)
 
     @property
     def worth_repairing(self) -> float:  # type: ignore[override]
@@ -163,7 +163,7 @@ class Tilts(TwoLaws):
 
     def _nus(self, part: Pair, evidence: Evidence, left: float) -> list[Array]:
         free = self._free(left)
-        return [part.narrow(k, evidence.dual[free[k]]) if k in free else np.ones(1) for k in (0, 1)]
+        return [part.narrow(k, evidence.dual[free[k]]) if k in free else ONE for k in (0, 1)]
 
     def _reserve(self) -> float:
         return reserve(self.eta or 0.0, 1 if self.is_sparse else self.whole.frame.rank)
@@ -204,7 +204,11 @@ class Tilts(TwoLaws):
     def _lifted(self, evidence: Evidence) -> Array:
         """A primal point on a face, taken far enough along its normal to serve for all the rows."""
         g = evidence.primal["ray" if "ray" in evidence.primal else "r"]
-        return g if evidence.exact else self.whole.lift(evidence.face, g, self._weights(evidence.primal))
+        return (
+            g
+            if evidence.exact or evidence.face is None
+            else self.whole.lift(evidence.face, g, self._weights(evidence.primal))
+        )
 
     def _objective(self, part: Pair, point: Mapping[str, Any], known: Known = (None, None)) -> tuple[float, float]:
         """The primal objective, and its rounding."""
@@ -276,21 +280,19 @@ class Tilts(TwoLaws):
             return self._fit(g, (0.0, 0.0 if separates else 1.0))
         rhos = self._weights(evidence.primal)
         rhos = (math.inf, rhos[1]) if self.fixed == 0 and "r" in evidence.primal else rhos
-        fit = self._fit(self._lifted(evidence), rhos)
         if "ray" in evidence.primal:
-            return replace(fit, rho=math.inf)
-        return replace(
-            fit, laws=(self._witness(0, evidence), self._witness(1, evidence)), rho=weights_of(evidence.primal)[0]
-        )
+            return self._fit(self._lifted(evidence), rhos, rho=math.inf)
+        laws = self._witness(0, evidence), self._witness(1, evidence)
+        return self._fit(self._lifted(evidence), rhos, laws=laws, rho=weights_of(evidence.primal)[0])
 
-    def _fit(self, g: Array, rhos: tuple[float, float]) -> Fit:
+    def _fit(self, g: Array, rhos: tuple[float, float], **more: Any) -> Fit:
         def edge(side: int) -> float:
             cloud, sign, rho = self.whole.clouds[side], SIGNS[side], rhos[side]
             return sign * (
                 rho * cloud.tilt(sign * g / rho).log_mgf if 0 < rho < math.inf else soft_max(cloud, sign * g, rho)[0]
             )
 
-        return Fit(g, rhos, edge, partial(self.plane, self.whole))
+        return Fit(g, rhos, edge, partial(self.plane, self.whole), **more)
 
     def _witness(self, k: int, evidence: Evidence) -> Distribution:
         side, name = self.sides[k], self.kind.tilted[k]

@@ -8,7 +8,7 @@ import numpy as np
 
 from .dependence import Weighed, dependences, exposed, grain_of
 from .feasibility import Move, Slope, entropy_slope, smallest_move
-from .floats import MEAN_ERROR, ROUNDING, Array, norm, pairwise_error
+from .floats import MEAN_ERROR, ROUNDING, Array, largest, norm, pairwise_error
 from .pair import Pair
 from .rounding import Known, moments_and_doubt
 
@@ -61,7 +61,7 @@ class Gap(NamedTuple):
             found = dependences(parts, grain, Weighed(fixed[0], fixed[0].own_weights) if fixed else None, few)
             return None if found is None else found.kept
 
-        parts, residual = _parts(pair, rooms), np.append(abs(self.difference) + self.doubt, self.imbalance)
+        parts, residual = _parts(pair, rooms), np.concatenate([abs(self.difference) + self.doubt, [self.imbalance]])
         return smallest_move(parts, residual, slope, implying=implying)
 
 
@@ -85,11 +85,11 @@ def dual_bounds(whole: Pair, fixed: int | None, nus: Sequence[Array], r: Array, 
     ν times the divergence of ν normalised. A ridge λ lets the moments differ, by λr if that is the cheaper.
     """
     pair = whole if fixed is None else whole.collapsed(fixed)
-    plain = [sum(cloud.divergence(nu)) for cloud, nu in zip(pair.clouds, nus, strict=True)]
+    plain = [sum(pair.clouds[k].divergence(nus[k])) for k in (0, 1)]
     if not max(plain) < math.inf:
         return Duals()
     gap, rooms = Gap.of(pair, nus, known=moments), [None if k == fixed else nu for k, nu in enumerate(nus)]
-    residual = float(abs(pair.frame.project(gap.difference)).max(initial=0.0))
+    residual = float(largest(abs(pair.frame.project(gap.difference)))) if pair.frame.rank else 0.0
 
     def after(move: Move, length: float) -> Duals:
         mass, costs = min(gap.masses) - gap.mass_doubt - move.mass, iter(move.costs)

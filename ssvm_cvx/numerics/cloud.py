@@ -108,8 +108,7 @@ class Cloud(Weighted):
 
     def points(self, index: slice | Array | None = None) -> Any:
         rows = self.rows if index is None else self.rows[index]
-        # NumPy is several times faster on a few long columns than on many short rows.
-        return rows if self.origin is None else np.add(rows, self.origin, order="F" if rows.shape[-1] < 12 else "K")
+        return rows if self.origin is None else _shifted(rows, self.origin)
 
     def map(self, function: Callable[[Cloud], T]) -> list[T]:
         """The function's result on each part. Rows in memory are one part."""
@@ -146,9 +145,9 @@ class Cloud(Weighted):
         origin = -centre if self.origin is None else self.origin - centre
         if not some(origin):
             return Cloud(self.rows, self.weights, None, self.blur)
-        if self.cells > CENTRED_CELLS:
+        if self.rows.size > CENTRED_CELLS:
             return replace(self, origin=origin)
-        return Cloud(Cloud(self.rows, self.weights, origin).points(), self.weights, None, self.blur)
+        return Cloud(_shifted(self.rows, origin), self.weights, None, self.blur)
 
     def through(self, frame: Frame) -> Cloud:
         """This centred cloud in the frame's coordinates."""
@@ -192,9 +191,9 @@ class Cloud(Weighted):
 
     def divergence(self, weights: Array) -> tuple[float, float]:
         """D(weights ‖ the cloud's own), and its rounding."""
-        if not is_pmf(weights, len(self)):
-            return math.inf, 0.0
-        return relative_entropy(weights, self.weights) if len(self) > 1 else (0.0, 0.0)
+        if weights.shape == (1,) == self.weights.shape:
+            return 0.0 if abs(weights[0] - 1) <= NEGLIGIBLE else math.inf, 0.0
+        return relative_entropy(weights, self.weights) if is_pmf(weights, len(self)) else (math.inf, 0.0)
 
     @property
     def own_weights(self) -> Array:
@@ -206,7 +205,7 @@ class Cloud(Weighted):
         return weights
 
     def mass(self, weights: Array) -> float:
-        return float(weights.sum())
+        return float(np.add.reduce(weights))
 
     def own_moments(self) -> tuple[Array, Array]:
         return self.moments(self.own_weights)
@@ -282,6 +281,11 @@ class Cloud(Weighted):
     def tilted_weights(self, exponent: Array) -> Array:
         scores = self.scores(exponent if self.frame is None else self.frame.coef(exponent))
         return tilt_in_place(scores if self.is_uniform else np.add(scores, self.log_weights, out=scores))[0]
+
+
+def _shifted(rows: Array, origin: Array) -> Array:
+    """NumPy is several times faster on a few long columns than on many short rows."""
+    return np.add(rows, origin, order="F" if rows.shape[-1] < 12 else "K")
 
 
 def _covariance(rows: Array, weights: Array, mean: Array, frame: Frame | None) -> Array:

@@ -32,11 +32,11 @@ def smallest(vector: Array) -> Any:
 
 
 def every(mask: Array) -> bool:
-    return np.count_nonzero(mask) == mask.size
+    return 0 not in mask.tobytes()
 
 
 def some(array: Array) -> bool:
-    return bool(np.count_nonzero(array))
+    return 1 in array.astype(bool).tobytes()
 
 
 # A sum in which no term goes through more than k operations is off by at most k·EPS/2 of its terms' magnitudes, to
@@ -64,7 +64,7 @@ MEAN_ERROR = sum_error(2**40)
 def weighted_sum(weights: Array, rows: Any) -> Array:
     """weights @ rows, in short runs that are added pairwise: BLAS alone loses up to n ulps."""
     if len(weights) <= 2 * _RUN or not isinstance(rows, np.ndarray):
-        return weights @ rows
+        return weights.dot(rows) if isinstance(rows, np.ndarray) else weights @ rows
     runs = len(weights) // _RUN
     whole = runs * _RUN
     parts = weights[:whole].reshape(runs, 1, _RUN) @ rows[:whole].reshape(runs, _RUN, rows.shape[1])
@@ -124,14 +124,14 @@ def relative_entropy(p: Array, q: Array) -> tuple[float, float]:
                 far = (~(abs(log_ratio) < 8)).nonzero()[0]
                 (top, high), (bottom, low) = np.frexp(a[far]), np.frexp(b[far])  # their ratio could overflow
                 log_ratio[far] = np.where(a[far] > 0, np.log(top / bottom) + (high - low) * math.log(2), 0.0)
-        divergence += float((a * log_ratio - excess).sum())
-        change += float(abs(excess).sum())
+        divergence += float(np.add.reduce(a * log_ratio - excess))
+        change += float(np.add.reduce(abs(excess)))
     between_blocks = len(p) / 2**15 * EPS * abs(divergence)
     return max(divergence, 0.0), 2 * pairwise_error(len(p)) * (2 * change + abs(divergence)) + between_blocks
 
 
 def is_pmf(weights: Array, length: int) -> bool:
-    return weights.shape == (length,) and smallest(weights) >= 0 and abs(weights.sum() - 1) <= NEGLIGIBLE
+    return weights.shape == (length,) and smallest(weights) >= 0 and abs(np.add.reduce(weights) - 1) <= NEGLIGIBLE
 
 
 def as_pmf(weights: Array) -> Array:

@@ -65,7 +65,7 @@ def metric_frame(clouds: Sequence[Cloud], centre: Array, least_scale: float = 0.
 
 def _column_scale(rows: Array) -> Array:
     top = np.maximum.reduce(abs(rows))
-    scaled = rows / (top + (top == 0))
+    scaled = rows / (top if every(top > 0) else top + (top == 0))
     return top * np.sqrt(np.vecdot(scaled.T, scaled.T) / len(rows))
 
 

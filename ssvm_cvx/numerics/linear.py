@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .blocks import gram
-from .floats import EPS, NEGLIGIBLE, Array, weighted_sum
+from .floats import EPS, NEGLIGIBLE, Array, every, weighted_sum
 from .tolerances import TINY_DAMPING
 
 WEAK_PIVOT = 1e-6  # of its column's size: below this a Cholesky factor has lost too many digits
@@ -41,9 +41,11 @@ def cholesky(matrix: Array) -> Array | None:
 
 def exceeds(matrix: Array, least: float) -> bool:
     """Whether all of a symmetric matrix's eigenvalues are above `least`. Factoring it is quicker than finding them."""
+    if every(2 * matrix.diagonal() - np.add.reduce(abs(matrix)) > least):  # Gershgorin's test is quicker still
+        return True
     shifted = matrix.copy()
     shifted.ravel()[:: len(matrix) + 1] -= least
-    return (factor := cholesky(shifted)) is not None and (not len(matrix) or factor[-1, -1] > 0)
+    return (factor := cholesky(shifted)) is not None and factor[-1, -1] > 0
 
 
 def project(weights: Array, rows: Array, target: Array | float = 0.0, caps: Array | None = None) -> Array:

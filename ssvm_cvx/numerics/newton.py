@@ -65,7 +65,7 @@ def minimise(
         tick()
         trial = point + step
         if arrival and 10 * length < last and length * (length / last) ** order < arrival * _length(trial):
-            return Minimum(trial, here._replace(gradient=here.gradient + here.hessian @ step), steps, np.True_)
+            return Minimum(trial, Local(here.value, here.gradient + here.hessian.dot(step), *here[2:]), steps, np.True_)
         there = evaluate(trial)
         gain, new_slope = here.value - there.value, _length(there.gradient)
         # Once the value is lost in rounding, only the gradient shows progress.
@@ -73,13 +73,15 @@ def minimise(
         helps = (gain > 0.1 * promised) | ((new_slope < 0.1 * slope) & (abs(gain) <= HIDDEN_NOISE * here.noise))
         accept = _choose(flat, new_slope < 0.8 * slope, helps) & ~finished
         finished = finished | _choose(accept, there.done, flat & (promised <= 4 * here.noise))
-        grow, shrink = (2, 2) if barrier else (8, 4)
-        radius = _choose(accept, np.maximum(radius, grow * length), length / shrink + TINY)
-        point, slope = _choose(accept, trial, point), _choose(accept, new_slope, slope)
-        if not accept.ndim:
-            here, last = (there, float(length)) if accept else (here, 0.0)
-        else:
+        wider, narrower = (2 * length, length / 2 + TINY) if barrier else (8 * length, length / 4 + TINY)
+        if accept.ndim:
+            radius = _choose(accept, np.maximum(radius, wider), narrower)
+            point, slope = _choose(accept, trial, point), _choose(accept, new_slope, slope)
             here = Local(*(_choose(accept, new, old) for new, old in zip(there[:5], here[:5], strict=True)))
+        elif accept:
+            point, here, slope, radius, last = trial, there, new_slope, max(radius, wider), float(length)
+        else:
+            radius, last = narrower, 0.0
     return Minimum(point, here, steps, finished)
 
 
@@ -99,7 +101,7 @@ def _dot(first: Array, second: Array) -> Any:
 
 
 def _length(vectors: Array) -> Any:
-    return _dot(vectors, vectors) ** 0.5
+    return (np.vecdot(vectors, vectors) if vectors.ndim > 1 else vectors.dot(vectors)) ** 0.5
 
 
 def _all(mask: Array | np.bool_) -> Array | np.bool_:

@@ -69,6 +69,7 @@ class Objective:
         self.reuse = [cloud.cells > reused_cells for cloud in clouds]
         self.kept: list[Curvature | None] = [None, None]
         self.ridged, self.is_divergence = some(penalty), len(clouds[1]) == 1
+        self.point = clouds[1].tilt(0 * penalty, covariance=True) if self.is_divergence else None
         self._latest: tuple[Array, Weights, Local] | None = None
 
     def tilt(self, side: int, exponent: Array) -> Tilt:
@@ -87,7 +88,11 @@ class Objective:
         if self._latest and self._latest[0] is g and self._latest[1] == self.rhos:
             return self._latest[2]
         rho0, rho1 = self.rhos
-        first, second = self.tilt(0, g if rho0 == 1 else g / rho0), self.tilt(1, -g if rho1 == 1 else g / -rho1)
+        first = self.tilt(0, g if rho0 == 1 else g / rho0)
+        if self.point is None:
+            second = self.tilt(1, g / -rho1)
+        else:
+            second = Tilt(score := float(self.point.mean.dot(g)) / -rho1, score, *self.point[2:])
         assert first.covariance is not None and second.covariance is not None
         value, gradient = rho0 * first.log_mgf + rho1 * second.log_mgf, first.mean - second.mean
         hessian, variances = first.covariance / rho0, first.covariance.diagonal()
