@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -68,6 +69,12 @@ job("UniversalTest, linear", 2000, 10)(reference_test(LINEAR))
 job("UniversalTest, kernel", 500, 10)(reference_test(sv.features.kernel(landmarks=50)))
 
 
+@job("UniversalTest, linear, a batch of 200", 20_000, 5)
+def _(rows, columns):
+    null, sample = two_samples(rows, columns)
+    return partial(tested, sv.samples(null), sample[:200], LINEAR)
+
+
 @job("UniversalTest, a series", 2000, 5)
 def _(rows, columns):
     null, sample = (part + np.roll(part, 1, 0) + np.roll(part, 2, 0) for part in two_samples(rows, columns))
@@ -88,7 +95,7 @@ def _(rows, symbols):
 @job("UniversalTest, a moment class", 2000, 5)
 def _(rows, columns):
     null = sv.MomentClass(LINEAR, np.zeros(columns), support="observed")
-    return lambda sample=two_samples(rows, columns)[0]: tested(null, sample)
+    return partial(tested, null, two_samples(rows, columns)[0])
 
 
 @job("UniversalTest, a path (columns are states)", 1000, 4)
@@ -114,12 +121,12 @@ def _(rows, columns):
 @job("Result: plot", 2000, 10)
 def _(rows, columns):
     null, sample = two_samples(rows, columns)
-    return lambda result=tested(sv.samples(null), sample): drawn(result)
+    return partial(drawn, tested(sv.samples(null), sample))
 
 
 @job("ChangeDetector", 2000, 3)
 def _(rows, columns):
-    return lambda null=laws(rows, columns)[0]: sv.ChangeDetector(null, LINEAR, random_state=0)
+    return partial(sv.ChangeDetector, laws(rows, columns)[0], LINEAR, random_state=0)
 
 
 @job("ChangeDetector, a series", 2000, 3)
@@ -131,7 +138,7 @@ def _(rows, columns):
 @job("ChangeDetector.run", 2000, 3)
 def _(rows, columns):
     null, stream = np.split(two_samples(rows + 5000, columns)[0], [5000])
-    return lambda detector=sv.ChangeDetector(sv.samples(null), LINEAR, 1e7, 0): detector.run(stream)
+    return partial(sv.ChangeDetector(sv.samples(null), LINEAR, 1e7, 0).run, stream)
 
 
 @job("StreamingExponent, batches of 500", 10_000, 5)
@@ -187,7 +194,7 @@ USES = {
 def using(build, use):
     def prepare(rows, columns):
         program = build(*laws(rows, columns))
-        return lambda solution=program.solve(): use(program, solution)
+        return partial(use, program, program.solve())
 
     return prepare
 

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ssvm_cvx as sv
-from ssvm_cvx.streams.sketch import Sketch, thin_for_spread
+from ssvm_cvx.model.sketch import Sketch, thin_for_spread
 from ssvm_cvx.streams.windows import RIDGE, Null, Pools, ceiling
 
 LINEAR = sv.features.linear()

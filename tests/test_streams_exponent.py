@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy.special import logsumexp, softmax
 
 import ssvm_cvx as sv
-from ssvm_cvx.streams.sketch import Sketch, thin_for_tilt
+from ssvm_cvx.model.sketch import Sketch, thin_for_tilt
 
 LINEAR = sv.features.linear()
 N = 40_000

@@ -10,7 +10,7 @@ import pytest
 from scipy import stats
 
 import ssvm_cvx as sv
-from ssvm_cvx.streams.sketch import Sketch
+from ssvm_cvx.model.sketch import Sketch
 from ssvm_cvx.streams.windows import Null, Pools, cap_radii
 
 LINEAR, INDICATORS = sv.features.linear(), sv.features.indicators()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -11,16 +12,19 @@ import numpy as np
 from ..model.distributions import Distribution
 from ..model.features import indicators
 from ..model.points import take
+from ..model.sketch import Sketch, thin_for_tilt
 from ..numerics.floats import Array
 from ..numerics.progress import progress
 from ..numerics.tolerances import NO_GAP, TIE
+from ..solvers.batches import BatchSolver
 from .pool import Pool
 from .statistic import ChiSquare, LawStatistic, kl_divergences
-from .tallies import BLOCK_CELLS, draw, generator, random_marks
+from .tallies import BLOCK_CELLS, Tallies, draw, generator, random_marks, tally
 from .units import Units
 
 CHI_SQUARE = "chi2 limit (approximate)"
 CACHED_SIZES = 64
+SKETCH_ROWS = 3000
 ENOUGH = 50  # permutations at least as extreme as the sample: then p is known to about 14%
 
 
@@ -77,13 +81,17 @@ class MonteCarlo:
         return pvalue, count
 
 
-def deals(pooled: Array, n: int, count: int, rng: np.random.Generator) -> Iterator[Array]:
+def deals(pooled: Array, n: int, count: int, rng: np.random.Generator, sparse: bool = True) -> Iterator[Tallies]:
     """`count` ways to draw n of the pooled observations without replacement, as blocks of tallies that grow."""
     method: Literal["count", "marginals"] = "count" if pooled.sum() <= 20 * len(pooled) else "marginals"
     size, is_even = 100, pooled.sum() == len(pooled) == np.count_nonzero(pooled) < 6 * min(n, len(pooled) - n)
+    ends = np.cumsum(pooled) if sparse and len(pooled) > max(20 * n, 2000) else None
     while count:
-        size = min(size, count, max(BLOCK_CELLS // len(pooled), 1))
-        if is_even:  # distinct points, of which a good share are drawn
+        size = min(size, count, max(BLOCK_CELLS // (len(pooled) if ends is None else n), 1))
+        if ends is not None:  # a small sample need not pay for every pooled point
+            drawn = np.sort([rng.choice(ends[-1], n, replace=False, shuffle=False) for _ in range(size)])
+            yield tally(np.searchsorted(ends, drawn, "right"), len(pooled))
+        elif is_even:  # distinct points, of which a good share are drawn
             yield random_marks(size, n, len(pooled), rng).astype(float)
         else:
             yield rng.multivariate_hypergeometric(pooled, n, size, method=method)
@@ -128,6 +136,16 @@ class Permutation:
             self.statistic.ridge = float(self.statistic.rows.var(axis=0).sum()) / 10
         self.observed = float(self.values(own)[0])
 
+    @cached_property
+    def sketch(self) -> BatchSolver | None:
+        """Any function of the pooled rows gives an exact p-value, so a few of very many can stand for them."""
+        solver = self.statistic.solver
+        if not solver.rank or len(solver.rows) <= 3 * (size := max(SKETCH_ROWS, 50 * solver.rank)):
+            return None
+        whole = Sketch(solver.rows, self.pooled.astype(float))
+        few = thin_for_tilt(whole, size, np.zeros(solver.rank), self.pool.generator("sketch"))
+        return solver.standing_on(few.rows, few.weights)
+
     def _tallies(self, marks: Array) -> Array:
         assert self.units is not None
         return (marks @ self.units.members)[:, self.order]
@@ -138,7 +156,12 @@ class Permutation:
         if statistic.is_kl:
             masses, rest = statistic.masses(statistic.points), self.pooled - tallies
             return 2 * (n * kl_divergences(tallies, masses) + (self.total - n) * kl_divergences(rest, masses))
-        return self._scale(n) * statistic(statistic.points, tallies)
+        if self.sketch is None:
+            return self._scale(n) * statistic(statistic.points, tallies)
+        values = self.sketch.solve(means := statistic.means(statistic.points, tallies), centred=True).values
+        if (outside := np.isinf(values)).any():  # of the sketch's hull
+            values[outside] = statistic.solver.solve(means[outside], centred=True).values
+        return self._scale(n) * values
 
     def _scale(self, n: int | Array) -> Any:
         return 2.0 * n * self.total / (self.total - n)
@@ -146,7 +169,7 @@ class Permutation:
     def shuffles(self, count: int) -> Iterator[Array]:
         rng = self.pool.generator("permutations")
         if self.units is None:
-            return deals(self.pooled, self.n, count, rng)
+            return deals(self.pooled, self.n, count, rng, not self.statistic.is_kl)
         return map(self._tallies, self.units.marks(count, rng, len(self.pool.ranks)))
 
     def pvalue(self, resamples: int, alpha: float) -> tuple[float, int]:
@@ -160,7 +183,10 @@ class Permutation:
                     reached = self.values(tallies) >= bar
                 else:
                     means = statistic.means(statistic.points, tallies)
-                    reached = statistic.solver.reaches(means, bar / self._scale(self.n) - NO_GAP, centred=True)
+                    solver = self.sketch or statistic.solver
+                    reached = solver.reaches(means, bar / self._scale(self.n) - NO_GAP, centred=True)
+                    if self.sketch is not None and reached.any():
+                        reached[reached] = self.values(tallies[np.flatnonzero(reached)]) >= bar
                 if extreme + reached.sum() >= enough:
                     done += int(np.flatnonzero(reached)[enough - extreme - 1]) + 1
                     return enough / done, done

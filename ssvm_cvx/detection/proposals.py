@@ -9,9 +9,10 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from ..model.sketch import Sketch, thin_for_spread
 from ..numerics.cloud import Cloud
 from ..numerics.floats import Array, log_mgf
-from ..numerics.tolerances import DIAGONAL_SHIFT, TINY
+from ..numerics.tolerances import DIAGONAL_SHIFT
 from ..solvers.batches import BatchSolver
 from .tallies import BLOCK_CELLS, Tallies, draw, tally
 
@@ -97,7 +98,8 @@ def from_any_tilt(weights: Array, rows: Array, event: Event, n: int, draws: int,
 
     pilot = rng.normal(size=(_pilot(weights), rank))
     spread = _spread(lambda spread: event(rng.multinomial(n, tilts(pilot * math.sqrt(spread / n))[1])), n)
-    few, masses = _stand_in(white, weights, rng)
+    sketch = thin_for_spread(Sketch(white, weights), 100 * (rank + 2), rng)  # k may be anything, so it can be cheap
+    few, masses = sketch.rows, sketch.weights
     posterior, kept = BatchSolver(Cloud(few, masses), 1 / spread), 0.5
     for count in _blocks(draws, max(len(few) * rank, len(weights))):
         noise = rng.normal(size=(count, rank))
@@ -114,20 +116,6 @@ def from_any_tilt(weights: Array, rows: Array, event: Event, n: int, draws: int,
         logs = (np.linalg.slogdet(precision)[1] - distance + (noise**2).sum(axis=1)) / 2
         logs += n * (values - (exponents * means).sum(axis=1)) - math.log(kept * draws)
         yield seen, np.where(distance <= chdtri(rank, 1 - kept), logs, -np.inf)
-
-
-def _stand_in(white: Array, weights: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Fewer rows with mean 0 and the same covariance, for the density that may be anything. Outlying ones stay."""
-    size = 100 * (white.shape[1] + 1)
-    if len(weights) <= 2 * size:
-        return white, weights
-    importance = weights * (1 + (white**2).mean(axis=1)) ** 2
-    chances = np.minimum(size * importance / np.minimum(importance, np.sort(importance)[-size // 4]).sum(), 1.0)
-    kept = rng.random(len(chances)) < chances
-    masses = (weights / np.maximum(chances, TINY))[kept]
-    few = white[kept] - (masses := masses / masses.sum()) @ white[kept]
-    variances, axes = np.linalg.eigh((few.T * masses) @ few)
-    return few @ (axes / np.sqrt(np.maximum(variances, DIAGONAL_SHIFT))) @ axes.T, masses
 
 
 def _one_from_each(laws: Array, n: int, rng: np.random.Generator) -> Tallies:

@@ -47,7 +47,7 @@ def _law_shifts(statistic: LawStatistic, sample: Distribution, features: Feature
         names, rows = _columns_and_spread(points, spread, size, m or size, n)
     else:
         features = Indicators(features.layout, Alphabet(points)) if isinstance(features, Indicators) else features
-        rows = features.stated.rows(points, "sample", sparse=True)
+        rows = features.stated.rows(points, "sample", sparse=isinstance(features, Indicators))
         names = features.stated.names(rows.shape[1])
     if isinstance(rows, np.ndarray):
         deviation = np.array([_deviation(column - spread @ column, spread) for column in rows.T])

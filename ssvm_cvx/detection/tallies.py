@@ -97,7 +97,7 @@ def draw(weights: Array, n: int, count: int, rng: np.random.Generator) -> Iterat
     step = max(BLOCK_CELLS // min(len(weights), 4 * n), 1)
     for start in range(0, count, step):
         size = min(step, count - start)
-        if len(weights) <= n:
+        if 3 * len(weights) <= n:  # to count a symbol costs about what drawing three observations does
             yield rng.multinomial(n, weights, size)
         else:
             yield tally(shuffled(weights, size * n, rng).reshape(size, n), len(weights))

@@ -4,6 +4,7 @@ For each target t it maximises r·t − Λ(r·ψ) − ½·ridge·‖r‖². The 
 """
 
 import math
+from copy import copy
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ CHUNK_CELLS = 1 << 17  # the scores of the problems solved together stay in the 
 PRODUCT_CELLS = 1 << 20  # up to here, every Hessian comes from one product with the rows' outer products
 ROUNDS = (7, 25, 1000)  # steps; after each round the finished problems are dropped
 MARGIN = 1e-4  # of a bound, for the error in the inverse of the curvature
+LIFTS = 8
 GOAL = 1e-12  # of the value: a step that promises less is not taken
 
 
@@ -67,6 +69,15 @@ class BatchSolver:
         """Of the conditioned rows."""
         return (self.rows.T * self.weights) @ self.rows
 
+    def standing_on(self, rows: Array, weights: Array) -> "BatchSolver":
+        """The solver for another law, whose rows are conditioned and centred as these are."""
+        other = copy(self)
+        for name, member in vars(BatchSolver).items():
+            if isinstance(member, cached_property):
+                vars(other).pop(name, None)
+        other.rows, other.weights, other._raised_log_weights = rows, weights, np.log(weights) + 1
+        return other
+
     def solve(self, targets: Array, start: Array | None = None, *, centred: bool = False) -> Divergences:
         """`targets` and `start` (earlier coefs) are B × d. Means taken from `rows − centre` keep more digits."""
         targets, outside, beyond = self._condition(targets, centred)
@@ -99,8 +110,10 @@ class BatchSolver:
         # The law itself is a dual point, so only targets far enough from its mean can reach the bar.
         far = ~answers & (beyond + np.minimum(upper, self._price(conditioned)) >= bar)
         for at in self._chunks(np.flatnonzero(far), 1):
+            if not self.ridge and self._is_inverted:
+                at = at[self._linear_bound(conditioned[at]) >= bar]
             exponents = conditioned[at] @ self._inverse_curvature
-            for _ in range(4 if self.rank else 0):
+            for _ in range(4 if self.rank and len(at) else 0):
                 value, gradient, _, _ = self._first_order(conditioned[at], exponents)
                 lower = beyond[at] - value
                 upper = lower + self._price(gradient)  # from the tilted law
@@ -121,7 +134,7 @@ class BatchSolver:
         With r the Gaussian guess and u = r·ψ, they come from Taylor's series: of E exp(u) for the lower, and of the
         divergence of the dual point (1 + u)·law for the upper.
         """
-        if not 0 < self.rank <= len(targets) or self._shape is None:  # few targets would not repay the moments
+        if not 0 < self.rank <= len(targets) or not self._is_inverted:  # few targets would not repay the moments
             return np.zeros(len(targets)), np.full(len(targets), np.inf)
         (reach, fourth), exponents = self._shape, targets @ self._inverse_curvature
         squares = abs((exponents * targets).sum(axis=1))  # at least E u²
@@ -132,13 +145,30 @@ class BatchSolver:
         return np.where(largest < 1, lower, 0.0), np.where(largest < 1, upper, np.inf)
 
     @cached_property
-    def _shape(self) -> tuple[float, Array] | None:
+    def _shape(self) -> tuple[float, Array]:
         """The rows' greatest length once whitened, and their second moments weighted by its square."""
-        product = (self.covariance + np.diag(self.penalty)) @ self._inverse_curvature
-        if abs(product - np.eye(self.rank)).sum() > MARGIN / 100:
-            return None
         squares = abs(((self.rows @ self._inverse_curvature) * self.rows).sum(axis=1))
         return math.sqrt(squares.max()), (self.rows.T * (self.weights * squares)) @ self.rows
+
+    def _linear_bound(self, targets: Array) -> Array:
+        """The divergence of a dual point (1 + u)·law. Where 1 + u is negative it is lifted, and the moments mended."""
+        u = targets @ self._inverse_curvature @ self.rows.T
+        for _ in range(LIFTS):
+            if not len(at := np.flatnonzero(u.min(axis=1) <= -1)):
+                break
+            lift = np.maximum(-0.6 - u[at], 0.0)
+            masses = lift * self.weights
+            u[at] += (
+                lift - masses.sum(axis=1, keepdims=True) - masses @ self.rows @ self._inverse_curvature @ self.rows.T
+            )
+        with np.errstate(all="ignore"):
+            return np.nan_to_num((1 + MARGIN) * (((1 + u) * np.log1p(u) - u) @ self.weights), nan=np.inf)
+
+    @cached_property
+    def _is_inverted(self) -> bool:
+        """Whether the curvature's inverse is accurate enough for bounds to rest on it."""
+        product = (self.covariance + np.diag(self.penalty)) @ self._inverse_curvature
+        return bool(abs(product - np.eye(self.rank)).sum(axis=0).max(initial=0.0) < MARGIN / 100)
 
     def _price(self, mismatches: Array) -> Array:
         """What the dual pays for moments that are off by this much."""

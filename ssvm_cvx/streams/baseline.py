@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from ..model.sketch import Sketch, thin_for_spread, whitening
 from ..numerics.floats import Array
-from .sketch import Sketch, thin_for_spread, whitening
 from .threshold import FEWEST_STREAMS, calibrate, longest_window
 from .windows import Null
 

@@ -20,11 +20,11 @@ from ..model.frames import from_any_library
 from ..model.maps import FeatureMap, Indicators, Linear
 from ..model.pickling import HoldsFunctions
 from ..model.points import Alphabet, Layout, Points, as_points, join, take
+from ..model.sketch import Sketch, thin_for_tilt
 from ..model.transformers import is_transformer
 from ..numerics.floats import Array
 from ..quantities.exponent import error_exponent
 from ..results.hyperplane import Hyperplane
-from .sketch import Sketch, thin_for_tilt
 
 MAX_FEATURES = 500
 WARM_UP = 1024  # rows of each hypothesis to which data-dependent features are fitted

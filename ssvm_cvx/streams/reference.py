@@ -9,8 +9,8 @@ from ..errors import InputError
 from ..model.checks import plain
 from ..model.distributions import Distribution
 from ..model.order import Order, is_surveyed, order_of, repeats_of
+from ..model.sketch import Sketch
 from ..numerics.floats import Array
-from .sketch import Sketch
 
 FEWEST_ROWS = 8  # to fit a forecast to
 

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..model.order import latest, normal_scores, sizes
+from ..model.sketch import Sketch
 from ..numerics import serial
 from ..numerics.floats import Array
 from .baseline import REACH, Baseline
 from .cycles import Cycles, Decycler
 from .forecast import Forecast
 from .screen import Row
-from .sketch import Sketch
 from .watch import Finding, Watch
 
 FEWEST_BLOCKS = 16  # in the reference, and in a run

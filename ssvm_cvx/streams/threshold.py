@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
+from ..model.sketch import Sketch
 from ..numerics.floats import Array
 from ..numerics.progress import progress
-from .sketch import Sketch
 from .windows import Null, ceiling, tie_break, window_grid
 
 LONGEST_STREAM = 8_192

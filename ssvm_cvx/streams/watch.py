@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..model.sketch import whitening
 from ..numerics.floats import Array
 from .baseline import Baseline
 from .screen import Pool, Row, Screen
-from .sketch import whitening
 from .windows import Null, Pools, ceiling, tie_break, window_grid
 
 CHUNK_CELLS = 1 << 18
