@@ -11,9 +11,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..errors import InputError
-from ..hypotheses.law_set import LawSet, Space
+from ..hypotheses.law_set import LawSet, Space, densities_in
 from ..hypotheses.regions import Region
-from ..methods.cells import is_round_a_density
 from ..model.chains import Chain, as_chain
 from ..model.checks import as_array, whole_number
 from ..model.densities import Density
@@ -87,7 +86,7 @@ class MinimaxTest:
         self.labels = list(named)
         given = checked({f"hypotheses[{key!r}]": h for key, h in named.items()})
         features = default_features(given) if features is None else features
-        if len(given) > 2 and any(isinstance(h, LawSet) and not is_round_a_density(h) for h in given):
+        if len(given) > 2 and any(isinstance(h, LawSet) for h in given) and not densities_in(*given):
             tables = [
                 table
                 for h in given

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..model.continuous import Cells, LikelihoodRatio, Scores
+from ..model.continuous import Cells, Curve, LikelihoodRatio, Scores
 from ..model.densities import Density
 from ..model.distributions import Distribution
 from ..model.points import Layout
@@ -50,6 +50,13 @@ def _scores(_: Loading, null: Density) -> Scores:
     return Scores(null)
 
 
+def _curve(_loading: Loading, layout: Layout, knots: np.ndarray, atoms: np.ndarray) -> Curve:
+    _loading.spend(knots.size + atoms.size)
+    knots, atoms = numbers(knots, 2, None), numbers(atoms, 2, None)
+    require(knots.size and (np.diff(knots[0]) > 0).all() and layout.width in (None, 1), "a curve's knots rise")
+    return Curve(layout, knots, atoms)
+
+
 def _cells(_loading: Loading, edges: np.ndarray, wanted: np.ndarray) -> Cells:
     _loading.spend(edges.size)
     require((np.diff(edges := numbers(edges, None)) > 0).all(), "the edges rise")
@@ -59,4 +66,5 @@ def _cells(_loading: Loading, edges: np.ndarray, wanted: np.ndarray) -> Cells:
 register("scipy law", _density_fields, _density, Density)
 register("likelihood ratio", _ratio_fields, _ratio, LikelihoodRatio)
 register("scores", attributes("null"), _scores, Scores)
+register("curve", attributes("layout", "knots", "atoms"), _curve, Curve)
 register("bins", attributes("edges", "wanted"), _cells, Cells)

@@ -1,14 +1,13 @@
 """The kinds for laws and sets of laws. Each is built by its public constructor, which checks it."""
 
-from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from .. import sets
 from ..errors import InputError
-from ..hypotheses.law_set import Intersection, LawSet, Space
+from ..hypotheses.law_set import Intersection, LawSet, Space, parts_of
 from ..hypotheses.moment_class import MomentClass
 from ..hypotheses.regions import Region
 from ..hypotheses.where import Where
@@ -82,13 +81,6 @@ def _members(given: MomentClass, method: Any) -> Members:
     return getattr(method, "plain", method).members
 
 
-def parts_of(given: Any) -> Iterator[Any]:
-    if isinstance(given, Intersection):
-        yield from (inner for part in given.parts for inner in parts_of(part))
-    else:
-        yield given
-
-
 def note_tables(saving: Saving, features: FeatureMap | None, hypotheses: Any) -> None:
     """Tell the writer where the problem evaluates each feature map, before any of them is written."""
     if features is not None:
@@ -156,14 +148,14 @@ def _wasserstein_fields(ball: sets.wasserstein, saving: Saving) -> Fields:
 
 def _wasserstein(
     _loading: Loading,
-    law: Distribution,
+    law: Distribution | Density,
     radius: Number,
     support: Table | None,
     cost: np.ndarray | None = None,
     sources: Table | None = None,
     targets: Table | None = None,
 ) -> sets.wasserstein:
-    ball = sets.wasserstein(law, radius, support=support)
+    ball = sets.wasserstein(cast(Distribution, law), radius, support=support)
     if cost is not None:
         ball.ends = [as_alphabet(checked(_loading, ends), "cost's labels") for ends in (sources, targets)]
         ball.cost = numbers(cost, *map(len, ball.ends), finite=False)
@@ -242,4 +234,4 @@ register("own ball", _own_ball_fields, _own_ball, subclasses_of=sets.Ball)
 register("band", attributes("points", "lower", "upper"), _band, sets.band)
 register("hull", lambda hull, _: {"laws": list(hull.laws)}, _hull, sets.hull)
 register("where", lambda given, _: {"support": given.support, "terms": list(given.terms)}, _where, sets.where)
-register("intersection", lambda both, _: {"parts": list(parts_of(both))}, _intersection, Intersection)
+register("intersection", lambda both, _: {"parts": parts_of(both)}, _intersection, Intersection)

@@ -8,7 +8,8 @@ import numpy as np
 from scipy.sparse import issparse
 
 from ..forms.terms import Penalty
-from ..hypotheses.law_set import LawSet
+from ..hypotheses.hull import hull
+from ..hypotheses.law_set import LawSet, densities_in, parts_of
 from ..hypotheses.moment_class import MomentClass
 from ..hypotheses.wasserstein import MAX_PLAN, wasserstein
 from ..methods.gram_margins import GramMargin
@@ -32,7 +33,7 @@ from ..quantities.soft_margin import SoftMargin
 from ..quantities.variation import Variation
 from .codec import SOLVE, Fields, Loading, Number, Saving, all_of, numbers, register, require
 from .features import width_of
-from .hypotheses import note_tables, parts_of
+from .hypotheses import note_tables
 from .recalled import same_points
 from .tables import Rows, checked
 from .terms import of_width
@@ -58,12 +59,11 @@ def _has_sparse_rows(features: FeatureMap, laws: list[Given]) -> bool:
 def _spend_on(loading: Loading, hypotheses: list[Given], width: int, stays_sparse: bool = False) -> None:
     """Every set may spread over all the points, and a hull does so once for each of its laws."""
     parts = [part for given in hypotheses for part in parts_of(given)]
-    smooth = [part for part in parts if isinstance(part, Density) or isinstance(getattr(part, "law", 0), Density)]
-    parts = [part for part in parts if part not in smooth]
+    parts = [part for part in parts if isinstance(part, hull) or not densities_in(part)]
     tables = [table for part in parts for table in (part.tables() if isinstance(part, LawSet) else [part.points])]
     rows, sets = sum(map(len, tables)), [part for part in parts if isinstance(part, LawSet)]
     rows += 2 * MAX_STATES**2 * any(isinstance(part, Chain) for part in parts)  # a law beside one becomes pairs
-    rows += NODES * bool(smooth)
+    rows += NODES * bool(densities_in(*hypotheses))
     width += sum(max(len(part.laws), 1) for part in sets)
     classes = [part for part in sets if isinstance(part, MomentClass) and not part.is_anchored]
     width += sum(part.members.limits.width if part.members else width_of(part.features) for part in classes)
@@ -114,7 +114,9 @@ def _between_sets(type_: Any, _loading: Loading, h0: Given, h1: Given, features:
     return quantity
 
 
-def _robust_divergence(_loading: Loading, h0: MomentClass, h1: Distribution, restriction: Penalty | None) -> Any:
+def _robust_divergence(
+    _loading: Loading, h0: MomentClass, h1: Distribution | Density, restriction: Penalty | None
+) -> Any:
     _spend_on(_loading, [h0, h1], 1)
     return _restricted(RobustDivergence(h0, h1, restriction or Penalty()), restriction)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..model.densities import Density
 from ..model.distributions import Distribution
 from ..model.interval import Interval
 from ..model.maps import FeatureMap, Indicators, Table
@@ -58,13 +59,13 @@ def _hyperplane(
     centre: np.ndarray,
     level: Number,
     labels: np.ndarray,
-    null: Alphabet | Interval | None,
+    null: Alphabet | Interval | Density | None,
     alternative: Alphabet | Interval | None,
     **own: Any,
 ) -> Hyperplane:
     normal, centre = (numbers(each, width_of(features)) for each in (normal, centre))
     require(labels.shape == (2,), "a hyperplane has two labels")
-    is_on_a_line = isinstance(null, Interval) or isinstance(alternative, Interval)
+    is_on_a_line = isinstance(null, Interval | Density) or isinstance(alternative, Interval)
     require(not is_on_a_line or features.layout.width is None, "an interval's points are single numbers")
     constants = [own.get(name, 0.0) for name in ("cutoff", "power", "lead")] + [level, *own.get("factors", ())]
     require(not np.isnan(all_of(Number, constants)).any(), "a threshold is a number")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -16,10 +17,10 @@ from ..model.checks import scalar
 from ..model.densities import Density
 from ..model.distributions import Distribution, as_law, check_distribution, exact_weights
 from ..model.interval import Interval
-from ..model.points import Points
+from ..model.points import Layout, Points, join
 from ..numerics.floats import Array
 from .hull import Hull
-from .law_set import LawSet, Space, read_support
+from .law_set import LawSet, Laying, Space, read_support
 from .regions import Region
 from .where import Where
 
@@ -55,12 +56,20 @@ class Ball(LawSet):
         return Where(labels, tuple(constraint_terms(lambda p: self.constraints(p, q), "p", len(q), repr(self))))
 
     def tables(self) -> list[Points]:
-        return [check_distribution(self.law, "the centre of the set").points] + [self.support] * (
-            self.support is not None
-        )
+        listed = [] if isinstance(self.law, Density) else [self.law.points]
+        return listed + [self.support] * (self.support is not None)
+
+    def laid(self, lay: Laying) -> Ball:
+        if not isinstance(self.law, Density):
+            return self
+        other = copy(self)
+        other.law = lay(self.law)
+        if self.support is not None:  # the law's own support includes the points where its mass has underflowed
+            other.support = join([Layout(None, None).conform(self.support, "support"), other.law.points])
+        return other
 
     def regions(self, space: Space) -> Iterator[Region]:
-        q = space.masses(self.law)
+        q = space.masses(check_distribution(self.law, "the centre of the set"))
         allowed = np.ones(len(q), bool) if self.support is None else np.isin(range(len(q)), space.locate(self.support))
         labels = np.flatnonzero((q > 0) | (allowed & bool(self.radius) & (not self.keeps_support)))
         if self.radius:

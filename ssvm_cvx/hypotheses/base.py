@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from ..forms.atoms import exponential_cone, largest, log_sum_exp, mean, relative_entropy, total
 from ..forms.expressions import Constraint, Expression, constant, operand, variable
 from ..forms.terms import Penalty
 from ..numerics.floats import Array
+from ..numerics.tolerances import TINY
 
 
 class Role(NamedTuple):
@@ -29,8 +31,14 @@ class Tilt(NamedTuple):
     moments: Expression
 
 
+def floored(law: Expression, floor: float) -> Expression:
+    return law + floor if floor else law
+
+
 class Hypothesis(ABC):
     """Some laws on `size` points. `rows` has the points' features, or is a function that gives them."""
+
+    floor = 0.0  # as in `Setting`
 
     def __init__(self, role: Role, size: int, rows: Any = None) -> None:
         self.role, self.size, self.psi = role, size, constant(rf"\Psi_{role.side}", rows)
@@ -70,9 +78,9 @@ class Hypothesis(ABC):
         return f.given((self.psi @ r == f if sign > 0 else f == self.psi @ r).named(label, partner))
 
     def tilt(self, name: str, tex: str, label: str) -> Tilt:
-        nu = variable(name, tex, self.size)
+        nu = variable(name, tex, self.size, nonneg=bool(self.floor))
         law = nu.given((total(nu) == 1).named(label))
-        return Tilt(relative_entropy(law, self.member, self.size), self.psi.T @ law)
+        return Tilt(relative_entropy(law, floored(self.member, self.floor), self.size), self.psi.T @ law)
 
     @property
     def moments(self) -> Expression:
@@ -125,12 +133,22 @@ class Setting:
     width: int
     penalty: Penalty
     eta: Expression | None = None  # None also stands for the limit η → 0
+    floor: float = 0.0  # is added to a mass under a log, and then a tilt's masses are declared non-negative
+
+    def for_tiny_masses(self) -> Self:
+        """CVXPY evaluates an objective at the solver's point, and one mass of −1e-13 or 0 would make it infinite."""
+        return replace(self, floor=TINY)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Rivalry(Setting):
     h0: Hypothesis
     h1: Hypothesis
+
+    def for_tiny_masses(self) -> Self:
+        h0, h1 = copy(self.h0), copy(self.h1)
+        h0.floor = h1.floor = TINY
+        return replace(self, h0=h0, h1=h1)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -11,10 +11,11 @@ import numpy as np
 from ..errors import InputError
 from ..forms.expressions import Constraint, Expression
 from ..forms.form import Points as Values
-from ..model.distributions import Distribution, check_distribution, exact_weights
+from ..model.densities import Density
+from ..model.distributions import Distribution, as_law, check_distribution, exact_weights
 from ..model.points import Points
 from ..numerics.floats import Array, as_pmf
-from .law_set import LawSet, Space
+from .law_set import LawSet, Laying, Space, laid
 from .regions import Region
 
 
@@ -55,14 +56,20 @@ class hull(LawSet):
         listed = list(laws) if isinstance(laws, Iterable) else []
         if not listed:
             raise InputError("hull needs a list of at least one law, such as [sv.pmf(p), sv.pmf(q)].")
-        self._laws = tuple(check_distribution(law, f"laws[{index}]") for index, law in enumerate(listed))
+        named = {(name := f"laws[{index}]"): as_law(law, name) for index, law in enumerate(listed)}
+        self._laws: tuple[Any, ...] = tuple(
+            law if isinstance(law, Density) else check_distribution(law, name) for name, law in named.items()
+        )
 
     @property
     def laws(self) -> tuple[Distribution, ...]:
         return self._laws
 
     def tables(self) -> list[Points]:
-        return [law.points for law in self.laws]
+        return [law.points for law in self._laws if not isinstance(law, Density)]
+
+    def laid(self, lay: Laying) -> hull:
+        return hull(laid(law, lay) for law in self.laws)
 
     def regions(self, space: Space) -> Iterator[Region]:
         masses = np.array([exact_weights(space.masses(law), law.n) for law in self.laws])

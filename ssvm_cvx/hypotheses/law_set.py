@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import reduce
 from typing import Any, NamedTuple
@@ -16,11 +17,14 @@ from ..forms.expressions import constant, operand
 from ..forms.form import Points as Values
 from ..forms.form import minimise
 from ..forms.reading import well_inside
+from ..model.densities import Density
 from ..model.distributions import Distribution
 from ..model.points import Alphabet, Layout, Points, as_points, join
 from ..numerics.floats import Array
 from .base import Role
 from .regions import Region, SetOfLaws
+
+Laying = Callable[[Density], Distribution]  # puts a density on points
 
 
 class Space:
@@ -49,7 +53,7 @@ class LawSet(ABC):
 
     @abstractmethod
     def tables(self) -> list[Points]:
-        """The points that it brings."""
+        """The points that it brings. A density brings none."""
 
     @abstractmethod
     def regions(self, space: Space) -> Iterator[Region]: ...
@@ -58,6 +62,10 @@ class LawSet(ABC):
     def laws(self) -> tuple[Distribution, ...]:
         """The laws that it was built round."""
         return ()
+
+    def laid(self, lay: Laying) -> LawSet:
+        """The same set, with each of its densities on points."""
+        return self
 
     def __and__(self, other: LawSet) -> LawSet:
         if not isinstance(other, LawSet):
@@ -70,7 +78,7 @@ class LawSet(ABC):
 class Intersection(LawSet):
     def __init__(self, *parts: LawSet) -> None:
         self.parts, self.is_anchored = parts, any(part.is_anchored for part in parts)
-        if self.is_anchored:
+        if self.is_anchored and not densities_in(self):
             place(self, Space(self.tables()), Role("p", "p", 0, ""))
 
     def tables(self) -> list[Points]:
@@ -83,8 +91,32 @@ class Intersection(LawSet):
     def laws(self) -> tuple[Distribution, ...]:
         return tuple(law for part in self.parts for law in part.laws)
 
+    def laid(self, lay: Laying) -> LawSet:
+        other = copy(self)  # the program will find out whether it is empty
+        other.parts = tuple(part.laid(lay) for part in self.parts)
+        return other
+
     def __repr__(self) -> str:
         return " & ".join(map(repr, self.parts))
+
+
+def densities_in(*hypotheses: Any) -> list[Density]:
+    """Those that the hypotheses are, or were built round."""
+    laws = (law for h in hypotheses for law in (h.laws if isinstance(h, LawSet) else [h]))
+    return [law for law in laws if isinstance(law, Density)]
+
+
+def laid(hypothesis: Any, lay: Laying) -> Any:
+    if isinstance(hypothesis, LawSet):
+        return hypothesis.laid(lay)
+    return lay(hypothesis) if isinstance(hypothesis, Density) else hypothesis
+
+
+def parts_of(hypothesis: Any) -> list[Any]:
+    """Of an intersection. Anything else is its own only part."""
+    if isinstance(hypothesis, Intersection):
+        return [inner for part in hypothesis.parts for inner in parts_of(part)]
+    return [hypothesis]
 
 
 def read_support(support: Any) -> Points:

@@ -1,178 +1,173 @@
-"""Programs over every function of a real number: the line is cut into cells, finely where the function changes.
+"""Functions that are constant on cells of the line, whose error rates under a density are exact.
 
-A function of the cell is a function of the point, with exactly the same error rates, so only its optimality is in
-doubt. That holds for a ball round a density too, if its members' masses in the cells make the same kind of ball.
+Neyman and Pearson's test jumps, which suits cells: they are cut finely where it does. A restriction on `indicators()`
+needs coefficients, so there the cells are fixed.
 """
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Mapping
-from copy import copy
 from typing import Any
 
 import numpy as np
 
-from ..errors import InputError, SolveError
-from ..hypotheses.ball import Ball
-from ..hypotheses.contamination import contamination
-from ..hypotheses.law_set import LawSet
-from ..hypotheses.relative_entropy import relative_entropy
-from ..hypotheses.total_variation import total_variation
+from ..errors import InputError
+from ..hypotheses.law_set import LawSet, densities_in, laid, parts_of
+from ..hypotheses.moment_class import MomentClass
+from ..hypotheses.wasserstein import wasserstein
 from ..model.continuous import Cells, numbers
 from ..model.densities import Density, Grid
-from ..model.distributions import Distribution, check_distribution
-from ..model.features import indicators
+from ..model.distributions import Distribution
 from ..model.maps import Indicators
 from ..model.points import Layout
 from ..numerics.floats import Array
-from ..programs.attempts import attempt
-from ..results.certificate import Bounds
-from ..solvers.conic import NEWTON
-from .refined import Refined, Settled
+from ..numerics.quadrature import divided
+from ..programs.attempts import Outcome
+from .refined import Refined, Settled, allowed, disagreement
+from .tails import is_free, tails_of
 
 MAX_CELLS = 200_000
 MAX_CONIC_CELLS = 20_000
 BUDGETS = (300, 1_200, 3_000)  # new cells, in turn
+FIXED = 5_000  # about as many cells as a restriction is about
 ROUGH = 1e-2  # enough to choose the next cells
 ENOUGH = 6e-7  # of the value: the most that halving every cell may still gain
+ROUNDING = 1e-11  # of the value, from that of the cells' masses
 
 
-def is_round_a_density(hypothesis: Any) -> bool:
-    return isinstance(hypothesis, Ball) and isinstance(hypothesis.law, Density)
-
-
-class OverCells(Refined):
-    kind: Any
-
-    def __init__(
-        self, kind: Any, given: Mapping[str, Any], eta: float | None, build: Callable[..., Any], features: Any = None
-    ) -> None:
-        self.kind, self.eta, self.build, self.given = kind, eta, build, dict(given)
-        self.has_sets = any(isinstance(h, LawSet) for h in given.values())
-        balls = [h for h in given.values() if isinstance(h, LawSet)]
-        is_every = (
-            features is None
-            or isinstance(features, indicators)
-            or isinstance(getattr(features, "alphabet", None), Cells)
-        )
-        if not is_every or not all(
-            type(h) in (contamination, total_variation, relative_entropy)
-            and is_round_a_density(h)
-            and h.support is None  # type: ignore[attr-defined]
-            for h in balls
-        ):
-            raise InputError(
-                "with a density, a set must be a contamination, total_variation or relative_entropy ball round one, "
-                "with indicators() and no ridge or restriction. For any other, sv.pmf(law) gives a quadrature."
-            )
-        centres = {name: h.law if isinstance(h, Ball) else h for name, h in given.items()}
-        self.centres = {
-            name: h if isinstance(h, Density) else check_distribution(h, name) for name, h in centres.items()
-        }
-        atoms = np.concatenate([[], *(numbers(h) for h in self.centres.values() if isinstance(h, Distribution))])
-        grid = Grid(
-            [h for h in self.centres.values() if isinstance(h, Density)], 45.0 if self.has_sets else 150.0, atoms=atoms
-        )
-        self.is_smooth = len(grid.edges) > 0
-        edges = np.union1d(grid.edges, grid.lattice)
+class Binned(Refined):
+    def __init__(self, kind: Any, given: Mapping[str, Any], eta: float | None, build: Any, is_conic: bool) -> None:
+        super().__init__(kind, given, eta, build)
+        self.coarse = Grid(self.densities, 45.0 if is_conic else 150.0, None, self.atoms, self.ends)
+        self.is_smooth, lattice = len(self.coarse.edges) > 0, self.coarse.lattice
+        edges = np.union1d(self.coarse.edges, lattice)
         if self.is_smooth:  # each atom gets a cell to itself
-            edges = np.union1d(edges, grid.lattice - 1e-9 * np.maximum(abs(grid.lattice), 1e-3))
+            edges = np.union1d(edges, lattice - 1e-9 * np.maximum(abs(lattice), 1e-3))
         edges = np.append(edges[0] - max(abs(edges[0]), 1.0), edges)  # so that the first cell is only a tail
-        beyond = np.cumsum(self._masses(edges), axis=1), np.cumsum(self._masses(edges)[:, ::-1], axis=1)[:, ::-1]
-        least = 1e-13 if self.has_sets else 1e-100
-        at = np.flatnonzero((beyond[0][:, 1:].max(axis=0) > least) & (beyond[1][:, :-1].max(axis=0) > least))
-        edges = edges[at[0] : at[-1] + 1]
-        if len(edges) > (limit := MAX_CONIC_CELLS if self.has_sets else MAX_CELLS):
+        masses = self.binned(edges).max(axis=0) + np.append(np.isin(edges, [*self.atoms, *self.ends]), False)
+        beyond = np.minimum(np.cumsum(masses)[1:], np.cumsum(masses[::-1])[::-1][:-1])
+        at = np.flatnonzero(beyond > (1e-13 if is_conic else 1e-100))
+        self.edges = edges[at[0] : at[-1] + 1]
+        if len(self.edges) > (limit := MAX_CONIC_CELLS if is_conic else MAX_CELLS):
             raise InputError(f"these laws have more than {limit:,} likely values, too many types to list: bin them.")
-        self.first, self.edges = self._on(edges), edges
 
-    def _masses(self, edges: Array) -> Array:
+    def binned(self, edges: Array) -> Array:
+        """A row for each law, or for each of a set's own."""
         return np.array(
             [
                 law.between(edges)
                 if isinstance(law, Density)
                 else np.bincount(np.searchsorted(edges, numbers(law)), law.weights[law.weights > 0], len(edges) + 1)
-                for law in self.centres.values()
+                for h in self.given.values()
+                for law in (h.laws if isinstance(h, LawSet) else [h])
             ]
         )
 
-    def _on(self, edges: Array) -> Any:
-        cells, given = Cells(edges), {}
-        for (name, hypothesis), masses in zip(self.given.items(), self._masses(edges), strict=True):
-            given[name] = law = Distribution(cells.symbols, masses / masses.sum())
-            if isinstance(hypothesis, Ball):
-                given[name] = ball = copy(hypothesis)  # type: ignore[assignment]
-                ball.law = law
-        return self.build(given, Indicators(Layout.of(edges), cells)).at(self.eta)
+    def finer(self, edges: Array, budget: int, g: Array | None = None) -> Array:
+        """A cell loses about its mass times the square of the change across it: of g, or else of the log-ratio."""
+        masses = self.binned(edges)
+        with np.errstate(all="ignore"):
+            steps = abs(np.diff(np.log(masses[1:] / masses[0]) if g is None else g[None]))
+        steps = np.nan_to_num(steps, posinf=0.0).max(axis=0, initial=0.0)
+        shares = np.cbrt(masses.mean(axis=0)[1:-1] * np.maximum(steps[:-1], steps[1:]) ** 2)
+        shares *= np.any([d.between(edges)[1:-1] > 0 for d in self.densities if not d.is_discrete], axis=0)
+        # A set takes points that are a few spacings apart for one.
+        return divided(edges, budget * shares / (shares.sum() or 1.0) + 1, 8.0 if self.has_sets else 1 / 16)
 
-    def _solve(self, edges: Array, tol: float = ENOUGH / 4) -> tuple[Any, Bounds, Array]:
-        """With the function on each cell."""
-        method = self._on(edges)
-        for solver in (NEWTON, "CLARABEL"):
-            _, evidence, bounds = attempt(method, solver, "dual", min(tol, 1e-6), {})
-            if method.settles(bounds, tol):
-                return method, bounds, evidence.primal.get("r", np.zeros(len(edges) + 1))
-        raise self._failure("no solver settled it on its cells: use a grid of your own in pmf()")
+    def on(self, edges: Array) -> tuple[dict[str, Any], Indicators]:
+        cells = Cells(edges, self.coarse.lattice)
 
-    def _finer(self, edges: Array, g: Array, budget: int) -> Array:
-        """A cell loses about its mass times the square of the function's change across it."""
-        steps, masses = abs(np.diff(g)), self._masses(edges).mean(axis=0)[1:-1]
-        shares = np.cbrt(masses * np.maximum(steps[:-1], steps[1:]) ** 2)
-        parts = np.floor(budget * shares / (shares.sum() or 1.0)).astype(int) + 1
-        least = 1e-12 if self.has_sets else 1e-14  # of an edge: a set takes nearer points for one
-        parts = np.minimum(
-            parts, np.maximum(np.diff(edges) / (least * np.maximum(abs(edges[1:]), abs(edges[:-1]))), 1).astype(int)
-        )
-        new = (np.linspace(edges[k], edges[k + 1], parts[k] + 1)[1:-1] for k in np.flatnonzero(parts > 1))
-        return np.unique(np.concatenate([edges, *new]))
+        def lay(density: Density) -> Distribution:
+            masses = density.between(edges)
+            own = (masses > 0) | density.contains(cells.symbols) | (not self.has_sets)
+            return Distribution(cells.symbols[own], masses[own] / masses.sum())
+
+        return {name: laid(h, lay) for name, h in self.given.items()}, Indicators(Layout.of(edges), cells)
+
+
+class FixedCells(Binned):
+    caveat = "the function is constant on each of the cells that its coefficients belong to"
+
+    def __init__(
+        self, kind: Any, given: Mapping[str, Any], eta: float | None, build: Any, cells: Cells | int = FIXED
+    ) -> None:
+        """On these cells, or on about so many."""
+        super().__init__(kind, given, eta, build, True)
+        if isinstance(cells, Cells):
+            self.edges = cells.edges
+        elif self.is_smooth:  # the restricted function may change where the ratio does not, so half go by the ranks
+            for budget in (cells // 10, cells // 2):
+                self.edges = self.finer(self.edges, budget, np.cumsum(np.cbrt(self._spread(self.edges))))
+            self.edges = self.finer(self.edges, cells // 2)
+        if not isinstance(
+            cells, Cells
+        ):  # a coefficient that no law sees would leave a restriction's multiplier no room
+            is_seen = self.binned(self.edges).any(axis=0) | np.append(np.isin(self.edges, self.atoms), False)
+            self.edges = np.append(self.edges, np.inf)[is_seen][:-1]
+        self.first = build(*self.on(self.edges))
+
+    def _spread(self, edges: Array) -> Array:
+        """Each cell's mass, times the square of its share of the tail beyond it."""
+        masses = self.binned(edges).mean(axis=0)
+        return masses**3 / np.fmax(np.minimum(np.cumsum(masses), np.cumsum(masses[::-1])[::-1]), 1e-100) ** 2.5
+
+    def settle(self) -> Settled:
+        method, hypotheses = self.first.at(self.eta), list(self.given.values())
+        is_tilted = self.kind.program not in ("neyman_pearson", "mismatched_variation")
+        masses, cells = self.binned(self.edges).max(axis=0), method.features.alphabet
+        for tail in tails_of(self.given) if is_tilted else ():
+            own = tail.density.contains(cells.symbols) & (tail.sign * (cells.symbols - tail.density.median) > 0)
+            if (
+                not is_free(hypotheses[tail.side])
+                and (own & (tail.density.between(self.edges) < 1e-300) & (masses > 0)).any()
+            ):
+                raise self.failure(f"{tail} is too light for a double where the other law has mass")
+        return Settled(method, None, 1e-13)
+
+
+class OverCells(Binned):
+    """For one observation."""
+
+    def __init__(self, kind: Any, given: Mapping[str, Any], build: Callable[..., Any]) -> None:
+        super().__init__(kind, given, None, build, any(isinstance(h, LawSet) for h in given.values()))
+        self.first, parts = build(*self.on(self.edges)), [part for h in given.values() for part in parts_of(h)]
+        self._has_a_class = any(isinstance(part, MomentClass) and not part.is_anchored for part in parts)
+        # Such a set tells the points of a cell apart, so its test must not jump from one cell to the next.
+        self.is_sloped = self.is_smooth and (self._has_a_class or any(isinstance(p, wasserstein) for p in parts))
+
+    def _solve(self, edges: Array, tol: float = ENOUGH / 4) -> tuple[Any, Outcome]:
+        if (outcome := self.solved(method := self.build(*self.on(edges)), min(tol, 1e-6), tol)) is None:
+            raise self.failure("no solver settled it on its cells: use a grid of your own in pmf()")
+        return method, outcome
 
     def settle(self) -> Settled:
         edges, change = self.edges, 0.0
-        method, bounds, g = self._solve(edges, ROUGH if self.is_smooth else ENOUGH)
+        method, found = self._solve(edges, ROUGH if self.is_smooth else ENOUGH / 4)
+        if self._has_a_class:
+            self._check_tails(found)
+        coarse = found
         for budget in BUDGETS if self.is_smooth else ():
-            edges = self._finer(edges, g, budget)
-            if budget == BUDGETS[0] and self.has_sets:
-                g = self._solve(edges, ROUGH)[2]
-                continue
-            method, coarse, g = self._solve(edges)
-            method, bounds, _ = self._solve(np.union1d(edges, edges[1:] / 2 + edges[:-1] / 2))
-            change = 0.0 if coarse.value == bounds.value else abs(coarse.value - bounds.value)
-            if change <= (ENOUGH if self.has_sets else 1e-9) * bounds.value + 1e-13 < math.inf or not change:
-                break
-        if not change <= ENOUGH * min(bounds.value, 1e300) + 1e-13:
-            raise self._failure(
-                f"its cells do not settle near {bounds.value:.6g}: use sv.pmf(law), or a grid of your own"
+            edges = self.finer(edges, budget, coarse.evidence.primal["r"])
+            is_early = budget == BUDGETS[0] and self.has_sets
+            coarse = self._solve(edges, ROUGH if is_early else ENOUGH / 4)[1]
+            if not is_early:
+                method, found = self._solve(divided(edges, np.full(len(edges) - 1, 2), 1 / 16 + 8 * self.has_sets))
+                change = abs(coarse.bounds.value - found.bounds.value)
+                if change <= allowed(found.bounds.value, ENOUGH if self.has_sets else 1e-9):
+                    break
+        if not change <= allowed(value := found.bounds.value, 100 * ENOUGH):
+            raise self.failure(f"its cells do not settle near {value:.6g}: use sv.pmf(law), or a grid of your own")
+        # The best test would lose no more by never deciding H₁ in the two outer cells.
+        outer = max((d.between(edges)[[0, -1]].sum() for d in densities_in(self.given["h1"])), default=0.0)
+        error = change + outer + ROUNDING * value
+        return Settled(method, found, error, error if self.is_sloped else ROUNDING * value)
+
+    def _check_tails(self, found: Outcome) -> None:
+        """A class may meet its moments with a little mass ever further out."""
+        grid = self.coarse.wider()
+        far = np.setdiff1d(np.append(grid.edges, grid.lattice), np.append(self.coarse.edges, self.coarse.lattice))
+        wider = self._solve(np.union1d(self.edges, far), ROUGH)[1] if len(far) else found
+        if disagreement(found.bounds, wider.bounds) > found.bounds.gap + wider.bounds.gap + allowed(1.0, 1e-9):
+            raise self.failure(
+                "the class's worst member has mass ever further out in a tail: bound an even moment, or its support"
             )
-        outer = self._outer(method, bounds.value)
-        rounding = 1e-11 * bounds.value if bounds.value < math.inf else 0.0
-        return Settled(method, change + outer + rounding, rounding)
-
-    def _outer(self, method: Any, value: float) -> float:
-        """What the two outer cells, or a mass that has underflowed, may hide."""
-        edges = method.features.alphabet.edges
-        masses = self._masses(edges)
-        for k, (name, law) in enumerate(self.centres.items()):
-            hypothesis = self.given[name]
-            is_firm = not isinstance(hypothesis, Ball) or hypothesis.keeps_support or not hypothesis.radius
-            if (
-                isinstance(law, Density)
-                and is_firm
-                and not method.is_minimum
-                and self.kind.program != "mismatched_variation"
-            ):
-                inside = (law.low < np.append(edges, np.inf)) & (np.append(-np.inf, edges) < law.high)
-                if (lost := inside & (masses[k] < 1e-300) & (masses[1 - k] > 0)).any() and (
-                    not law.is_discrete or not self.is_smooth
-                ):
-                    side = "left" if edges[min(lost.argmax(), len(edges) - 1)] < law.median else "right"
-                    raise self._failure(
-                        f"the {side} tail of {name}, {law!r}, is too light for a double where the other law has mass"
-                    )
-        outer = masses[:, [0, -1]].sum(axis=1)
-        if not method.is_minimum:
-            return float(outer.sum()) * (700 if value else 1)  # no log-likelihood ratio of doubles is above 700
-        return float(outer[1])  # what the best test would lose by never deciding H₁ there
-
-    def _failure(self, cause: str) -> SolveError:
-        return SolveError(f"{self.kind.name} has no certified answer, because {cause}.")

@@ -10,11 +10,15 @@ import numpy as np
 
 from ..errors import InputError
 from ..numerics.floats import Array
+from ..numerics.quadrature import FLOOR
 from .densities import Density, Grid
 from .distributions import Distribution
 from .features import bind, indicators
+from .interval import Interval
 from .maps import FeatureMap, columns
 from .points import Alphabet, Layout, Points
+
+LISTED = 1_000  # at least so many points of a lattice, on either side of its median
 
 
 def numbers(law: Distribution, name: str = "the law beside a density") -> Array:
@@ -37,6 +41,25 @@ def bound_on_nodes(density: Density, features: Any, *, span_only: bool) -> tuple
         return on_nodes(density, None), features
     bound = bind(features, {"null": Distribution(*density.bulk[:2], on_alphabet=False)}, span_only=span_only)
     return on_nodes(density, bound.unchecked), bound
+
+
+def class_of(density: Density, features: Any) -> tuple[Array, Any]:
+    """A density's moments, and its support as a class takes it. A lattice is listed, and thinned far out."""
+    bound = bind(features, {"pi0": Distribution(*density.bulk[:2], on_alphabet=False)})
+    near, far = (Grid([density], depth, bound.unchecked).nodes(1)[0] for depth in (45.0, 150.0))
+    with np.errstate(all="ignore"):
+        sizes, rows = near.weights @ abs(bound.unchecked(near.points)), bound.unchecked(far.points)
+        if not (abs(far.weights @ abs(rows) - sizes) <= 1e-8 * sizes).all() or far.defect > 1e-8:
+            raise InputError(
+                f"a tail of pi0, {density!r}, is so heavy that a feature has no mean, or nearly none: use features "
+                "that grow less."
+            )
+    moments = np.where(abs(far.weights @ rows) > 1e-14 * sizes, far.weights @ rows, 0.0)
+    if not density.is_discrete:
+        return moments, Interval(density.low, density.high)
+    steps = np.append(np.arange(LISTED), 4.0 ** np.arange(16))
+    points = np.union1d(density.lattice(-FLOOR), density.median + np.outer([-1, 1], steps))
+    return moments, points[density.contains(points)]
 
 
 class LikelihoodRatio(FeatureMap):
@@ -118,11 +141,38 @@ class Columns(FeatureMap):
         return found
 
 
-class Cells(Alphabet):
-    """The intervals that some edges cut the line into. Each is named by its upper end, which it includes."""
+class Curve(FeatureMap):
+    """One function, from its values at some knots and at some atoms. It never overshoots the knots, nor goes on."""
 
-    def __init__(self, edges: Array) -> None:
-        super().__init__(symbols := np.append(edges, edges[-1] + abs(edges[-1]) + 1))
+    description = "the best function"
+
+    def __init__(self, layout: Layout, knots: Array, atoms: Array) -> None:
+        """Each has a row of points in order, and a row of values."""
+        super().__init__(layout)
+        self.knots, self.atoms = knots, atoms
+
+    def evaluate(self, points: Points, name: str) -> Array:
+        from scipy.interpolate import pchip_interpolate
+
+        z, (x, y) = columns(points, name)[:, 0], self.knots
+        values = pchip_interpolate(x, y, z.clip(x[0], x[-1])) if len(x) > 1 else np.full(len(z), y[0])
+        if self.atoms.size:
+            at = Alphabet(self.atoms[0]).locate(z)
+            values = np.where(at >= 0, self.atoms[1, at], values)
+        return values[:, None]
+
+    def names(self, width: int) -> list[str]:
+        return ["f*"]
+
+
+class Cells(Alphabet):
+    """The intervals that some edges cut the line into. Each includes its upper end, and is named by a point of it."""
+
+    def __init__(self, edges: Array, atoms: Any = ()) -> None:
+        middles = np.append(edges[0], np.maximum(edges[:-1] / 2 + edges[1:] / 2, np.nextafter(edges[:-1], np.inf)))
+        beyond = np.append(np.compress(np.greater(atoms, edges[-1]), atoms), edges[-1] + (np.ptp(edges[-2:]) or 1.0))
+        symbols = np.append(np.where(np.isin(edges, atoms), edges, middles), beyond[0])
+        super().__init__(symbols)
         self.symbols, self.first = symbols, np.arange(len(symbols))  # an Alphabet would merge neighbouring doubles
         self.edges, self.wanted = edges, np.ones(len(edges) + 1, bool)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Sequence
+from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -89,8 +90,11 @@ class Density:
             return None
         return Nodes(points if self.low % 1 else points.astype(int), masses / masses.sum())
 
-    def outwards(self, depth: float) -> Array:
-        """Edges from the quantiles to where the log of the mass is −depth, or ever nearer to a finite end."""
+    def outwards(self, depth: float, *, sparing: bool = False) -> Array:
+        """Edges from the quantiles to where the log of the mass is −depth, or ever nearer to a finite end.
+
+        If `sparing`, they are fewer, and go hardly any deeper.
+        """
         found = [self.quantiles]
         for sign, start, end in ((-1, self.quantiles[0], self.low), (1, self.quantiles[-1], self.high)):
             if math.isinf(end) or self.is_discrete:
@@ -98,10 +102,14 @@ class Density:
                 steps = np.ceil(steps) if self.is_discrete else steps
                 edges = start + sign * steps
             else:
-                steps = max(abs(end - self.median), abs(end - start)) * 4.0 ** -np.arange(1, 200)
+                steps = max(abs(end - self.median), abs(end - start)) * 4.0 ** -np.arange(1, 200, 1 + 2 * sparing)
                 edges = end - sign * steps
             is_deep = np.append(self.log(edges) + np.log(steps) < -depth, True)
-            found.append(edges[: is_deep.argmax() + 1].clip(self.low, self.high))
+            found.append(edges := edges[: is_deep.argmax() + 1].clip(self.low, self.high))
+            if sparing and math.isinf(end):
+                last = np.linspace(np.append(start, edges)[-2], edges[-1], 17)[1:]
+                is_deep = self.log(last) + np.log(abs(last - self.median)) < -depth
+                edges[-1] = last[is_deep.argmax() if is_deep.any() else -1]
         return np.concatenate(found)
 
     def lattice(self, depth: float) -> Array:
@@ -140,27 +148,70 @@ class Density:
 
 
 class Grid:
-    """Nodes for some densities. Those of one kind share theirs, so each has some wherever another has mass."""
+    """Nodes for some densities. Those of one kind share theirs, so each has some wherever another has mass.
+
+    They reach out to masses of e^−depth, and to the `atoms`. Panels also break at the `ends` of any other supports.
+    If nodes are dear, they are `sparing` where every mass is below that.
+    """
+
+    order = ORDER
 
     def __init__(
-        self, densities: Sequence[Density], depth: float, features: Function | None = None, atoms: Any = ()
+        self,
+        densities: Sequence[Density],
+        depth: float,
+        features: Function | None = None,
+        atoms: Any = (),
+        ends: Any = (),
+        sparing: bool = False,
     ) -> None:
         self.densities, smooth = densities, [density for density in densities if not density.is_discrete]
         self.lattice = np.unique(np.concatenate([atoms, *(d.lattice(depth) for d in densities if d.is_discrete)]))
         self.edges = np.zeros(0)
         if smooth:
-            ends = np.array([end for density in smooth for end in (density.low, density.high) if math.isfinite(end)])
+            ends = np.append(ends, [(density.low, density.high) for density in smooth])
             marks = np.quantile(atoms, [0, 0.1, 0.5, 0.9, 1]) if len(atoms) else np.zeros(0)
-            edges = spaced(np.concatenate([marks, *(density.outwards(depth) for density in smooth)]), ends)
+            edges = spaced(
+                np.concatenate([marks, *(d.outwards(depth, sparing=sparing) for d in smooth)]), ends[np.isfinite(ends)]
+            )
             with np.errstate(all="ignore"):
-                self.edges = smooth_panels(edges, [d.log for d in smooth], features, min(d.unit for d in smooth))
+                unit = min(d.unit for d in smooth)
+                self.edges = smooth_panels(edges, [d.log for d in smooth], features, unit, -depth if sparing else FLOOR)
+
+    def but(self, **changes: Any) -> Grid:
+        vars(other := copy(self)).update(changes)
+        return other
+
+    def wider(self) -> Grid:
+        """About a hundred times as far along each endless tail, with nodes that suit only massless points."""
+        far: dict[bool, list[Array]] = {False: [self.edges], True: [self.lattice]}
+        for density in self.densities:
+            known = far[density.is_discrete][0]
+            for end, edge in ((density.low, known[0]), (density.high, known[-1])):
+                steps = (edge - density.median) * 3.0 ** np.arange(1, 5 * math.isinf(end))
+                far[density.is_discrete].append(density.median + (np.round(steps) if density.is_discrete else steps))
+        return self.but(edges=np.unique(np.concatenate(far[False])), lattice=np.unique(np.concatenate(far[True])))
 
     def nodes(self, level: int) -> list[Nodes]:
         """Each level halves the panels, and adds a node to each."""
         edges = self.edges
         for _ in range(level if len(edges) else 0):
             edges = halved(edges)
-        return [self._nodes(density, edges, ORDER + level) for density in self.densities]
+        return [self._nodes(density, edges, self.order + level) for density in self.densities]
+
+    def law(self, density: Density, least: float = 0.0) -> Nodes:
+        """On all the points of its support. Where its mass has underflowed it has the `least`."""
+        own = self._nodes(density, self.edges, self.order)
+        points = self.lattice if density.is_discrete else rule(self.edges, self.order)[0].ravel()
+        points = points[density.contains(points) & (self._is_underflow(density, points) | np.isin(points, own.points))]
+        weights = np.full(len(points), least)
+        weights[np.isin(points, own.points)] = own.weights
+        return Nodes(points, weights, own.defect)
+
+    @staticmethod
+    def _is_underflow(density: Density, points: Array) -> Array:
+        """SciPy's logarithm may itself underflow in a tail, but elsewhere −∞ is a gap in the support."""
+        return (density.log(points) > -np.inf) | (points < density.quantiles[0]) | (points > density.quantiles[-1])
 
     def _nodes(self, density: Density, edges: Array, order: int) -> Nodes:
         if density.is_discrete:

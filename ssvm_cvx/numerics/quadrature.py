@@ -51,8 +51,29 @@ def rule(edges: Array, order: int) -> tuple[Array, Array]:
     return points, weights * np.diff(edges)[:, None]
 
 
-def smooth_panels(edges: Array, log_densities: Sequence[Function], features: Function | None, unit: float) -> Array:
-    """A panel is split if a polynomial through its nodes misses the values at its ends, as at a kink or a jump."""
+def divided(edges: Array, parts: Array, least: float = 1.0) -> Array:
+    """Each panel in so many equal parts, or in as many as are `least` times the narrowest that a panel may be."""
+    parts = np.minimum(parts, _room(edges) / least).astype(int)
+    new = (np.linspace(edges[k], edges[k + 1], parts[k] + 1)[1:-1] for k in np.flatnonzero(parts > 1))
+    return np.unique(np.concatenate([edges, *new]))
+
+
+def roughness(edges: Array, order: int, points: Array, masses: Array) -> Array:
+    """In each panel, the two highest Legendre moments that its nodes can tell. Those of a smooth law are about 0."""
+    inside = (edges[0] < points) & (points < edges[-1])
+    panels = np.searchsorted(edges, points[inside]) - 1
+    places = 2 * (points[inside] - edges[panels]) / np.diff(edges)[panels] - 1
+    moments = legvander(places, order - 1)[:, -2:].T * masses[inside]
+    return np.sum([abs(np.bincount(panels, moment, len(edges) - 1)) for moment in moments], axis=0)
+
+
+def smooth_panels(
+    edges: Array, log_densities: Sequence[Function], features: Function | None, unit: float, floor: float = FLOOR
+) -> Array:
+    """A panel is split if a polynomial through its nodes misses the values at its ends, as at a kink or a jump.
+
+    Masses whose log is below the floor need not be accurate.
+    """
     for _ in range(60):
         tick()
         points, places = _nodes(edges, np.concatenate([leggauss(ORDER)[0], [-1.0, 1.0]]))
@@ -63,12 +84,12 @@ def smooth_panels(edges: Array, log_densities: Sequence[Function], features: Fun
         reach = np.linalg.solve(basis[:, :, :-2], basis[:, :, -2:]).swapaxes(1, 2)
         logs = np.stack([density(points.ravel()).reshape(points.shape) for density in log_densities], axis=-1)
         sizes = logs[:, :-2].max(axis=1) + np.log(np.diff(edges))[:, None]
-        masses, is_live = np.exp(sizes), np.fmax.reduce(logs, axis=1) + np.log(np.diff(edges))[:, None] > FLOOR
+        masses, is_live = np.exp(sizes), np.fmax.reduce(logs, axis=1) + np.log(np.diff(edges))[:, None] > floor
         misses = np.nan_to_num(abs(reach @ logs[:, :-2] - logs[:, -2:]).max(axis=1), nan=1.0, posinf=1.0)
         is_wide = np.diff(edges) > 1e-11 * unit
-        steep = np.ptp(logs[:, :-2].clip(min=FLOOR - 40 - np.log(np.diff(edges))[:, None, None]), axis=1) > STEEP
+        steep = np.ptp(logs[:, :-2].clip(min=floor - 40 - np.log(np.diff(edges))[:, None, None]), axis=1) > STEEP
         needed = (is_live & ((misses * masses > 1e-11) | (steep & is_wide[:, None]))).any(axis=1)
-        wanted = (is_live & (misses > 1e-3) & (sizes > FLOOR + 20)).any(axis=1)
+        wanted = (is_live & (misses > 1e-3) & (sizes > floor + 20)).any(axis=1)
         if features is not None and (live := is_live.any(axis=1)).any():
             values, mass = features(points[live].ravel()).reshape(live.sum(), ORDER + 2, -1), masses[live].max(axis=1)
             middles = np.nan_to_num(values[:, ORDER // 2], posinf=0.0, neginf=0.0)

@@ -7,9 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from ..errors import InputError
-from ..hypotheses.law_set import LawSet
+from ..hypotheses.law_set import LawSet, densities_in
 from ..hypotheses.moment_class import MomentClass
 from ..methods.tilts import cramer_rate
+from ..model.continuous import on_nodes
 from ..model.distributions import Distribution
 from ..model.interval import Interval
 from ..model.maps import Indicators, Table
@@ -124,7 +125,12 @@ class Scene:
         names_a_class = self._is_member(k) and len(role.legend) > 2  # and not a law, which is a letter
         symbol = f"π{'⁰¹'[k]}" if names_a_class else role.legend
         reach = quantity.laws[k] if self.is_linear else _reach(given)
-        if not isinstance(given, LawSet):  # a law that lists no points is drawn on those that the program chose
+        if reach is None and densities_in(*quantity.hypotheses):  # it is drawn on the points that the program chose
+            chosen = (
+                quantity.laws if len(quantity.laws) == 2 else quantity.in_argument_order(self.solution.least_favourable)
+            )
+            reach = chosen[k] if chosen else None if isinstance(given, LawSet) else on_nodes(given, None)
+        if not isinstance(given, LawSet):
             law = quantity.laws[k] if reach is None else reach
             return Side(k, symbol, symbol, law, law, law, symbol)
         members = quantity.in_argument_order(self.solution.least_favourable)

@@ -13,21 +13,23 @@ from ..errors import InputError
 from ..forms.expressions import Expression, variable
 from ..forms.terms import Nonnegative, Penalty
 from ..hypotheses.base import Rivalry
-from ..hypotheses.law_set import LawSet
+from ..hypotheses.law_set import LawSet, densities_in
 from ..hypotheses.moment_class import MomentClass
-from ..methods.cells import OverCells, is_round_a_density
+from ..methods.cells import FIXED, FixedCells
 from ..methods.over_chains import OverChains
 from ..methods.over_densities import OverDensities
 from ..methods.over_sets import OverSets
 from ..methods.tilts import Tilts
 from ..methods.two_laws import Fit, TwoLaws
+from ..methods.wide import with_a_ridge
 from ..model.chains import Chain
 from ..model.checks import scalar
-from ..model.densities import Density
+from ..model.continuous import Cells, LikelihoodRatio
 from ..model.distributions import Distribution, as_law
-from ..model.features import bind, kernel
+from ..model.features import bind, indicators, kernel
 from ..model.interval import Interval
 from ..model.kernel import is_kernel
+from ..model.maps import Indicators
 from ..numerics.floats import norm
 from ..programs.program import Program
 from ..programs.quantity import UNRESTRICTED, Quantity
@@ -43,8 +45,12 @@ def coefficients(on: Rivalry) -> Expression:
 
 
 def refuse_intervals(given: dict[str, Any]) -> None:
+    """Unless the nodes of a continuous law will cover them."""
+    spans = [(d.low, d.high) for d in densities_in(*given.values()) if not d.is_discrete]
     for name, hypothesis in given.items():
-        if isinstance(hypothesis, MomentClass) and isinstance(hypothesis.support, Interval):
+        if isinstance(hypothesis, MomentClass) and isinstance(support := hypothesis.support, Interval):
+            if any(low <= support.a and support.b <= high for low, high in spans):
+                continue
             raise InputError(
                 f"{name} is a class on an Interval, which only robust_divergence and robust_exponent take: "
                 "use those, or give it a finite support such as np.linspace(a, b, 1001)."
@@ -77,13 +83,18 @@ class LinearTest(Quantity):
         given = {role.name: h for role, h in zip(self.roles, self.hypotheses, strict=True)}
         refuse_intervals(given)
         build = partial(self._method, eta=eta, ridge=self.ridge, restriction=restriction)
-        if self.has_densities and self.has_sets:
-            self.method = OverCells(type(self), given, eta, build, False if self.ridge or restriction else features)
-        elif self.has_densities and not self.has_chains:
-            limits = {"has_norm": bool(self.ridge or restriction), "is_restricted": bool(restriction)}
-            self.method = OverDensities(type(self), given, features, eta, build, **limits)
-        else:
+        cells = features.alphabet if isinstance(getattr(features, "alphabet", None), Cells) else None
+        if not self.has_densities or self.has_chains:
             self.method = build(given, features)
+        elif cells or (isinstance(features, indicators | Indicators | LikelihoodRatio) and (self.ridge or restriction)):
+            if self.ridge and not all(density.is_discrete for density in densities_in(h0, h1)):
+                raise InputError(
+                    "on a continuous law, indicators() stands for every function, which has no coefficients for a "
+                    "ridge: use features such as polynomial(2) or kernel()."
+                )
+            self.method = FixedCells(type(self), given, eta, build, cells or FIXED)
+        else:
+            self.method = OverDensities(type(self), given, features, eta, build, self.ridge, restriction)
 
     @classmethod
     def _method(cls, given: Any, features: Any, eta: float | None, ridge: float, restriction: Penalty) -> Any:
@@ -91,6 +102,8 @@ class LinearTest(Quantity):
             return OverChains(cls, given, features, eta, ridge, restriction)
         if restriction or any(isinstance(h, LawSet) for h in given.values()):
             return OverSets(cls, given, features, eta, ridge, restriction)
+        if ridge and cls.plain_method is Tilts:
+            return with_a_ridge(cls, given, features, eta, ridge)
         return cls.plain_method(cls, given, features, eta, ridge)
 
     def rebuilt(self, **changes: Any) -> Self:
@@ -105,6 +118,9 @@ class LinearTest(Quantity):
         return Program(self.rebuilt(h0=h0, h1=h1))
 
     def with_a_norm(self) -> Self:
+        if isinstance(self.method, OverDensities) and isinstance(self.features, Indicators | LikelihoodRatio):
+            method = self.method  # every function has no coefficients, so it becomes a function of some cells
+            return self.rebuilt(features=FixedCells(type(self), method.given, self.eta, method.build).features)
         if self._kernel and not self.ridge:
             return self.rebuilt(features=bind(self._kernel, dict(zip("01", self.laws, strict=True))))
         return self if self.features.stated is self.features else self.rebuilt(features=self.features.stated)
@@ -120,14 +136,14 @@ class LinearTest(Quantity):
     def interval(self, solution: Any, level: float, random_state: Any) -> tuple[float, float]:
         if self.has_chains and self.in_sample:
             raise InputError("a program on paths has no interval: score its hyperplane on paths that it has not met.")
-        if self.has_densities and self.in_sample:  # against the nodes on which the value settled
+        if self.has_densities and self.in_sample and not self.has_sets:  # against the nodes on which the value settled
             solution = self.between(*self.laws).solve()
             return solution.interval(level, random_state)
         return super().interval(solution, level, random_state)
 
     @property
     def has_densities(self) -> bool:
-        return any(isinstance(h, Density) or is_round_a_density(h) for h in self.hypotheses)
+        return bool(densities_in(*self.hypotheses))
 
     @property
     def has_chains(self) -> bool:
@@ -135,7 +151,7 @@ class LinearTest(Quantity):
 
     @property
     def figure(self) -> str:  # type: ignore[override]
-        if self.has_densities and (self.has_sets or self.method.leaves_out):  # uneven cells and endless balls mislead
+        if self.has_densities and not self.method.is_plain:  # uneven cells and endless balls mislead
             return "plot_function"
         return "plot_moves" if self.has_chains else "plot_solution"
 

@@ -16,14 +16,18 @@ from ..forms.form import Form, maximise, minimise
 from ..forms.multiples import multiple
 from ..forms.terms import Penalty
 from ..hypotheses.base import Role
-from ..methods.cells import OverCells, is_round_a_density
+from ..hypotheses.law_set import LawSet, densities_in
+from ..methods.cells import FIXED, FixedCells, OverCells
 from ..methods.lemma import Lemma, Level
+from ..methods.over_sums import OverSums, Sums
+from ..methods.refined import Refined
 from ..model.checks import random_generator, scalar, whole_number
 from ..model.continuous import Cells
-from ..model.densities import Density
 from ..model.distributions import Distribution, as_law
+from ..model.maps import columns
 from ..model.points import Alphabet, show
 from ..numerics.floats import Array
+from ..numerics.ties import tallied_sums
 from ..programs.program import Program
 from ..programs.quantity import UNRESTRICTED, Quantity
 from ..results.certificate import Evidence
@@ -36,6 +40,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 NEARLY_ONE = 1 - 1e-6
+DRAWN_CELLS = 400  # enough for the ROC curve of sets round densities
 
 
 def neyman_pearson(h0: Given, h1: Given, alpha: float, n: int = 1) -> Program:
@@ -58,7 +63,12 @@ class NeymanPearsonSolution(Solution):
 
     @property
     def outcomes(self) -> Any:
-        """The symbols or, for n > 1, the types: rows that count each of the `symbols`."""
+        """The symbols or, for n > 1, the types: rows that count each of the `symbols`.
+
+        For densities they are a point of each cell or, for n > 1, the top of each run of summed log-likelihood ratios.
+        """
+        if (sums := self.quantity.sums) is not None:
+            return sums.outcomes
         types = self.quantity.method.types
         return self.symbols if types is None else types.tallies
 
@@ -101,7 +111,10 @@ class NeymanPearson(Quantity):
 
     method: Any
 
-    def __init__(self, h0: Given, h1: Given, alpha: float, n: int, restriction: Penalty = UNRESTRICTED) -> None:
+    def __init__(
+        self, h0: Given, h1: Given, alpha: float, n: int, restriction: Penalty = UNRESTRICTED, cells: int = 0
+    ) -> None:
+        """A density's outcomes are refined, unless about so many `cells` are fixed, as a restriction needs."""
         self.alpha, self.n = scalar(alpha, "alpha"), whole_number(n, "n")
         if self.alpha > 1:
             raise InputError(f"alpha is {self.alpha:g}, but it is a probability: give a number from 0 to 1.")
@@ -109,15 +122,23 @@ class NeymanPearson(Quantity):
         self.hypotheses, self.restriction = (h0, h1), restriction
         refuse_intervals(given := {"h0": h0, "h1": h1})
         build = partial(Lemma, type(self), alpha=self.alpha, n=self.n, restriction=restriction)
-        if not any(isinstance(h, Density) or is_round_a_density(h) for h in self.hypotheses):
+        cells = FIXED if restriction else cells
+        if not densities_in(h0, h1) or (self.n > 1 and any(isinstance(h, LawSet) for h in self.hypotheses)):
             self.method = build(given)
-        elif self.n > 1 or restriction:
-            raise InputError(
-                "a density has too many types to list, so neyman_pearson takes it only with n=1 and no restriction: "
-                "pass the laws of a sufficient statistic, such as the mean, or use error_exponent."
-            )
+        elif self.n > 1:
+            self.method = OverSums(type(self), given, self.alpha, self.n, restriction, bool(cells))
         else:
-            self.method = OverCells(type(self), given, None, build)
+            self.method = (
+                FixedCells(type(self), given, None, build, cells) if cells else OverCells(type(self), given, build)
+            )
+
+    @property
+    def sums(self) -> Sums | None:
+        """The outcomes of several observations of densities."""
+        return self.method.sums if isinstance(self.method, OverSums) else None
+
+    def with_a_norm(self) -> Self:
+        return self.rebuilt(cells=FIXED) if isinstance(self.method, Refined) else self
 
     def rebuilt(self, **changes: Any) -> Self:
         same: dict[str, Any] = {"alpha": self.alpha, "n": self.n, "restriction": self.restriction}
@@ -170,6 +191,8 @@ class NeymanPearson(Quantity):
     def _hyperplane(self, phi: Array, found: Evidence, members: tuple[Distribution, ...]) -> Hyperplane | None:
         """The test without its coin: it decides H₁ where φ is 1."""
         features, sides = self.method.symbols
+        if self.sums is not None:
+            return None if self.restriction or "phi" in found.primal else self.sums.hyperplane(phi == 1)
         if "phi" in found.primal or not found.primal:  # a conic solver's threshold is too rough to settle a tie
             return Hyperplane(features, phi, 0 * phi, NEARLY_ONE) if self.n == 1 else None
         p0, p1 = (side.cloud.weights @ side.cloud.rows for side in sides)
@@ -200,6 +223,10 @@ class NeymanPearson(Quantity):
             raise InputError(f"sample has {seen.sum():,.0f} observations, but the test is for n = {self.n:,}.")
         if (codes := features.alphabet.locate(features.layout.conform(points, "sample"))).min() < 0:
             raise InputError(f"sample has the symbol {show(points, codes.argmin())}, which neither hypothesis has.")
+        if self.sums is not None:
+            return float(solution.phi[self.sums.outcome(codes, seen)])
+        if isinstance(self.method, OverCells) and self.method.is_sloped:
+            return float(np.interp(columns(points, "sample")[0, 0], solution.symbols, solution.phi))
         if types is None:
             return float(solution.phi[codes[0]])
         return float(solution.phi[(types.tallies == np.bincount(codes, seen, len(types.alphabet))).all(axis=1)][0])
@@ -211,7 +238,7 @@ class NeymanPearson(Quantity):
         powers = {}
         for alpha in np.union1d(np.linspace(0, 1, 16) ** 2, self.alpha):
             try:
-                other = self.rebuilt(alpha=alpha)
+                other = self.rebuilt(alpha=alpha, cells=DRAWN_CELLS)
                 other = other.restricted([], self.shape[1]) if self.restriction else other
                 solution: Any = Program(other).solve(tol=1e-4)
             except InputError:  # the restriction allows no test of this level
@@ -230,13 +257,14 @@ class NeymanPearson(Quantity):
 
     def achieved_by(self, hyperplane: Hyperplane) -> tuple[float, float | None]:
         """Its miss probability, which is infinite if it breaks the level or the restriction."""
+        if self.sums is not None:
+            raise InputError("audit lists outcomes, and n observations of a density have too many: use error_rates.")
         types = self.method.types
         if types is None or hyperplane.features is self.features:
             phi = 1.0 * (hyperplane(self.features.alphabet.symbols) > 0)  # type: ignore[attr-defined]
         else:
             values, rounding = hyperplane._evaluate(types.alphabet.symbols)
-            sums = types.tallies @ np.where(np.isfinite(values), values, 0.0) > 4 * (types.tallies @ rounding)
-            phi = 1.0 * ((types.tallies @ (values == np.inf) > 0) | (sums & (types.tallies @ (values == -np.inf) == 0)))
+            phi = 1.0 * (tallied_sums(types.tallies, values, rounding) > 0)
         charge = self.restriction.at(phi, {})
         is_allowed = self.worst(0, phi) <= self.alpha * (1 + 1e-7) and charge.violation <= 1e-9
         return self.worst(1, 1 - phi) + charge.value if is_allowed else math.inf, None

@@ -6,6 +6,7 @@ Every ℓ = 1 + λ·(ψ − moments) has π(ℓ) ≤ 1 across the class, if the 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Self
 
 from ..errors import InputError
@@ -13,14 +14,16 @@ from ..forms.atoms import entries, log, relative_entropy
 from ..forms.expressions import variable
 from ..forms.form import Form, maximise, minimise
 from ..forms.terms import Penalty
-from ..hypotheses.base import Role
+from ..hypotheses.base import Role, floored
 from ..hypotheses.law_set import LawSet
 from ..hypotheses.moment_class import MomentClass
 from ..hypotheses.moments import Classes, notation
+from ..methods.classes_on_nodes import ClassesOnNodes
 from ..methods.restricted import RestrictedLikelihood
 from ..methods.robust_divergence import Likelihood
 from ..methods.two_laws import Fit
-from ..model.distributions import Distribution, check_distribution
+from ..model.densities import Density
+from ..model.distributions import Distribution, as_law, check_distribution
 from ..model.features import indicators, linear
 from ..programs.population import RobustDivergenceObjective
 from ..programs.program import Program
@@ -46,7 +49,8 @@ def robust_divergence(mu: Given, moment_class: LawSet) -> Program:
         )
     if isinstance(mu, LawSet) or not isinstance(moment_class, MomentClass):
         return Program(DivergenceFromSet(moment_class, mu, indicators()))
-    return Program(RobustDivergence(moment_class, check_distribution(mu, "mu")))
+    law = as_law(mu, "mu")
+    return Program(RobustDivergence(moment_class, law if isinstance(law, Density) else check_distribution(law, "mu")))
 
 
 class DivergenceFromSet(Divergence):
@@ -68,10 +72,21 @@ class RobustDivergence(Quantity):
     balls = 1
     population = RobustDivergenceObjective
 
-    def __init__(self, h0: MomentClass, h1: Distribution, restriction: Penalty = UNRESTRICTED) -> None:
+    method: Any
+
+    def __init__(self, h0: MomentClass, h1: Distribution | Density, restriction: Penalty = UNRESTRICTED) -> None:
         self.hypotheses, self.restriction = (h0, h1), restriction
-        self._plain = Likelihood(type(self), h1, h0, plainly=bool(restriction))
-        self.method = RestrictedLikelihood(self._plain, restriction) if restriction else self._plain
+        build, given = partial(self._method, restriction), {"moment_class": h0, "mu": h1}
+        self.method = ClassesOnNodes(type(self), given, None, build) if isinstance(h1, Density) else build(h0, h1)
+
+    @classmethod
+    def _method(cls, restriction: Penalty, h0: MomentClass, h1: Any) -> Any:
+        plain = Likelihood(cls, h1, h0, plainly=bool(restriction))
+        return RestrictedLikelihood(plain, restriction) if restriction else plain
+
+    @property
+    def _plain(self) -> Any:
+        return self.method.plain if self.restriction else self.method
 
     def rebuilt(self, **changes: Any) -> Self:
         return type(self)(*self.hypotheses, **changes)
@@ -91,7 +106,7 @@ class RobustDivergence(Quantity):
     def dual(on: Classes) -> Form:
         (moments, mu), seen = on.sides, on.shared[0]
         pi, surplus, cost = moments.member(RobustDivergence.roles[0], "lambda", on.penalty)
-        return minimise(relative_entropy(mu.member, entries(pi, seen), len(seen)) + surplus + cost)
+        return minimise(relative_entropy(mu.member, floored(entries(pi, seen), on.floor), len(seen)) + surplus + cost)
 
     def identity(self, penalty: Penalty) -> str:
         (limit, price), (match, cost) = penalty.textbook_primal(r"\lambda"), penalty.textbook_dual(r"\pi(\psi - m)")
@@ -111,7 +126,7 @@ class RobustDivergence(Quantity):
 
     def interpret(self, found: dict[str, Any]) -> dict[str, Any]:
         worst = found["witnesses"]
-        return found | {"least_favourable": (self.hypotheses[1], *worst) if worst else ()}
+        return found | {"least_favourable": (self.laws[0], *worst) if worst else ()}
 
     def explain(self, status: str, value: float) -> str:
         if status == "infinite":

@@ -6,6 +6,7 @@ The primal is concave in ρℓ₀. For a single law, ℓ is any function with me
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -14,16 +15,17 @@ from ..forms.atoms import entries, log, log_perspective, relative_entropy, sprea
 from ..forms.expressions import Expression, operand, variable
 from ..forms.form import Form, maximise, minimise
 from ..forms.terms import Penalty
-from ..hypotheses.base import Role
-from ..hypotheses.law_set import LawSet
+from ..hypotheses.base import Role, floored
+from ..hypotheses.law_set import LawSet, densities_in
 from ..hypotheses.moment_class import MomentClass
 from ..hypotheses.moments import Classes, ClassRows, notation
+from ..methods.classes_on_nodes import ClassesOnNodes
 from ..methods.restricted import RestrictedMinimax
 from ..methods.robust_exponent import Minimax
 from ..methods.two_laws import Fit
 from ..model.checks import scalar
 from ..model.densities import Density
-from ..model.distributions import Distribution, as_law, check_distribution
+from ..model.distributions import Distribution, as_law
 from ..model.features import indicators
 from ..model.points import Alphabet
 from ..programs.population import RobustExponentObjective
@@ -56,9 +58,6 @@ def robust_exponent(class0: Given, class1: Given, eta: float) -> Program:
         return Program(ExponentBetweenSets(class0, class1, indicators(), eta))
     if all(isinstance(side, Distribution) or _is_wide_band(side) for side in given):
         return Program(ExponentBetweenBands(class0, class1, indicators(), eta))
-    for name, side in zip(("class0", "class1"), given, strict=True):
-        if isinstance(side, Density):  # which says how to mend it
-            check_distribution(side, name)
     return Program(RobustExponent(class0, class1, eta))
 
 
@@ -99,10 +98,21 @@ class RobustExponent(Quantity):
     witnesses, parameters, balls = LEAST_FAVOURABLE, ("eta",), 2
     population, solution_type = RobustExponentObjective, ExponentSolution
 
+    method: Any
+
     def __init__(self, h0: Given, h1: Given, eta: float, restriction: Penalty = UNRESTRICTED) -> None:
         self.hypotheses, self.restriction = (h0, h1), restriction
-        self._plain = Minimax(type(self), h0, h1, eta, plainly=bool(restriction))
-        self.method = RestrictedMinimax(self._plain, restriction) if restriction else self._plain
+        build, given = partial(self._method, eta, restriction), {"class0": h0, "class1": h1}
+        self.method = ClassesOnNodes(type(self), given, eta, build) if densities_in(h0, h1) else build(h0, h1)
+
+    @classmethod
+    def _method(cls, eta: float, restriction: Penalty, h0: Given, h1: Given) -> Any:
+        plain = Minimax(cls, h0, h1, eta, plainly=bool(restriction))
+        return RestrictedMinimax(plain, restriction) if restriction else plain
+
+    @property
+    def _plain(self) -> Any:
+        return self.method.plain if self.restriction else self.method
 
     def rebuilt(self, **changes: Any) -> Self:
         return type(self)(self.hypotheses[0], self.hypotheses[1], self.eta or 0.0, **changes)
@@ -142,13 +152,13 @@ class RobustExponent(Quantity):
                 held = UNRESTRICTED
             else:
                 laws.append((side.member, operand(0.0), operand(0.0)))
-        (pi0, surplus0, cost0), (pi1, surplus1, cost1), mu = *laws, variable("mu", r"\mu", count)
+        (pi0, surplus0, cost0), (pi1, surplus1, cost1), mu = *laws, variable("mu", r"\mu", count, nonneg=bool(on.floor))
         if on.eta is None:
             false_alarms = (pi0 == spread(mu, on.shared[0], on.sides[0].size)).named("false_alarm")
         else:
-            spent = relative_entropy(mu, entries(pi0, on.shared[0]), count) + surplus0
+            spent = relative_entropy(mu, floored(entries(pi0, on.shared[0]), on.floor), count) + surplus0
             false_alarms = (spent <= on.eta).named("false_alarm", "rho")
-        misses = relative_entropy(mu, entries(pi1, on.shared[1]), count) + surplus1
+        misses = relative_entropy(mu, floored(entries(pi1, on.shared[1]), on.floor), count) + surplus1
         return minimise(misses + cost0 + cost1, false_alarms, (total(mu) == 1).named("total"))
 
     def identity(self, penalty: Penalty) -> str:
