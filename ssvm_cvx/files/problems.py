@@ -20,7 +20,7 @@ from ..model.densities import Density
 from ..model.distributions import Distribution
 from ..model.kernel import KernelSpan
 from ..model.labelled import Classes
-from ..model.maps import FeatureMap, Indicators, Linear
+from ..model.maps import FeatureMap, Indicators
 from ..numerics.cloud import uniform
 from ..quantities.chernoff import Chernoff
 from ..quantities.divergence import Divergence
@@ -52,7 +52,7 @@ def _shared_fields(quantity: Any, saving: Saving, features: FeatureMap | None) -
 
 
 def _has_sparse_rows(features: FeatureMap, laws: list[Given]) -> bool:
-    given = [getattr(law, "points", None) for law in laws] * (type(features) is Linear)
+    given = [getattr(law, "points", None) for law in laws] * features.takes_sparse
     return any(map(issparse, [*given, *(rows for _, rows in getattr(features, "values", ()))]))
 
 
