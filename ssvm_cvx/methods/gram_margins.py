@@ -114,7 +114,7 @@ class GramMargin(Method):
     def newton(self, max_steps: int, tol: float) -> tuple[Evidence, int]:
         if (shared := self.degeneracy()) is not None:
             return shared, 0
-        coef, scores, steps = solve_dual(self.gram, self.y, self.caps, min(tol, 1e-6) / 100, max_steps)
+        coef, scores, steps = solve_dual(self.gram, self.y, self.caps, min(tol, 1e-6) / 20, max_steps)
         return self._evidence(abs(coef), scores), steps
 
     def _evidence(self, alpha: Array, scores: Array) -> Evidence:

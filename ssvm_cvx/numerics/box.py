@@ -15,6 +15,8 @@ from .tolerances import TINY
 ANCHOR = 1e20  # a curvature that outweighs any other, and that single precision holds
 WIDEST = 1e15  # stands for no bound, in units of a likely step
 DAMPING = 1e-11  # of K's diagonal: makes a face's matrix definite
+FORCING = 1e-3  # of its squared residual: what a run of conjugate gradients leaves
+LONGEST = 100  # steps in one such run
 BATCH = 32  # columns of an inverse that cost little more than one
 
 
@@ -89,7 +91,7 @@ def by_pairs(matrix_of: Callable[[Array], Array], box: Box, accuracy: float, swe
 
 
 def by_pivots(matrix: Array, box: Box, excess: float) -> Array:
-    """Newton's step on a face, which also takes `excess` off Σc. The matrix is overwritten.
+    """Newton's step on a face, which also takes `excess` off Σc. K's upper triangle is used up.
 
     Each row that meets its bound on the way is held there, and the step bends: that is one rank-one change to the
     inverse. So one factor serves, the objective only falls, and a large C or a flat kernel costs nothing more.
@@ -129,34 +131,33 @@ def by_pivots(matrix: Array, box: Box, excess: float) -> Array:
     return box.moved(taken)
 
 
-def by_gradients(times: Callable[[Array], Array], diagonal: Array, box: Box, excess: float, steps: int) -> Any:
-    """Newton's step on a face by conjugate gradients, projected on the box. None if K is too ill-conditioned."""
-    scale = 1 / (diagonal + DAMPING * diagonal.mean() + TINY)
-    shares = scale / scale.sum()
-    step = -excess * shares
-    residual = box.pull - times(step)
-    residual -= shares @ residual
+def by_gradients(times: Callable[[Array], Array], scale: Array, box: Box, excess: float) -> tuple[Array, int]:
+    """Newton's step on a face by conjugate gradients, projected on the box, and the products with K that it took.
+
+    `scale` is about 1 over K's diagonal. The search stops once the box would cut off more than is left to gain.
+    """
+    shares, step = scale / scale.sum(), np.zeros(len(scale))
+    residual = box.pull - shares @ box.pull
     direction = scale * residual
     size = first = residual @ direction
-    for _ in range(steps):
-        if size <= 1e-3 * first:
+    products = 0
+    while size > FORCING * first and products < LONGEST:
+        image, products = times(direction) + DAMPING * direction / scale, products + 1
+        if not 0 < (length := size / (direction @ image)) < np.inf:
             break
-        tick()
-        image = times(direction) + DAMPING * direction / scale
-        length = size / (direction @ image)
         step += length * direction
         residual -= length * image
         residual -= shares @ residual
         size, previous = residual @ (scale * residual), size
         direction = scale * residual + size / previous * direction
-    else:
-        return None
-    for length in (1.0, 0.5, 0.25, 0.1):
-        coef = balanced(box, length * step, excess, scale)
-        change = coef - box.coef
-        if change @ (box.pull - times(change) / 2) > 0 or abs(excess) > abs(change).sum() / 4:
-            return coef
-    return None
+        outside = np.clip(box.coef + step, box.lower, box.upper) - box.coef - step
+        if outside @ (outside / scale) > min(size, step @ (step / scale) / 2):
+            break
+    for halvings in range(40):
+        change = (coef := balanced(box, step / 2**halvings, excess, scale)) - box.coef
+        if change @ (box.pull - times(change) / 2) > 0:
+            return coef, products + halvings + 1
+    return box.coef, products + 40
 
 
 def balanced(box: Box, step: Array, excess: float, scale: Array) -> Array:

@@ -22,7 +22,7 @@ class Gram(ABC):
     tables: tuple[Any, ...]  # the rows, and then whatever else is kept for each of them
 
     @abstractmethod
-    def block(self, other: Self, out: Array | None = None) -> Array:
+    def block(self, other: Self) -> Array:
         """k(x, z), for each x here and each z of the other."""
 
     @abstractmethod
@@ -44,11 +44,14 @@ class Gram(ABC):
     def _pieces(self, size: int) -> list[tuple[slice, Self]]:
         return [(where := slice(start, start + size), self[where]) for start in range(0, len(self), size)]
 
-    def matrix(self, other: Self, out: Array | None = None) -> Array:
-        """The same as `block`, for more than a tile."""
-        out = np.empty((len(self), len(other))) if out is None else out
-        for where, part in self._pieces(max(math.prod(self.tile) // len(other), 96)):
-            part.block(other, out[where])
+    def matrix(self, other: Self | None, out: Array | None = None) -> Array:
+        """The same as `block`, for more than a tile. With no other, it fills only its own upper triangle."""
+        columns = self if other is None else other
+        out = np.empty((len(self), len(columns))) if out is None else out
+        for across, some in columns._pieces(2 * self.tile[1]):
+            for down, part in self._pieces(max(math.prod(self.tile) // (2 * len(some)), 1)):
+                if other is not None or down.start < across.stop:
+                    out[down, across] = part.block(some)
         return out
 
     def times(self, coef: Array, at: Self | None = None) -> Array:
@@ -75,17 +78,16 @@ class Gaussian(Gram):
         squares, ones = np.einsum("ij,ij->i", scaled, scaled), np.ones(len(rows))
         left, right = np.column_stack([2 * scaled, -squares, -ones]), np.column_stack([scaled, ones, squares])
         self.gamma, self.tables = gamma, (rows, left, right, squares * math.log(2))
-        self.has_far_rows = not self.tables[3].max() <= FAR
+        self.reach = np.nan_to_num(self.tables[3].max(initial=0.0), nan=np.inf)
 
-    def block(self, other: Self, out: Array | None = None) -> Array:
-        powers = np.matmul(self.tables[1], other.tables[2].T, out=out)
-        if other.has_far_rows:
+    def block(self, other: Self) -> Array:
+        powers = self.tables[1] @ other.tables[2].T
+        if other.reach > FAR and (far := ~(other.tables[3] <= FAR)).any():
             from scipy.spatial.distance import cdist
 
-            far = ~(other.tables[3] <= FAR)
             powers[:, far] = cdist(self.tables[0], other.tables[0][far], "sqeuclidean") * (-self.gamma / math.log(2))
-        if self.has_far_rows or other.has_far_rows:
-            np.maximum(powers, -400.0, out=powers)  # arithmetic that underflows is slow
+        if self.reach + other.reach > FAR / 2:
+            np.maximum(powers, -90.0, out=powers)  # arithmetic that underflows is slow, and 2⁻⁹⁰ is within `rounding`
         return np.exp2(powers, out=powers)
 
     def lengths(self) -> Array:
@@ -105,9 +107,9 @@ class Power(Gram):
         extended = np.column_stack([rows * math.sqrt(gamma), np.full(len(rows), math.sqrt(coef0))])
         self.degree, self.tables = degree, (rows, extended)
 
-    def block(self, other: Self, out: Array | None = None) -> Array:
+    def block(self, other: Self) -> Array:
         base = self.tables[1] @ other.tables[1].T
-        out = np.multiply(base, base if self.degree > 1 else 1.0, out=out)
+        out = base * base if self.degree > 1 else base
         for _ in range(self.degree - 2):  # np.power is many times slower
             out *= base
         return out
@@ -130,9 +132,8 @@ class Own(Gram):
             lengths = np.sqrt(abs(np.concatenate(diagonal, dtype=float)))
         self.function, self.tables = function, (rows, lengths)
 
-    def block(self, other: Self, out: Array | None = None) -> Array:
-        values = self.function(self.tables[0], other.tables[0])
-        return values.astype(float, copy=False) if out is None else np.add(values, 0.0, out=out)
+    def block(self, other: Self) -> Array:
+        return self.function(self.tables[0], other.tables[0]).astype(float, copy=False)
 
     def lengths(self) -> Array:
         return self.tables[1]
@@ -156,8 +157,8 @@ class Sparse(Gram):
     def _columns(self) -> Any:
         return self.tables[0].T.tocsr()
 
-    def block(self, other: Self, out: Array | None = None) -> Array:
-        return (self.tables[0] @ other._columns).toarray(out=out)
+    def block(self, other: Self) -> Array:
+        return (self.tables[0] @ other._columns).toarray()
 
     def times(self, coef: Array, at: Self | None = None) -> Array:
         return (self if at is None else at).tables[0] @ (coef @ self.tables[0])
