@@ -110,7 +110,7 @@ def test_many_rows_are_exact_unless_landmarks_are_asked_for():
         program.solve("CLARABEL")
 
 
-@pytest.mark.parametrize("limits", [{"MOST_FREE": 60}, {"MOST_FREE": 60, "MOST_FACTORED": 0}])
+@pytest.mark.parametrize("limits", [{"FEW_FREE": 60}, {"FEW_FREE": 60, "MOST_FACTORED": 0, "MOST_HELD": 200}])
 def test_many_free_rows_need_no_factor(monkeypatch, limits):
     program = sv.soft_margin(*curved(width=10), 10, kernel(gamma=1))
     value = program.solve().value

@@ -31,7 +31,7 @@ from ..solvers.conic import Conic
 from ..solvers.gram_margins import solve_dual
 from .soft_margin import best_intercept
 
-MAX_RECHECKED = 2e9  # entries of the Gram matrix that a solve may hand to the exact checker
+MAX_RECHECKED = 1e10  # entries of the Gram matrix that a solve may hand to the exact checker
 
 
 def rows_for(classes: Classes, features: Any, table: Any, by_rows: bool) -> tuple[FeatureMap, list[Side] | Gram]:
@@ -117,9 +117,9 @@ class GramMargin(Method):
         coef, scores, steps = solve_dual(self.gram, self.y, self.caps, min(tol, 1e-6) / 20, max_steps)
         return self._evidence(abs(coef), scores), steps
 
-    def _evidence(self, alpha: Array, scores: Array) -> Evidence:
-        """α with its best hyperplane."""
-        parts, doubt = [scores[mask] for mask in self.masks], self.gram.doubt(alpha)
+    def _evidence(self, alpha: Array, scores: Array, caution: float = 1.0) -> Evidence:
+        """α with its best hyperplane, given that the scores are off by this share of the bound on their rounding."""
+        parts, doubt = [scores[mask] for mask in self.masks], caution * self.gram.doubt(alpha)
         b = best_intercept(parts, self.classes.weights if self.C < math.inf else None)
         margins, square = self.y * (scores + b), (alpha * self.y) @ scores
         # With a large C, falling short of the margin by a rounding error costs more than stretching h.
@@ -157,7 +157,11 @@ class GramMargin(Method):
         bounds = self.check(evidence)
         if not self.settles(bounds, tol) and not is_ours and (shared := self.degeneracy()):
             return shared, self.check(shared)
-        return self._exactly(evidence, bounds, tol) if bounds.gap < 1e4 * tol * bounds.value else (evidence, bounds)
+        if self.settles(bounds, tol) or not bounds.gap < bounds.upper or not self.can_be_precise:
+            return evidence, bounds
+        alpha = evidence.dual["alpha"]  # the exact checker allows far less for rounding
+        exact = self.check(judged := self._evidence(alpha, self.gram.times(self.y * alpha), 0.01)._replace(exact={}))
+        return (judged, exact._replace(residuals=bounds.residuals)) if exact.gap < bounds.gap else (evidence, bounds)
 
     def bounds(self, evidence: Evidence) -> Bounds:
         if not evidence.dual or not ((alpha := evidence.dual["alpha"]).min() >= 0 and (alpha <= self.caps).all()):

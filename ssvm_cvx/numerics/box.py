@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from .floats import NEGLIGIBLE, Array
-from .progress import tick
 from .tolerances import TINY
 
 ANCHOR = 1e20  # a curvature that outweighs any other, and that single precision holds
@@ -164,11 +163,18 @@ def balanced(box: Box, step: Array, excess: float, scale: Array) -> Array:
     """The point of the box that is nearest to c + step, among those whose sum is less than c's by `excess`."""
     least, most = box.lower - box.coef, box.upper - box.coef
     below, above, shift = -np.inf, np.inf, 0.0
-    for _ in range(60):
+    for _ in range(200):
         change = np.clip(wanted := step - shift * scale, least, most)
-        if abs(error := change.sum() + excess) <= NEGLIGIBLE * (abs(change).sum() + abs(excess)):
-            break
+        error, free = change.sum() + excess, change == wanted
         below, above = (shift, above) if error > 0 else (below, shift)
-        shift += error / (scale[change == wanted].sum() or scale.mean())
+        if not free.any():
+            if not abs(error) > NEGLIGIBLE * abs(change).sum():
+                return box.moved(change)
+            shift += 4 * np.sign(error) * abs(shift) + error / scale.sum()
+        else:  # the last move is added to the change itself, which may have digits that the step has not
+            change[free] -= (move := error / scale[free].sum()) * scale[free]
+            if abs(np.clip(change, least, most).sum() + excess) <= NEGLIGIBLE * (abs(change).sum() + abs(excess)):
+                return box.moved(change)
+            shift += move
         shift = shift if below < shift < above else (below + above) / 2
-    return box.moved(change)
+    return box.coef

@@ -19,6 +19,7 @@ OWN_ROUNDING = 64 * EPS  # of √(k(x, x)·k(z, z)): how far a user's function i
 
 class Gram(ABC):
     tile = 256, 256  # its columns and rows. It stays in the cache
+    dtype: type = float
     tables: tuple[Any, ...]  # the rows, and then whatever else is kept for each of them
 
     @abstractmethod
@@ -32,6 +33,10 @@ class Gram(ABC):
     @abstractmethod
     def rounding(self) -> Array | float:
         """A bound, for each x, on the error of k(z, x) over the product of the two lengths."""
+
+    def rough(self) -> Self:
+        """The same in single precision, where that is quicker and keeps about six digits."""
+        return self
 
     def __len__(self) -> int:
         return self.tables[0].shape[0]
@@ -57,7 +62,7 @@ class Gram(ABC):
     def times(self, coef: Array, at: Self | None = None) -> Array:
         """Σⱼ coefⱼ k(xⱼ, z) at these rows z, or at its own. Only the rows with a coefficient are computed."""
         used, at = np.flatnonzero(coef), self if at is None else at
-        sums, coef, terms = np.zeros(len(at)), coef[used], self[used]._pieces(self.tile[0])
+        sums, coef, terms = np.zeros(len(at)), coef[used].astype(self.dtype), self[used]._pieces(self.tile[0])
         for where, part in at._pieces(math.prod(self.tile) // min(max(len(used), 16), self.tile[0])):
             for some, term in terms:
                 sums[where] += coef[some] @ term.block(part)
@@ -74,7 +79,7 @@ class Gaussian(Gram):
     """exp(−γ‖x − z‖²). With the squared lengths as two more columns, one matrix product gives the exponents."""
 
     def __init__(self, rows: Array, gamma: float, centre: Array) -> None:
-        scaled = (rows - centre) * math.sqrt(gamma / math.log(2))  # exp2 is quicker than exp
+        scaled = (rows - centre) * math.sqrt(gamma / math.log(2))  # exp2 is the quicker in double, and exp in single
         squares, ones = np.einsum("ij,ij->i", scaled, scaled), np.ones(len(rows))
         left, right = np.column_stack([2 * scaled, -squares, -ones]), np.column_stack([scaled, ones, squares])
         self.gamma, self.tables = gamma, (rows, left, right, squares * math.log(2))
@@ -87,8 +92,18 @@ class Gaussian(Gram):
 
             powers[:, far] = cdist(self.tables[0], other.tables[0][far], "sqeuclidean") * (-self.gamma / math.log(2))
         if self.reach + other.reach > FAR / 2:
-            np.maximum(powers, -90.0, out=powers)  # arithmetic that underflows is slow, and 2⁻⁹⁰ is within `rounding`
-        return np.exp2(powers, out=powers)
+            np.maximum(powers, -70.0, out=powers)  # arithmetic that underflows is slow, and 2⁻⁷⁰ is within `rounding`
+        return np.exp2(powers, out=powers) if self.dtype is float else np.exp(powers, out=powers)
+
+    def rough(self) -> Self:
+        if self.reach > FAR:
+            return self
+        other, (rows, left, right, squares) = copy(self), self.tables
+        other.dtype, other.tables = (
+            np.float32,
+            (rows, (left * math.log(2)).astype(np.float32), right.astype(np.float32), squares),
+        )
+        return other
 
     def lengths(self) -> Array:
         return np.ones(len(self))

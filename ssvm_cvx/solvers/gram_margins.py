@@ -1,8 +1,8 @@
 """NEWTON for margins that are known by their Gram matrix: kernels, and sparse rows. It works on the dual.
 
-Each round takes a working set of rows, improves their α, and brings every row's margin up to date in double precision.
-While many rows are on the wrong side, LIBSVM does the improving. Then Newton's steps on the free rows give the last
-digits: by conjugate gradients if those rows are many and well conditioned, and otherwise by a Cholesky factor.
+Each round takes a working set of rows, improves their α, and brings every row's score up to date. While many rows are
+on the wrong side, LIBSVM does the improving, and single precision will do. Then Newton's steps on the free rows give
+the last digits: by conjugate gradients if those rows are many and well conditioned, and otherwise by a Cholesky factor.
 """
 
 from collections.abc import Callable
@@ -15,6 +15,7 @@ from ..numerics.box import Box, by_gradients, by_pairs, by_pivots
 from ..numerics.floats import EPS, Array
 from ..numerics.gram import Gram, Sparse
 from ..numerics.progress import tick
+from ..numerics.tolerances import SUMMED
 
 NEW_ROWS = 256  # that join a working set, to rise and again to fall
 FEW_FREE = 1_000  # free rows: the most in one of LIBSVM's working sets, and the least for conjugate gradients
@@ -22,16 +23,96 @@ MOST_FACTORED = 9_000  # free rows, whose matrix takes 0.8 GB in double precisio
 MOST_HELD = 14_000  # and in single
 CLEARLY_WRONG = 0.2  # of the margin. Among rows this far out, a fair sample serves better than the worst
 NEAR = 2e-2  # of the margin: the violation at which Newton takes over
-SINGLE = 2e-6  # of the violation: what a round in single precision can bring it down to
+SINGLE = 1e-5  # of the violation: what a round in single precision can bring it down to
+BLUR = 1e-4  # of ‖c‖: more than the rounds in single precision can put a score out by
 SWEEPS = 3  # LIBSVM's steps for each row. A working set that needs more is ill-conditioned
 SPARSE_PRODUCTS = 2_000  # after which sparse rows are treated as a kernel is
 HOPELESS = 1e-5  # of the margin: a rounding error that no certificate survives
 PATIENCE = 10  # rounds that leave the objective where it was
-CGDIV,WR=12,3
-import os
-globals().update(eval(f"dict({os.environ.get('P','')})")); V=os.environ.get('V')
 
 Product = Callable[[Array], Array]
+
+
+def solve_dual(gram: Gram, y: Array, caps: Array, accuracy: float, max_steps: int) -> tuple[Array, Array, int]:
+    """c = yα, the scores Kc, and the rounds taken to bring every row within `accuracy` of its side of the margin."""
+    dual, stale, best = _Dual(gram, y, caps), 0, -np.inf
+    if isinstance(gram, Sparse):
+        dual.descend(accuracy / 2, min(max_steps, SPARSE_PRODUCTS))
+    while dual.steps < max_steps and stale <= PATIENCE:
+        box, noise = dual.refreshed(), EPS * dual.size
+        violation, goal, value = box.violation(), max(accuracy, 4 * noise), float(box.coef @ (y - dual.scores / 2))
+        if not violation > goal or noise > HOPELESS:
+            break
+        stale, best = 0 if value > best * (1 + SUMMED) else stale + 1, -np.inf if dual.is_rough else max(best, value)
+        dual.improve(box, violation, goal, is_stuck=stale % 2 == 1)
+    return dual.coef, dual.scores, dual.steps
+
+
+class _Dual:
+    """The point, and what the rounds so far have shown about the matrix."""
+
+    def __init__(self, gram: Gram, y: Array, caps: Array) -> None:
+        self.gram, self.y, self.limits = gram, y, (np.minimum(y * caps, 0.0), np.maximum(y * caps, 0.0))
+        self.coef, self.scores, self.steps = np.zeros(len(y)), np.zeros(len(y)), 0
+        self.rng, self.scratch, self.lengths = np.random.default_rng(0), _Scratch(), gram.lengths()
+        self.pairs_stall = self.gradients_stall = False
+        self.quick, self.typical = gram.rough(), np.median(self.lengths)
+        self.blurred, self.blur = np.full(len(y), self.is_rough), 0.0  # scores from single precision, and their error
+
+    @property
+    def is_rough(self) -> bool:
+        return self.quick is not self.gram
+
+    @property
+    def size(self) -> float:
+        """Of the terms in a score, and so of its rounding."""
+        return float(self.typical * np.linalg.norm(self.coef * self.lengths))
+
+    @property
+    def box(self) -> Box:
+        return Box(self.coef, self.y - self.scores, *self.limits).centred()
+
+    def refreshed(self) -> Box:
+        """Once single precision no longer serves, a score that is near enough the margin to matter is found again."""
+        box = self.box
+        if self.is_rough:
+            self.blur = BLUR * self.size
+            if _is_early(*_counts(box)) and box.violation() > max(NEAR, 3 * self.blur):
+                return box
+            self.quick = self.gram
+        while len(near := np.flatnonzero(self.blurred & (box.free | (abs(box.pull) <= self.blur)))):
+            self.scores[near], self.blurred[near] = self.gram.times(self.coef, self.gram[near]), False
+            box = self.box
+        return box
+
+    def descend(self, accuracy: float, products: int) -> None:
+        """On all the rows at once. A product with sparse rows costs so little that most need nothing else."""
+        gram = self.gram
+        _descended(lambda face: gram[face].times, gram.times, self.lengths, self.box, 0.0, accuracy, products)
+        self.scores, self.steps, self.pairs_stall = gram.times(self.coef), 1, True
+
+    def improve(self, box: Box, violation: float, goal: float, is_stuck: bool) -> None:
+        """One round. If the last one gained nothing, the other way is tried."""
+        tick()
+        (wrong, free), excess = _counts(box), self.coef.sum()
+        by_newton = is_stuck != (self.pairs_stall or violation < NEAR or free > max(FEW_FREE, 3 * wrong))
+        rows = _working_set(box, min(NEW_ROWS, wrong + free // 10 + 32), MOST_HELD if by_newton else FEW_FREE, self.rng)
+        start, quick = box.part(rows), self.quick[rows]
+        # While the working set is far from the last one, its own last digits are of no use.
+        target = max(
+            min(violation, 1.0) / 10 if _is_early(wrong, free) else 0.0 if by_newton else min(NEAR, violation) / 10,
+            goal / 2,
+        )
+        if not by_newton:
+            coef, is_done = by_pairs(partial(self.scratch.matrix, quick), start, target, SWEEPS)
+            self.pairs_stall |= not is_done
+        elif free > (MOST_FACTORED if self.gradients_stall else FEW_FREE):
+            found = _in_single(self.gram[rows], self.scratch, start, excess, target)
+            coef, self.gradients_stall = found.coef, not found.violation() <= max(target, violation / 1000)
+        else:
+            coef = _factored(self.gram[rows], self.scratch, start, excess, target)
+        self.scores += quick.times(coef - self.coef[rows], self.quick)
+        self.coef[rows], self.steps = coef, self.steps + 1
 
 
 class _Scratch:
@@ -48,42 +129,14 @@ class _Scratch:
         return gram.matrix(None if half else gram, self.bytes[:size].view(dtype).reshape(len(gram), -1))
 
 
-def solve_dual(gram: Gram, y: Array, caps: Array, accuracy: float, max_steps: int) -> tuple[Array, Array, int]:
-    """c = yα, the scores Kc, and the rounds taken to bring every row within `accuracy` of its side of the margin."""
-    box = Box(np.zeros(len(y)), y.copy(), np.minimum(y * caps, 0.0), np.maximum(y * caps, 0.0))
-    rng, scratch, lengths = np.random.default_rng(0), _Scratch(), gram.lengths()
-    scores, steps, stale, best, typical = np.zeros(len(y)), 0, 0, 0.0, np.median(lengths)
-    pairs_stall = gradients_stall = False
-    if isinstance(gram, Sparse):  # a product costs so little that most need nothing else
-        products = min(max_steps, SPARSE_PRODUCTS)
-        box = _descended(lambda face: gram[face].times, gram.times, lengths, box, 0.0, accuracy / 2, products)
-        scores, steps, pairs_stall = gram.times(box.coef), 1, True
-    while True:
-        box = box._replace(pull=y - scores).centred()
-        noise = EPS * typical * np.linalg.norm(box.coef * lengths)
-        violation, goal, value = box.violation(), max(accuracy, 4 * noise), float(box.coef @ (y - scores / 2))
-        stale, best = 0 if value > best * (1 + 1e-13) else stale + 1, max(best, value)
-        if not violation > goal or steps >= max_steps or stale > PATIENCE or noise > HOPELESS:
-            return box.coef, scores, steps
-        tick()
-        free, excess = box.free, box.coef.sum()
-        wrong, count = int((np.maximum(*box.urges())[~free] > 0).sum()), int(free.sum())
-        by_newton = pairs_stall or violation < NEAR or count > max(FEW_FREE, WR * wrong)
-        rows = _working_set(box, min(NEW_ROWS, wrong + count // 10 + 32), MOST_HELD if by_newton else FEW_FREE, rng)
-        part, start, is_early = gram[rows], box.part(rows), wrong > 20 + count // 10 or count > MOST_HELD
-        target = max(min(violation, 1.0) / 10 if is_early else 0.0 if by_newton else NEAR / 10, goal / 2)
-        if not by_newton:
-            coef, is_done = by_pairs(partial(scratch.matrix, part), start, target, SWEEPS)
-            pairs_stall = not is_done
-        elif count > (MOST_FACTORED if gradients_stall else FEW_FREE):
-            found = _in_single(part, scratch, start, excess, target)
-            coef, gradients_stall = found.coef, not found.violation() <= target
-            if V: print(f'[cg {found.violation():.0e}/{target:.0e}]',end=' ')
-        else:
-            coef = _factored(part, scratch, start, excess, target)
-        if V: print('N' if by_newton else 'S', f'{violation:.0e}', wrong, count, len(rows), end='; ')
-        scores += part.times(coef - box.coef[rows], gram)
-        box.coef[rows], steps = coef, steps + 1
+def _counts(box: Box) -> tuple[int, int]:
+    """The rows that are pulled off a bound, and those that are free."""
+    free = box.free
+    return int((np.maximum(*box.urges())[~free] > 0).sum()), int(free.sum())
+
+
+def _is_early(wrong: int, free: int) -> bool:
+    return wrong > 20 + free // 10 or free > MOST_HELD
 
 
 def _working_set(box: Box, new: int, most_free: int, rng: np.random.Generator) -> Array:
@@ -106,7 +159,7 @@ def _descended(
     accuracy: float,
     products: float,
 ) -> Box:
-    """From face to face by conjugate gradients, for about this many products with K."""
+    """From face to face by conjugate gradients, for about this many products with K. It moves `box.coef` itself."""
     scale = np.where(lengths > 0, lengths, lengths.mean() or 1.0) ** -2.0
     while products > 0 and box.violation() > accuracy:
         tick()
@@ -122,7 +175,7 @@ def _in_single(gram: Gram, scratch: _Scratch, box: Box, excess: float, accuracy:
     """The same on a working set's matrix, for about as long as a factor would take. Reading it is the whole cost."""
     from scipy.linalg.blas import ssymv
 
-    half = scratch.matrix(gram, slice(None), np.float32, half=True)
+    half = scratch.matrix(gram.rough(), slice(None), np.float32, half=True)
 
     def times(values: Array) -> Array:
         return ssymv(1.0, half.T, values, lower=1).astype(float)
@@ -132,7 +185,7 @@ def _in_single(gram: Gram, scratch: _Scratch, box: Box, excess: float, accuracy:
 
     while True:
         target, before = max(accuracy, SINGLE * box.violation()), box._replace(coef=box.coef.copy())
-        box = _descended(on_face, times, gram.lengths(), box, excess, target, 40 + len(half) / CGDIV)
+        box = _descended(on_face, times, gram.lengths(), box, excess, target, 40 + len(half) / 12)
         if target == accuracy or not box.violation() <= target:
             return box
         change = box.coef - before.coef
@@ -146,8 +199,9 @@ def _factored(gram: Gram, scratch: _Scratch, box: Box, excess: float, accuracy: 
             break
         tick()
         face, change = box.face(accuracy / 2), np.zeros(len(gram))
-        if V: print('p',len(face),end=' ')
         coef = by_pivots(scratch.matrix(gram, face, half=True), box.part(face), excess)
         change[face], box.coef[face] = coef - box.coef[face], coef
+        if not change.any():
+            break
         box, excess = box._replace(pull=box.pull - gram.times(change)).centred(), excess + change.sum()
     return box.coef
