@@ -63,7 +63,7 @@ class Dual:
         self.parts = [slice(len(self.sides[0])), slice(len(self.sides[0]), None)][: len(free)]
         self.pi = np.concatenate([side.weights for side in self.sides])
         self.log_pi = np.log(self.pi)
-        self.width, self.passes = sides[0].rows.shape[1], 0
+        self.width, self.entries, self.passes = sides[0].rows.shape[1], sum(s.rows.size for s in self.sides), 0
         self.offset = np.zeros(self.width) if fixed is None else -SIGNS[fixed] * sides[fixed].own_moments[0]
 
     def weights(self, t: float) -> Weights:
@@ -91,14 +91,20 @@ class Dual:
             u[part] -= total
         return u, nu, [float(nu[part] @ u[part]) for part in self.parts]
 
-    def point(self, t: float, u: Array, spare: float | None = None) -> Point:
-        """With `spare`, a nearly balanced pair of tilts is first balanced, by changing the weights and not ρu."""
+    def tilted(self, t: float, u: Array, spare: float | None = None) -> tuple[float, Array, Array, list[float]]:
+        """With `spare`, a nearly balanced pair of tilts is then balanced, by changing the weights and not ρu."""
         u, nu, divergences = self.tilts(u)
         if self.balance and spare is not None:
             slopes = -self.variances(nu, u) * self.balance.growth(self.weights(t))
             if abs(move := self.move(t, divergences, slopes, spare)) < NEARLY:
                 u, nu, divergences = self.tilts(u * self.by_row(np.divide(self.weights(t), self.weights(t + move))))
                 t += move
+        return t, u, nu, divergences
+
+    def point(self, t: float, u: Array, spare: float | None = None) -> Point:
+        return self.pulled(*self.tilted(t, u, spare))
+
+    def pulled(self, t: float, u: Array, nu: Array, divergences: list[float]) -> Point:
         if u.min() < LEAST_LOG_RATIO:
             u, nu = np.maximum(u, LEAST_LOG_RATIO), np.maximum(nu, self.pi * math.exp(LEAST_LOG_RATIO))
         return Point(t, u, np.maximum(nu, LEAST_WEIGHT), divergences, (self.offset - self.pull(nu)) / self.ridge)
@@ -109,14 +115,17 @@ class Dual:
     def upper(self, at: Point) -> float:
         return self.ridge / 2 * float(at.g @ at.g) + (at.divergences[1] if self.eta else max(at.divergences))
 
-    def totals(self, x: Array) -> Array:
-        return np.array([x[part].sum() for part in self.parts])
+    def is_feasible(self, at: Point) -> bool:
+        return not self.eta or at.divergences[0] <= self.eta - reserve(self.eta)
+
+    def dots(self, x: Array, y: Array) -> Array:
+        return np.array([x[part] @ y[part] for part in self.parts])
 
     def centred(self, x: Array, nu: Array) -> Array:
-        return x - self.by_row(self.totals(nu * x))
+        return x - self.by_row(self.dots(nu, x))
 
     def variances(self, nu: Array, x: Array) -> Array:
-        return self.totals(nu * self.centred(x, nu) ** 2)
+        return self.dots(nu, self.centred(x, nu) ** 2)
 
     def move(self, t: float, divergences: Array | list[float], slopes: Array, spare: float) -> float:
         """Newton's step in t on log(D₀ / its goal), which decreases. Leaving a little of η may cost `spare`."""
@@ -144,5 +153,5 @@ class Dual:
             end = float(small), float(1 - small)
             found = [(0.0, 0 * g, end), (primal(end), g, end), *found]
         lower, g, rhos = max(found, key=lambda candidate: candidate[0])
-        upper = self.upper(at) if not eta or spent[0] <= eta - reserve(eta) else math.inf
+        upper = self.upper(at) if self.is_feasible(at) else math.inf
         return Answer(g, rhos, lower if lower < math.inf else -math.inf, at, upper if upper > -math.inf else math.inf)

@@ -34,7 +34,7 @@ class Hessian:
     def _widen(self) -> None:
         """Take more columns as heavy, if there is room and a step would then cost less than the last one did."""
         dual, totals = self.dual, len(self.dual.sides)
-        rows, entries, taken = len(dual.pi), sum(side.rows.size for side in dual.sides), len(self.heavy) - totals
+        rows, entries, taken = len(dual.pi), dual.entries, len(self.heavy) - totals
         count = min(max(4 * taken, FIRST_HEAVY), max(HEAVY_CELLS, entries) // rows, dual.width, rows)
         before, after = (entries + rows * columns / 2 for columns in (taken, count))
         if count <= taken or self.iterations * before < 4 * after + rows * count**2 / 50:  # BLAS is that much faster

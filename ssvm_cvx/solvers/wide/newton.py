@@ -11,6 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...numerics.floats import NEGLIGIBLE, Array, reserve
+from .descent import descend
 from .dual import Answer, Dual, Point
 from .hessian import Hessian
 
@@ -27,8 +28,17 @@ def solve_wide(
     dual: Dual, goal: float, enough: float, max_steps: int, max_passes: float, start: tuple[float, Array] | None
 ) -> Answer:
     """The best points found. A relative gap that is `enough` is narrowed towards the `goal` while that comes easily."""
-    hessian, best, count = Hessian(dual), None, -1
-    for steps, stall in zip((_bold(hessian, goal, start), _interior(hessian)), STALLS, strict=True):
+    at = dual.point(*(start or (0.0, np.zeros(len(dual.pi)))))
+    scores, best, count = dual.scores(at.g), None, -1
+    if start is None:
+        if dual.eta:  # a faint tilt's divergence is half its variance
+            at = at._replace(t=math.log(dual.variances(at.nu, scores)[0] / (2 * dual.eta) or 1.0) / 2)
+        if (best := descend(dual, at, scores, goal, max_steps)) and best.is_within(goal):
+            return best
+        if best and dual.objective(best.point, best.point.t) < dual.objective(at, best.point.t):
+            at, scores, count = best.point, dual.scores(best.point.g), best.steps - 1
+    hessian = Hessian(dual)
+    for steps, stall in zip((_bold(hessian, at, scores, goal), _interior(hessian)), STALLS, strict=True):
         mark, patience = math.inf, stall
         for at, scores, residual in steps:
             here, count = dual.judged(at, *hessian.refitted(at, scores, residual)), count + 1
@@ -42,13 +52,9 @@ def solve_wide(
     return best._replace(steps=count)
 
 
-def _bold(hessian: Hessian, goal: float, start: tuple[float, Array] | None) -> Steps:
+def _bold(hessian: Hessian, at: Point, scores: Array, goal: float) -> Steps:
     """Whole steps along a curve that keeps the weights positive, for as long as they go downhill."""
     dual, kept = hessian.dual, None
-    at = dual.point(*(start or (0.0, np.zeros(len(dual.pi)))))
-    scores = dual.scores(at.g)
-    if start is None and dual.eta:  # a faint tilt's divergence is half its variance
-        at = at._replace(t=math.log(dual.variances(at.nu, scores)[0] / (2 * dual.eta) or 1.0) / 2)
     while True:
         rho = dual.by_row(rhos := dual.weights(at.t))
         yield at, scores, (residual := dual.centred(scores - rho * at.u, at.nu))
@@ -64,7 +70,7 @@ def _bold(hessian: Hessian, goal: float, start: tuple[float, Array] | None) -> S
                 is_exact = hessian.iterations <= FEW
                 tangent = (hessian.roughly if is_exact else hessian.solve)(-dual.by_row(growth) * rho * u)
                 kept = None if is_exact else (at.t, tangent)
-            move = dual.move(at.t, at.divergences + weight * dual.totals(u * x), dual.totals(u * tangent), spare)
+            move = dual.move(at.t, at.divergences + weight * dual.dots(u, x), dual.dots(u, tangent), spare)
             for t in (at.t + move / 4, at.t + move / 2, at.t + move):  # ν is nearly linear in the smaller weight
                 trials.insert(0, (t, x + tangent * (dual.weights(t)[small] / rhos[small] - 1) / growth[small]))
         for t, x in trials:
