@@ -164,8 +164,7 @@ def test_wide_sparse_rows_are_svcs_and_are_not_made_dense(classes, monkeypatch):
     assert ours.decision_function(rows[:9].toarray()) == pytest.approx(theirs.decision_function(rows[:9]), abs=1e-4)
 
 
-def test_wide_sparse_rows_give_the_exponent_of_dense_ones(monkeypatch):
-    monkeypatch.setattr("ssvm_cvx.estimators.sparse.DENSE_CELLS", 0)
+def test_wide_sparse_rows_give_the_exponent_of_dense_ones():
     rows, y = wide_rows(2)
     rows = rows[:, -400:]
     ours, theirs = (SSVMClassifier().fit(table, y) for table in (rows, rows.toarray()))

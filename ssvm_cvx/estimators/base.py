@@ -1,6 +1,7 @@
 """What both classifiers share: scikit-learn's conventions for input, parameters and pickles."""
 
 import dataclasses
+import math
 from collections.abc import Hashable, Sequence
 from copy import deepcopy
 from typing import Any, Self
@@ -14,15 +15,24 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import column_or_1d, validate_data
 
 from ..errors import InputError
-from ..model.checks import MAX_DIMENSION, as_array, check_complete, check_rows_match, floats, is_pandas, masses
+from ..model.checks import (
+    DENSE_CELLS,
+    MAX_DIMENSION,
+    as_array,
+    check_complete,
+    check_rows_match,
+    floats,
+    is_pandas,
+    masses,
+)
 from ..model.features import Features
 from ..model.frames import from_any_library
 from ..model.maps import FeatureMap, Linear, Transformer
 from ..model.points import Layout, Points, as_points
+from ..model.sparse import dense_parts
 from ..model.transformers import guarded, is_transformer, needs_fitting
 from ..numerics.floats import Array
 from ..results.hyperplane import Hyperplane
-from .sparse import DENSE_CELLS, is_wide
 
 
 class InputTypeError(InputError, TypeError):
@@ -57,9 +67,9 @@ class HyperplaneClassifier(ClassifierMixin, BaseEstimator):
             delattr(self, name)  # an earlier fit may have had other columns, or another number of classes
         X = self._rows(X, reset=True)
         if self.features is None and issparse(X) and X.shape[1] > MAX_DIMENSION and X.nnz:
-            self._used = np.unique(X.indices)
+            self._used = np.flatnonzero(np.bincount(X.indices))
             X = X[:, self._used]
-        X, y = X if self.features is None and is_wide(X) else as_points(X, "X", copy=False), _labels(y)
+        X, y = as_points(X, "X", copy=False, sparse=not is_transformer(self.features)), _labels(y)
         check_rows_match(y, range(X.shape[0]), "y")
         return X, y
 
@@ -126,10 +136,8 @@ def class_weights(class_weight: Any, y: Array) -> Array:
 def fit_features(features: Any, points: Points, y: Array) -> tuple[Any, Any]:
     """The features, fitted if they are a transformer, and any rows to train on in place of the points.
 
-    Those are wide sparse rows, or cross-fitted ones: TargetEncoder's plain transform would show each row its label.
+    Those are large sparse rows, or cross-fitted ones: TargetEncoder's plain transform would show each row its label.
     """
-    if issparse(points):
-        return Linear(Layout(points.shape[1], None)), points
     if not is_transformer(features) or isinstance(features, type):
         return features, None
     rows, fitted = None, clone(features) if needs_fitting(features) else deepcopy(features)
@@ -138,12 +146,10 @@ def fit_features(features: Any, points: Points, y: Array) -> tuple[Any, Any]:
     elif needs_fitting(features):
         guarded(fitted, "fit")(points.copy(), y)
     bound = Transformer(Layout.of(points), fitted, points)
-    if bound.is_sparse:
-        rows = bound.output(points) if rows is None else bound.narrowed(rows)
-        if is_wide(rows) and np.isfinite(rows.data).all():
-            return bound, rows
     if rows is None:
         return bound, None
+    if issparse(rows := bound.narrowed(rows)) and math.prod(rows.shape) > DENSE_CELLS:
+        return bound, as_points(rows, "the output of features for X", copy=False, sparse=True)
     plain = bound.rows(points, "X")
     rows = floats(rows, "the output of features for X").reshape(plain.shape)
     return bound, None if (abs(rows - plain) <= 1e-6 * abs(plain).max(axis=0)).all() else rows
@@ -152,16 +158,11 @@ def fit_features(features: Any, points: Points, y: Array) -> tuple[Any, Any]:
 def scores(planes: Sequence[Hyperplane], X: Any) -> Array:
     """h at each row, with a column for each of some hyperplanes that share their features."""
     features: FeatureMap = planes[0].features
-    if issparse(X) and type(features) is not Linear:
-        step = max(min(DENSE_CELLS // X.shape[1], MAX_DIMENSION), 1)
-        return np.vstack([scores(planes, X[at : at + step].toarray()) for at in range(0, X.shape[0], step)])
-    points = X if issparse(X) else features.layout.read(X, "X")
-    if issparse(X) or (isinstance(features, Transformer) and features.is_sparse):
-        rows = features.output(points) if isinstance(features, Transformer) else X
-        h = rows @ np.column_stack([plane.coef for plane in planes]) + [plane.intercept for plane in planes]
-        check_complete(h, "the output of features for X")
-        return h
-    if len(planes) == 1:
+    if issparse(X) and not features.takes_sparse:
+        return np.vstack([scores(planes, part) for part in dense_parts(X)])
+    points = features.layout.read(X, "X", sparse=True)
+    if len(planes) == 1 and not (isinstance(features, Transformer) and features.is_sparse):
         return planes[0](points)[:, None]
-    rows = features.rows(points, "X")
+    if issparse(rows := features.rows(points, "X", sparse=True)):
+        return rows @ np.column_stack([plane.coef for plane in planes]) + [plane.intercept for plane in planes]
     return np.column_stack([dataclasses.replace(plane, features=Linear(Layout.of(rows)))(rows) for plane in planes])

@@ -2,11 +2,11 @@
 
 import math
 import warnings
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import issparse
-from sklearn.preprocessing import StandardScaler
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -28,7 +28,6 @@ from ..results.hyperplane import Hyperplane
 from ..results.solution import Solution
 from .base import HyperplaneClassifier, class_weights, fit_features, scores
 from .keeping import Findings, without_rows
-from .sparse import compressed
 
 KEPT_SCORES = 1_000  # held-out scores that batches are ranked against: more would add little power
 
@@ -39,7 +38,7 @@ class SSVMClassifier(HyperplaneClassifier):
     A false alarm is deciding `classes_[1]` for data from `classes_[0]`. Exponents from samples are optimistic, so a
     share `holdout` of `classes_[0]` takes no part in the program, and sets the threshold.
 
-    features: by default the columns, standardised.
+    features: by default the columns, standardised. Sparse ones are scaled, and stay sparse.
     eta: the false-alarm exponent of `error_exponent`. By default the direction is `chernoff_information`'s.
     class_weight: a dict or "balanced". Single rows then get, of the thresholds that keep `alpha`, the one with the
         least weighted error. By default they get the one that misses least.
@@ -120,10 +119,8 @@ class SSVMClassifier(HyperplaneClassifier):
             solution: Any = self._solve(samples(take(points, y == 0)), samples(take(points, y == 1)), features)
             plane = solution.hyperplane
         else:
-            scale = StandardScaler(with_mean=False).fit(rows).scale_ if self.features is None else 1.0
-            dense, restored = compressed(rows, features, scale=scale)
-            solution = self._solve(samples(dense[y == 0]), samples(dense[y == 1]), linear())
-            plane = restored(solution.hyperplane)
+            solution = self._solve(samples(rows[y == 0]), samples(rows[y == 1]), linear())
+            plane = replace(solution.hyperplane, features=features)
         return solution, without_rows([plane], points)[0]
 
     def _solve(self, null: Distribution, alternative: Distribution, features: Any) -> Solution:
@@ -162,12 +159,10 @@ class SSVMClassifier(HyperplaneClassifier):
 
     def _scores(self, sample: Any) -> tuple[Array, Array]:
         check_is_fitted(self)
-        if issparse(sample):
-            rows, seen = sample, np.ones(sample.shape[0], int)
-        else:
-            law = as_sample(sample, None)
-            rows, seen = law.support, repeats(law, "sample")
-        return scores([self._plane], self._rows(rows, reset=False))[:, 0], seen
+        law = samples(sample) if issparse(sample) else sample
+        if not (isinstance(law, Distribution) and issparse(law.points)):
+            law = as_sample(law, None)
+        return scores([self._plane], self._rows(law.support, reset=False))[:, 0], repeats(law, "sample")
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())

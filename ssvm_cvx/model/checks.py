@@ -16,6 +16,7 @@ from .frames import from_any_library, is_pandas
 
 MAX_DIMENSION = 5_000  # the smaller of rows and features: each step factors a square matrix of this size
 MAX_CELLS = 250_000_000  # features that we generate: 2 GB
+DENSE_CELLS = 1 << 22  # so many of sparse rows are cheap to make dense
 MISSING = "a missing value (NaN)"
 STAY_SPARSE = (
     "use fewer features. With linear features, the soft margin keeps sparse rows sparse, and so do the divergence, the "

@@ -1,5 +1,7 @@
 """Sparse rows as points. Only code that asks for them meets them: elsewhere they are made dense, or refused."""
 
+import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -7,7 +9,9 @@ from scipy.sparse import csr_array
 
 from ..errors import InputError
 from ..numerics.floats import Array
-from .checks import as_array, place
+from .checks import DENSE_CELLS, MAX_DIMENSION, MISSING, as_array, place
+
+GLIMPSED = 64
 
 
 class SparseRows(csr_array):
@@ -36,3 +40,18 @@ def refuse_entry(rows: Any, bad: Array, name: str, what: str) -> None:
     if bad.any():
         where = np.searchsorted(rows.indptr, bad.argmax(), "right") - 1, rows.indices[bad.argmax()]
         raise InputError(f"{name} has {what} at {place(where)}: fill it in, or drop its row or column.")
+
+
+def dense_parts(matrix: Any) -> Iterator[Array]:
+    """Checked rows, a few at a time."""
+    rows, _ = read_sparse(matrix, "points", copy=False)
+    refuse_entry(rows, np.isnan(rows.data), "points", MISSING)
+    step = min(DENSE_CELLS // max(rows.shape[1], 1) + 1, MAX_DIMENSION)
+    return (rows[at : at + step].toarray() for at in range(0, max(len(rows), 1), step))
+
+
+def glimpse(rows: Any) -> Array:
+    """Dense rows to look at: of large sparse ones, only the columns that hold the most."""
+    if math.prod(rows.shape) > DENSE_CELLS:
+        rows = rows[:, np.argsort(-np.bincount(rows.indices, rows.data**2, rows.shape[1]))[:GLIMPSED]]
+    return rows.toarray()

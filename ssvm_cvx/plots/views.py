@@ -9,7 +9,8 @@ import numpy as np
 from ..errors import InputError
 from ..methods.gram_margins import GramMargin
 from ..model.distributions import Distribution
-from ..model.points import Points
+from ..model.points import Points, join
+from ..model.sparse import glimpse
 from ..numerics.floats import Array
 from ..numerics.tolerances import FLAT
 from .geometry import INVISIBLE, rank, spread
@@ -116,7 +117,9 @@ def _directions(scene: Scene) -> tuple[Array, Array | None]:
         alpha = scene.solution.certificate.dual.get("alpha", np.ones(1))
         some = method.gram[np.flatnonzero(alpha)[:: np.count_nonzero(alpha) // SOME_ROWS + 1]].matrix(method.gram).T
         return np.vstack([some[mask] for mask in method.masks]), None
-    psi = np.vstack([quantity.features.rows(law.support) for law in quantity.laws])
+    psi = join([quantity.features.rows(law.support, sparse=True) for law in quantity.laws])
+    if not isinstance(psi, np.ndarray) and (psi := glimpse(psi)).shape[1] < quantity.shape[1]:
+        return psi, None
     return psi, hyperplane.normal if scene.is_margin and hyperplane is not None and hyperplane.normal.any() else None
 
 

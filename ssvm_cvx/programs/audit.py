@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -9,9 +10,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..errors import InputError
-from ..model.checks import check_complete, floats
+from ..model.checks import DENSE_CELLS, check_complete, floats, is_sparse
 from ..model.kernel import KernelSpan
 from ..model.maps import Indicators, Linear
+from ..model.points import join
+from ..model.standardised import Standardised
 from ..results.drawing import draw
 from ..results.hyperplane import Hyperplane, LogHyperplane
 from ..results.solution import Solution
@@ -93,15 +96,21 @@ def _restated(given: Hyperplane, quantity: Quantity) -> Hyperplane:
         or quantity.method.is_stored
     ):
         return given
-    rows = np.vstack([quantity.features.rows(law.support) for law in laws])
-    values, centre = np.concatenate([given(law.support) for law in laws]), rows.mean(axis=0)
+    rows = join([quantity.features.rows(law.support, sparse=True) for law in laws])
+    values, centre = np.concatenate([given(law.support) for law in laws]), np.zeros(rows.shape[1])
+    if not is_sparse(rows) or math.prod(rows.shape) <= DENSE_CELLS:
+        rows = rows.toarray() if is_sparse(rows) else rows
+        rows = rows - (centre := rows.mean(axis=0))
 
     def candidates() -> Iterator[np.ndarray]:
         if len(given.normal) == len(centre):
             yield given.normal
-        yield np.linalg.lstsq(rows - centre, values - values.mean())[0]
+        if not is_sparse(rows):
+            yield np.linalg.lstsq(rows, values - values.mean())[0]
+        elif isinstance(given.features, Standardised) and len(given.normal) == len(centre):
+            yield given.normal / given.features.scale
 
     for normal in candidates():
-        if np.ptp(values - (rows - centre) @ normal) <= SAME_FUNCTION * np.ptp(values):
-            return Hyperplane(quantity.features, normal, centre, -float(values.mean()))
+        if np.ptp(intercepts := values - rows @ normal) <= SAME_FUNCTION * np.ptp(values):
+            return Hyperplane(quantity.features, normal, centre, -float(intercepts.mean()))
     raise InputError("hyperplane is not a function of this program's features: build both with the same features.")

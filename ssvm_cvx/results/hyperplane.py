@@ -1,4 +1,4 @@
-"""Separating hyperplanes, and the one tie rule: H₁ only when strictly above the threshold."""
+"""Separating hyperplanes."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -9,16 +9,15 @@ import numpy as np
 
 from ..errors import InputError
 from ..model.chains import read_path, steps_of
-from ..model.checks import MAX_DIMENSION, check_complete, floats, is_pandas, is_sparse, plain
+from ..model.checks import check_complete, floats, is_pandas, is_sparse, plain
 from ..model.distributions import Distribution, samples
 from ..model.features import bind, indicators, linear
 from ..model.kernel import is_kernel_sum
 from ..model.maps import FeatureMap, Indicators
 from ..model.points import Points, as_points, take
 from ..numerics.floats import ROUNDING, Array
+from ..numerics.ties import tallied_sums
 from .saving import Location, save
-
-DENSE_CELLS = 1 << 22  # sparse rows that have to be dense are made so this many cells at a time
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -109,8 +108,7 @@ class Hyperplane:
         else:
             values, rounding = self._evaluate(sample)
             weights = np.full(len(values), 1 / len(values))
-        # A point that H₀ rules out decides the matter.
-        above = (values == np.inf).any() or (weights * values).sum() > 4 * (weights @ rounding)
+        above = tallied_sums(weights[None], values, rounding)[0] > 0
         return plain(self.labels[int(above)])
 
     def save(self, path: Location) -> None:
@@ -133,10 +131,9 @@ class Hyperplane:
         """h and its rounding."""
         stays_sparse = self.features.takes_sparse and not self.centre.any() and self.null is None
         if is_sparse(points) and points.ndim == 2 and not stays_sparse:
-            rows = as_points(points, "points", copy=False, sparse=True)
-            step = min(DENSE_CELLS // rows.shape[1] + 1, MAX_DIMENSION)
-            parts = [self._evaluate(rows[at : at + step].toarray()) for at in range(0, len(rows), step)]
-            values, rounding = np.hstack(parts)
+            from ..model.sparse import dense_parts
+
+            values, rounding = np.hstack(list(map(self._evaluate, dense_parts(points))))
             return values, rounding
         points = self.features.layout.read(points, "points", sparse=True)
         if self.null is None:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...model.checks import is_sparse
 from ...model.distributions import Distribution
 from ...model.order import is_surveyed, repeats_of, stretches
 from ...numerics.floats import Array
@@ -38,6 +39,10 @@ class Units:
         weights = np.asarray(law.weights)
         if law.n is None:
             return Units(weights)
+        if is_sparse(law.points):
+            from ...model.sparse import glimpse
+
+            law = replace(law, points=glimpse(law.points))
         if law.groups is not None:
             return Units(weights, groups=law.groups)
         if (seen := repeats_of(law)) is None or is_surveyed(law):
