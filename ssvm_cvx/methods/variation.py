@@ -15,15 +15,15 @@ from ..model.points import Alphabet, join, take
 from ..model.polynomial import exactly_stated, from_stated
 from ..model.sides import Side
 from ..numerics.agreement import Gap
-from ..numerics.cloud import uniform
+from ..numerics.cloud import Cloud, uniform
 from ..numerics.feasibility import plain_slope
 from ..numerics.floats import MEAN_ERROR, ROUNDING, Array, as_pmf
 from ..numerics.linear import project
-from ..numerics.rounding import soft_max
+from ..numerics.rounding import scores_and_doubt, soft_max
 from ..numerics.symbols import SymbolPair
 from ..results.certificate import Bounds, Evidence
 from ..solvers.conic import Conic
-from ..solvers.margins import solve_variation
+from ..solvers.variation import solve_variation
 from .two_laws import Fit, TwoLaws
 
 if TYPE_CHECKING:
@@ -35,6 +35,7 @@ UNLISTED = 1e-12  # of σ's largest entry: a row of a sample that a witness leav
 
 class Spans(TwoLaws):
     blockwise = False
+    _latest: tuple[Any, Any] = None, None
 
     def _split(self, sigma: Array) -> list[Array]:
         return np.split(sigma, [len(self.sides[0].cloud)])
@@ -68,9 +69,12 @@ class Spans(TwoLaws):
         return evidence._replace(dual={"sigma": sigma * used})
 
     def _means_and_span(self, r: Array) -> tuple[list[tuple[float, float]], float]:
+        """Each law's mean of r · row with its rounding, and a bound on its range. `found` reuses the last."""
         clouds = self.pair.clouds
-        span = sum(max(soft_max(cloud, sign * r, 0.0)[0] for cloud in clouds) for sign in (1, -1))
-        return [soft_max(cloud, r, math.inf) for cloud in clouds], span
+        ends = np.array([end for cloud in clouds for end in cloud.each(partial(_ends, cloud, r), only_reads=True)])
+        result = [soft_max(cloud, r, math.inf) for cloud in clouds], float(ends[:, 1].max() - ends[:, 0].min())
+        self._latest = r, result
+        return result
 
     def bounds(self, evidence: Evidence) -> Bounds:
         if not evidence.primal:
@@ -106,12 +110,16 @@ class Spans(TwoLaws):
 
     def found(self, evidence: Evidence, bounds: Bounds) -> Fit:
         r = evidence.primal.get("r", np.zeros(self.shape[1]))
-        means, span = self._means_and_span(r)
-        scale, laws = (
-            max(span, 1.0),
-            signed_parts(self.sides, self.features, evidence.dual["sigma"]) if evidence.dual else (),
-        )
+        judged, known = self._latest
+        means, span = known if r is judged else self._means_and_span(r)
+        scale = max(span, 1.0)
+        laws = signed_parts(self.sides, self.features, evidence.dual["sigma"]) if evidence.dual else ()
         return Fit(r / scale, (math.inf, math.inf), lambda k: means[k][0] / scale, partial(self.plane, self.pair), laws)
+
+
+def _ends(cloud: Cloud, r: Array, _: slice, rows: Any) -> tuple[float, float]:
+    scores, doubt = scores_and_doubt(cloud, r, rows)
+    return (scores - doubt).min(), (scores + doubt).max()
 
 
 def signed_parts(sides: Sequence[Side], features: FeatureMap, sigma: Array) -> tuple[Distribution, ...]:

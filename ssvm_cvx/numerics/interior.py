@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,8 +25,26 @@ class Interior(NamedTuple):
     steps: int
 
 
+class BothWays:
+    """Some rows and then their negatives, as two-sided limits need, at the cost of one copy."""
+
+    __array_ufunc__ = None  # so that NumPy leaves `vector @ self` to us
+
+    def __init__(self, half: Array) -> None:
+        self.half, self.shape = half, (2 * len(half), half.shape[1])
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __matmul__(self, y: Array) -> Array:
+        return np.concatenate([scores := self.half @ y, -scores])
+
+    def __rmatmul__(self, x: Array) -> Array:
+        return (x[: len(self.half)] - x[len(self.half) :]) @ self.half
+
+
 def quadratic_program(
-    rows: Array,
+    rows: Array | BothWays,
     offsets: Array,
     start: Array,
     *,
@@ -85,11 +103,14 @@ def quadratic_program(
     return Interior(*best, steps)
 
 
-def _step_solver(rows: Array, curvature: Array, caps: Array | None) -> Callable[[Array, float], Step]:
+def _step_solver(rows: Any, curvature: Array, caps: Array | None) -> Callable[[Array, float], Step]:
     """For given weights, a solver of dx = weights·(push − rows @ dy) and curvature·dy − dx @ rows = −residual."""
 
     def through_columns(weights: Array, largest: float) -> Step:
-        solve, magnified = normal_solver(rows, weights, curvature), weights.max() * EPS > 1e-12 * largest
+        half, folded = (
+            (rows.half, weights.reshape(2, -1).sum(axis=0)) if isinstance(rows, BothWays) else (rows, weights)
+        )
+        solve, magnified = normal_solver(half, folded, curvature), weights.max() * EPS > 1e-12 * largest
 
         def step(push: Array, residual: Array, final: bool) -> tuple[Array, Array]:
             dy = solve((weights * push) @ rows - residual)
