@@ -110,6 +110,6 @@ def test_the_index_lists_every_notebook():
 
 
 def test_a_false_step_stops_a_notebook(run):
-    for step in ("equal({'a': [1, 2], 'b': [1, 2.00001]})", "ascending({'a': 0, 'b': 2, 'c': 1})"):
+    for step in ("equal(('a', [1, 2]), ('b', [1, 2.00001]))", "ascending(('a', 0), ('b', 2), ('c', 1))"):
         with pytest.raises(AssertionError, match="AssertionError: . is (not|above)"):
             run(f"from course import *; {step}")
