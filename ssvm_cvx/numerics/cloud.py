@@ -284,8 +284,12 @@ class Cloud(Weighted):
 
 
 def _shifted(rows: Array, origin: Array) -> Array:
-    """NumPy is several times faster on a few long columns than on many short rows."""
-    return np.add(rows, origin, order="F" if rows.shape[-1] < 12 else "K")
+    """NumPy is several times faster on a few long columns or rows than on many short ones."""
+    if rows.shape[-1] < 12:
+        return np.add(rows, origin, order="F")
+    if rows.ndim == 2 and len(rows) % 64 == 0 and rows.size > SMALL_CELLS and rows.flags.c_contiguous:
+        return (rows.reshape(-1, 64 * len(origin)) + np.tile(origin, 64)).reshape(rows.shape)
+    return rows + origin
 
 
 def _covariance(rows: Array, weights: Array, mean: Array, frame: Frame | None) -> Array:
