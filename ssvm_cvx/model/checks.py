@@ -11,7 +11,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..numerics.blocks import is_finite
-from ..numerics.floats import Array
+from ..numerics.floats import Array, largest, smallest
 from .frames import from_any_library, is_pandas
 
 MAX_DIMENSION = 5_000  # the smaller of rows and features: each step factors a square matrix of this size
@@ -26,7 +26,7 @@ NUMBER_TYPES = numbers.Real | np.bool_ | Decimal
 
 
 def is_number(value: Any) -> bool:
-    return isinstance(value, NUMBER_TYPES) and not isinstance(value, np.timedelta64)
+    return type(value) in (float, int) or (isinstance(value, NUMBER_TYPES) and not isinstance(value, np.timedelta64))
 
 
 def plain(value: Any) -> Any:
@@ -121,6 +121,8 @@ def fault(bad: Array, what: str, columns: Any, first_row: int) -> str:
 
 def floats(values: Any, name: str, mend: str = "give numbers only") -> Array:
     """A float array that may share memory, and may hold NaN."""
+    if type(values) is np.ndarray and values.dtype == np.float64:
+        return values
     values = from_any_library(values)
     columns = values.columns if is_pandas(values, "DataFrame") else None
     if columns is not None and all(dtype.kind in "biuf" for dtype in values.dtypes):
@@ -146,7 +148,7 @@ def reads_as_number(cell: Any) -> bool:
 
 def flatten(array: Array, name: str) -> Array:
     """A row or column vector as a 1-D array."""
-    if sum(length != 1 for length in array.shape) > 1:
+    if array.ndim > 1 and sum(length != 1 for length in array.shape) > 1:
         raise InputError(f"{name} has shape {array.shape}: it must be one-dimensional.")
     return array.reshape(-1)
 
@@ -156,10 +158,10 @@ def masses(values: Any, name: str) -> Array:
     array = flatten(floats(values, name), name).copy()
     if not len(array):
         raise InputError(f"{name} is empty: give at least one value.")
-    check_complete(array, name)
-    if array.min() < 0:
+    if not 0 <= smallest(array) <= (top := largest(array)) < math.inf:
+        check_complete(array, name)
         raise InputError(f"{name} is negative at row {array.argmin()} ({array.min():g}): it must be zero or more.")
-    if not array.max() > 0:
+    if not top:
         raise InputError(f"{name} is zero everywhere: at least one entry must be positive.")
     return array
 

@@ -199,11 +199,14 @@ def exact_weights(weights: Array, n: int | None) -> Array:
 
 
 def _is_complete(alphabet: Points) -> bool:
-    return read_points(alphabet, "alphabet", copy=False)[1]
+    is_whole = isinstance(alphabet, np.ndarray) and alphabet.dtype.kind == "i"
+    return is_whole or read_points(alphabet, "alphabet", copy=False)[1]
 
 
 def _on_alphabet(values: Any, alphabet: Any, name: str) -> tuple[Points, Array]:
     symbols, values = None, from_any_library(values)
+    if alphabet is None and isinstance(values, np.ndarray):
+        return np.arange(len(weights := masses(values, name))), weights
     if is_pandas(values, "DataFrame") and values.shape[1] > 1 and values.columns[-1] in TALLY_NAMES:
         values = values.set_index(list(values.columns[:-1]))  # value_counts(), from a library with no index
     if isinstance(values, Mapping):

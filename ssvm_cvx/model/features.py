@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..numerics.floats import Array
+from ..numerics.floats import Array, smallest
 from .checks import floats, is_pandas, random_generator, scalar, whole_number
 from .distributions import Distribution, StoredSamples, as_alphabet, samples
 from .encoding import EncodedPolynomial, Encoding, encoding
@@ -224,7 +224,7 @@ def _bind_table(table: Any, setting: Setting) -> Table:
         name = "the feature table's index"
         return Table(setting.layout, Alphabet(setting.layout.conform(as_alphabet(symbols, name), name)), rows, labels)
     numbered, laws = Alphabet(np.arange(len(rows))), list(setting.laws.values())
-    if all(numbered.locate(law.points).min() >= 0 for law in laws):
+    if all(smallest(numbered.locate(law.points)) >= 0 for law in laws):
         if max(map(len, laws)) < len(rows) and all(
             law.on_alphabet and Alphabet(law.points).is_numbered for law in laws
         ):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..numerics.cloud import Cloud
-from ..numerics.floats import Array
+from ..numerics.floats import Array, smallest
 from ..numerics.stored import StoredCloud
 from .checks import check_dimension, check_size, check_width, is_sparse
 from .distributions import Distribution, StoredSamples, check_distribution
@@ -28,7 +28,7 @@ class Side:
     def of(law: Distribution, features: FeatureMap, name: str, *, sparse: bool = False, wide: bool = False) -> "Side":
         if isinstance(law, StoredSamples):
             return Side(law, law.source.cloud(features, name))
-        keep = None if law.is_uniform or law.weights.all() else law.weights > 0
+        keep = None if law.is_uniform or smallest(law.weights) > 0 else law.weights > 0
         weights = law.weights if keep is None else law.weights[keep]
         rows = features.rows(law.points, name, keep=keep, sparse=sparse or wide)
         row_of = None if keep is None else np.where(keep, np.cumsum(keep) - 1, -1)

@@ -18,6 +18,8 @@ def blocks(length: int, width: int, cells: int = BLOCK_CELLS) -> list[slice]:
 
 def gram(rows: Array, weights: Array) -> Array:
     """rowsᵀ·diag(weights)·rows."""
+    if weights.strides == (0,) and len(weights):  # they are equal
+        return rows.T @ rows * weights[0]
     roots, result = np.sqrt(weights)[:, None], None
     for where in blocks(*rows.shape):
         scaled = rows[where] * roots[where]

@@ -252,8 +252,8 @@ class Cloud(Weighted):
             scores = rows @ coef
             (value, tilted), peak = log_mgf(scores, weights, log_weights), largest(scores)
         else:
-            value, tilted, peak = 0.0, np.full(rows.shape[0], weights), 0.0
-        mean = weighted_sum(tilted, rows)
+            value, tilted, peak = 0.0, weights if isinstance(weights, np.ndarray) else uniform(rows.shape[0]), 0.0
+        mean = weighted_sum(np.ascontiguousarray(tilted), rows)
         harsh = None if self.frame is None or self.frame.is_mild else self.frame
         spread = _covariance(rows, tilted, mean, harsh) if covariance else None
         return mass, Tilt(float(value), float(peak), mean if harsh is None else harsh.project(mean), spread)
