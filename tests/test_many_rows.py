@@ -73,3 +73,15 @@ def test_a_variation_on_a_working_set_is_the_linear_program_on_all_the_rows(law)
     expected = -linprog(cost, np.vstack([rows, -rows]), limits, bounds=(None, None)).fun
     solution = sv.mismatched_variation(sv.samples(null), sv.samples(other), linear()).solve("NEWTON")
     assert solution.status == "optimal" and solution.value == pytest.approx(expected, rel=1e-7)
+
+
+def test_a_nudge_moves_the_mean_as_asked_and_says_when_its_rows_cannot():
+    rows = np.random.default_rng(0).normal(size=(60_000, 3))
+    cloud, change = Cloud(rows, uniform(len(rows))), np.array([1e-4, -2e-4, 0.0])
+    cost = cloud.nudge(weights := np.array(cloud.weights), change)
+    assert (weights - cloud.weights) @ rows == pytest.approx(change, abs=1e-15)
+    assert weights.sum() == pytest.approx(1, abs=1e-14) and cost == pytest.approx(
+        cloud.divergence(weights)[0], rel=0.01
+    )
+    rows[:, 0] = np.arange(len(rows)) == 1
+    assert cloud.nudge(np.array(cloud.weights), change) == np.inf

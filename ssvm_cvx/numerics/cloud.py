@@ -20,12 +20,13 @@ from .floats import (
     largest,
     log_mgf,
     relative_entropy,
+    smallest,
     some,
     tilt_in_place,
     total,
     weighted_sum,
 )
-from .linear import project
+from .newton import damped_solve
 
 T = TypeVar("T")
 
@@ -177,17 +178,17 @@ class Cloud(Weighted):
     def nudge(self, weights: Array, change: Array) -> float:
         """Reweight a few of the rows, in place, so that the mean changes by a small amount.
 
-        Returns the divergence that this adds, which is infinite if those rows cannot do it.
+        Returns about the divergence that this adds, which is infinite if those rows cannot do it.
         """
         pick = slice(None, None, min(len(self) // (400 * len(change) + 4000) | 1, NUDGED_ONE_IN))
-        points = self.points(pick)
-        rows = np.ones((len(points), len(change) + 1), order="F")
-        rows[:, :-1] = points if self.frame is None else self.frame.project(points)
+        rows = self.points(pick) if self.frame is None else self.frame.project(self.points(pick))
         before = weights[pick].copy()
-        target = weighted_sum(before, rows) + np.append(change, 0.0)
-        weights[pick] = after = project(before, rows, target)
-        is_met = every(abs(weighted_sum(after, rows) - target) <= NEGLIGIBLE)
-        return relative_entropy(after, before)[0] if is_met else math.inf
+        mean = weighted_sum(law := before / before.sum(), rows)
+        step = damped_solve(_covariance(rows, law, mean, None), change / before.sum())
+        growth = rows @ step - mean @ step
+        weights[pick] += (moved := before * growth)
+        is_met = smallest(growth) > -1 and every(abs(weighted_sum(moved, rows) - change) <= NEGLIGIBLE)
+        return float(moved @ growth) / 2 if is_met else math.inf
 
     def divergence(self, weights: Array) -> tuple[float, float]:
         """D(weights ‖ the cloud's own), and its rounding."""

@@ -145,7 +145,7 @@ class Program:
         attempts = [outcome.attempt for outcome in outcomes]
         if attempts[-1].status == "inaccurate":
             if solver is None:
-                raise SolveError(failure(quantity, attempts, tol))
+                raise SolveError(failure(self.quantity, attempts, tol))
             warnings.warn(shortfall(attempts[-1]), InaccurateWarning, stacklevel=2)
         return assemble(quantity, outcomes[-1], attempts, started, tol)
 
