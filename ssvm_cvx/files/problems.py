@@ -27,7 +27,7 @@ from ..quantities.divergence import Divergence
 from ..quantities.exponent import Exponent
 from ..quantities.max_margin import MaxMargin
 from ..quantities.neyman_pearson import NeymanPearson
-from ..quantities.robust_divergence import DivergenceFromSet, RobustDivergence
+from ..quantities.robust_divergence import DivergenceFromBand, DivergenceFromSet, RobustDivergence
 from ..quantities.robust_exponent import ExponentBetweenBands, ExponentBetweenSets, RobustExponent
 from ..quantities.soft_margin import SoftMargin
 from ..quantities.variation import Variation
@@ -182,7 +182,8 @@ for _type in (Divergence, Exponent, Chernoff, Variation):
     register(_type.name, _test_fields, partial(_test, _type), _type)
 for _type in (DivergenceFromSet, ExponentBetweenSets):
     register(f"{_type.name} of sets", _test_fields, partial(_between_sets, _type), _type)
-register("robust_exponent of bands", _test_fields, partial(_between_sets, ExponentBetweenBands), ExponentBetweenBands)
+for _type in (DivergenceFromBand, ExponentBetweenBands):
+    register(f"{_type.name} of bands", _test_fields, partial(_between_sets, _type), _type)
 for _margin_type in (MaxMargin, SoftMargin):
     register(_margin_type.name, _margin_fields, partial(_margin, _margin_type), _margin_type)
 register("robust_divergence", partial(_shared_fields, features=None), _robust_divergence, RobustDivergence)

@@ -10,24 +10,30 @@ import numpy as np
 
 from ..errors import InputError
 from ..model.checks import check_complete, check_dimension, flatten, floats, is_pandas
-from ..model.distributions import Distribution, check_distribution, exact_weights
+from ..model.continuous import class_of
+from ..model.densities import Density
+from ..model.distributions import Distribution, as_law, check_distribution, exact_weights
 from ..model.exactly import features_at
-from ..model.features import bind, polynomial
+from ..model.features import bind, indicators, polynomial
 from ..model.interval import Interval, middle_and_spread
 from ..model.limits import Limits
 from ..model.maps import FeatureMap, Indicators, Linear, columns
 from ..model.members import Members
 from ..model.pickling import HoldsFunctions
-from ..model.points import Alphabet, Points, as_points, take
+from ..model.points import Alphabet, Layout, Points, as_points, take
 from ..model.polynomial import Polynomial, degree_of
 from ..model.settling import settled
 from ..numerics.cloud import Cloud, uniform
 from ..numerics.floats import Array
+from ..numerics.tolerances import SUMMED
 from ..proof.claim import Class, Law
 from .band import between
 from .law_set import LawSet, Space
 from .moments import Moments
 from .regions import Region
+
+WIDE = 50  # symbols: beyond this, a class of indicators is solved as a band
+EMPTY = "the moment class is empty: {} on this support. Change the moments, or widen the support."
 
 
 class MomentClass(LawSet, HoldsFunctions):
@@ -41,6 +47,7 @@ class MomentClass(LawSet, HoldsFunctions):
     """
 
     law: Distribution | None = None  # the law that `of` took the moments from
+    band: tuple[Array, Array] | None = None  # the bounds on each symbol's mass, if there are many and those are all
 
     def __init__(
         self, features: Any, moments: Any = None, *, support: Any, lower: Any = None, upper: Any = None
@@ -66,11 +73,39 @@ class MomentClass(LawSet, HoldsFunctions):
             members = self.on(self._grid(support), "support", support)
         else:
             alphabet = Alphabet.shared(as_points(sorted(support) if isinstance(support, set) else support, "support"))
-            self.support, members = alphabet.symbols, self.on(alphabet.symbols, "support")
+            self.support = alphabet.symbols
+            if symbols := _many_symbols(features, alphabet):
+                self._as_band(symbols, alphabet)
+                return
+            members = self.on(self.support, "support")
             members.alphabet = alphabet
         self.members, separator = settled(members, *self.bounds(members.limits.features, members.limits.width))
         if separator is not None:
             raise InputError(self._why_empty(self.members, separator))
+
+    def _as_band(self, features: Indicators, alphabet: Alphabet) -> None:
+        """Sums alone tell whether it has members, so its feature rows wait until something needs them."""
+        self.members = Members(self._limits(features, len(alphabet)), alphabet.symbols)
+        self.members.alphabet, (lower, upper) = alphabet, self.bounds(features, len(alphabet))
+        self.band = least, most = np.maximum(lower, 0.0), np.minimum(upper, 1.0)
+        if (outside := least > most).any():
+            at = int(outside.argmax())
+            name, value = features.names(len(lower))[at], lower[at] if lower[at] > 1 else upper[at]
+            fault = f"moment {at} ({name}) is set at {value:.12g}, but that feature lies in [0, 1]"
+        elif least.sum() > 1 + SUMMED or most.sum() < 1 - SUMMED:
+            side, total = ("least", least.sum()) if least.sum() > 1 else ("most", most.sum())
+            fault = f"the masses sum to at {side} {total:.15g}, so they cannot hold together"
+        else:
+            return
+        raise InputError(EMPTY.format(fault))
+
+    def only_law(self) -> Distribution | None:
+        """The one member of a band whose bounds meet."""
+        if self.law is not None and self.law.on_alphabet:
+            return self.law
+        if self.band is None or not np.array_equal(*self.band):
+            return None
+        return Distribution(self.support, self.band[0] / self.band[0].sum())
 
     def _grid(self, interval: Interval) -> Array:
         features = bind(self.features, {"support": _spread_on(np.array([0.0, 1.0]))})
@@ -84,14 +119,24 @@ class MomentClass(LawSet, HoldsFunctions):
     @classmethod
     def of(cls, pi0: Distribution, features: Any) -> MomentClass:
         """The class of Prop. 2.1: every law on π⁰'s points, massless ones too, that has π⁰'s moments."""
-        pi0 = check_distribution(pi0, "pi0")
-        alphabet = Alphabet.shared(pi0.points)
+        if isinstance(law := as_law(pi0, "pi0"), Density):
+            moments, support = class_of(law, features)
+            return cls(features, moments, support=support)
+        pi0 = check_distribution(law, "pi0")
+        alphabet, self = Alphabet.shared(pi0.points), object.__new__(cls)
+        masses = np.bincount(alphabet.codes, pi0.weights)
+        self.features, self.support, self._exact, self.law = features, alphabet.symbols, True, pi0
+        if symbols := _many_symbols(features, alphabet):
+            self._given = [(None, masses)] * 2
+            self._as_band(symbols, alphabet)
+            self.members.known_weights = masses  # type: ignore[union-attr]
+            return self
         bound = bind(features, {"pi0": _spread_on(alphabet.symbols)}, span_only=True)
         rows = bound.rows(pi0.support, "pi0")
         check_dimension(len(rows), rows.shape[1], bound.description)
         mean = Cloud(rows, pi0.weights[pi0.weights > 0]).collapsed()
         assert mean.origin is not None
-        width, self = rows.shape[1], object.__new__(cls)
+        width = rows.shape[1]
         limits = Limits(
             bound,
             width,
@@ -102,12 +147,10 @@ class MomentClass(LawSet, HoldsFunctions):
             np.zeros(width, bool),
             np.asarray(mean.blur),
         )
-        self.features, self.support, self._exact, self.law = features, alphabet.symbols, True, pi0
         stated = mean.points()[0] if bound.stated is bound else pi0.weights @ bound.stated.rows(pi0.points)
         self._given = [(None, stated)] * 2
         self.members = Members(limits, alphabet.symbols)
-        self.members.alphabet = alphabet
-        self.members.known_weights = np.bincount(alphabet.codes, pi0.weights)
+        self.members.alphabet, self.members.known_weights = alphabet, masses
         return self
 
     @property
@@ -139,6 +182,9 @@ class MomentClass(LawSet, HoldsFunctions):
 
     def regions(self, space: Space) -> Iterator[Region]:
         """Beside a ball on finitely many points, an interval keeps those that it contains. "observed" takes all."""
+        if self.band is not None:
+            yield between(space.locate(self.support), *self.band)
+            return
         members, points = self.members, space.alphabet.symbols
         if members is None or members.interval:
             interval = members.interval if members else None
@@ -232,12 +278,22 @@ class MomentClass(LawSet, HoldsFunctions):
             involved = np.flatnonzero(weight > 1e-6 * weight.max())[:8]
             listed = ", ".join(f"{names[limits.column[at]]} = {limits.centre[at]:.12g}" for at in involved)
             fault = f"the moments {listed} cannot hold together"
-        return f"the moment class is empty: {fault} on this support. Change the moments, or widen the support."
+        return EMPTY.format(fault)
 
     def __repr__(self) -> str:
         lower, upper = (np.array2string(values, precision=6, threshold=8) for _, values in self._given)
         where = repr(self.support) if isinstance(self.support, str | Interval) else f"{len(self.support):,} points"
         return f"<MomentClass on {where}: moments {lower if self._exact else f'from {lower} to {upper}'}>"
+
+
+def _many_symbols(features: Any, alphabet: Alphabet) -> Indicators | None:
+    """The features, if they are the indicators of these very symbols, and those are many."""
+    if len(alphabet) <= WIDE or not (isinstance(features, indicators) or type(features) is Indicators):
+        return None
+    if isinstance(features, indicators):
+        return Indicators(Layout.of(alphabet.symbols), alphabet)
+    places = features.alphabet.locate(features.layout.conform(alphabet.symbols, "support"))
+    return features if np.array_equal(places, np.arange(len(features.alphabet))) else None
 
 
 def _spread_on(points: Points) -> Distribution:

@@ -17,7 +17,7 @@ from ..hypotheses.moments import Classes, ClassRows
 from ..model.distributions import Distribution, exact_weights
 from ..model.maps import columns
 from ..model.members import Members, Working
-from ..model.points import Alphabet, show
+from ..model.points import show
 from ..numerics.exchange import exchange
 from ..numerics.floats import MEAN_ERROR, Array, is_pmf, relative_entropy
 from ..numerics.interior import highest_mean, weighted_centre
@@ -37,6 +37,18 @@ Solver = Callable[[Working, Array], tuple[Array, Array]]
 NEWTON_DIP = 1e-12  # how far ℓ may dip below zero between the listed points
 
 
+def places_of(mu: Distribution, members: Members) -> Array:
+    """Where μ's points are among the class's."""
+    points = members.limits.features.layout.conform(mu.support, "mu")
+    points = points if members.interval is None else columns(points, "mu")[:, 0]
+    if (at := members.alphabet.locate(points)).min() < 0:
+        raise InputError(
+            f"mu has mass at {show(points, at.argmin())}, outside the class's support: "
+            "widen the support, or use support='observed'."
+        )
+    return members.alphabet.first[at] if members.interval else at
+
+
 class Likelihood(Method):
     def __init__(self, kind: Statement, mu: Distribution, moment_class: MomentClass, plainly: bool = False) -> None:
         """`plainly` keeps to the features as stated, and to the whole support."""
@@ -45,18 +57,10 @@ class Likelihood(Method):
         if (members := moment_class.members) is None:
             self.members, self._mu = moment_class.on(mu.support, "mu", whole=mu), weights
         else:
-            points = members.limits.features.layout.conform(mu.support, "mu")
             if members.interval is not None:
-                points = columns(points, "mu")[:, 0]
-                values = points[members.interval.contains(points)]
-                members = members.extended(np.setdiff1d(values, members.points))
-            alphabet = Alphabet(members.points)
-            if (at := alphabet.locate(points)).min() < 0:
-                raise InputError(
-                    f"mu has mass at {show(points, at.argmin())}, outside the class's support: "
-                    "widen the support, or use support='observed'."
-                )
-            self.members, self._mu = members, np.bincount(alphabet.first[at], weights, len(members))
+                points = columns(members.limits.features.layout.conform(mu.support, "mu"), "mu")[:, 0]
+                members = members.extended(np.setdiff1d(points[members.interval.contains(points)], members.points))
+            self.members, self._mu = members, np.bincount(places_of(mu, members), weights, len(members))
         self.members = moment_class.plainly(self.members) if plainly else self.members
         self.features = self.members.limits.features
 

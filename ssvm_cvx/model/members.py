@@ -20,6 +20,7 @@ from ..numerics.frame import span_frame
 from ..numerics.linear import project
 from ..numerics.pair import Pair
 from ..numerics.rounding import moments_and_doubt, scores_and_doubt
+from .checks import check_dimension
 from .interval import Interval
 from .limits import Limits
 from .points import Alphabet, Points
@@ -59,21 +60,34 @@ class Members:
         self, limits: Limits, points: Points, interval: Interval | None = None, psi: Array | None = None
     ) -> None:
         self.limits, self.points, self.interval = limits, points, interval
-        psi = limits.features.rows(points, "support") if psi is None else psi
+        self._extensions: dict[bytes, Members] = {}
+        if psi is not None:
+            self.cloud = self._cloud_of(psi)
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    @cached_property
+    def cloud(self) -> Cloud:
+        """ψ − moments. A class that is solved as a band never needs it."""
+        check_dimension(len(self), self.limits.width, self.limits.features.description)
+        return self._cloud_of(self.limits.features.rows(self.points, "support"))
+
+    def _cloud_of(self, psi: Array) -> Cloud:
+        limits = self.limits
         if limits.is_plain and psi.size > CENTRED_CELLS and not limits.shift[limits.centre != 0].any():
-            self.cloud = whole = Cloud(psi, uniform(len(psi)), -limits.centre - limits.shift)  # block by block
-        else:
-            self.cloud = whole = Cloud(limits.excess(points, psi), uniform(len(psi)))
+            return Cloud(psi, uniform(len(psi)), -limits.centre - limits.shift)  # subtracted block by block
+        return Cloud(limits.excess(self.points, psi), uniform(len(psi)))
+
+    @cached_property
+    def cone(self) -> _Cone:
+        limits, whole = self.limits, self.cloud
         if limits.one_sided.any():
             scale = abs(self.excess).mean(axis=0)
             rows = np.vstack([self.excess, np.diag(np.where(scale > 0, scale, 1.0))[limits.one_sided]])
             whole = Cloud(rows, uniform(len(rows)))
         origin = Cloud(np.zeros((1, len(limits.column))), uniform(1), None, limits.blur)
-        self.cone = _Cone([whole, origin], 0.0, abs(limits.centre))
-        self._extensions: dict[bytes, Members] = {}
-
-    def __len__(self) -> int:
-        return len(self.cloud)
+        return _Cone([whole, origin], 0.0, abs(limits.centre))
 
     @cached_property
     def excess(self) -> Array:

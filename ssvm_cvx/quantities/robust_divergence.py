@@ -20,7 +20,7 @@ from ..hypotheses.moment_class import MomentClass
 from ..hypotheses.moments import Classes, notation
 from ..methods.classes_on_nodes import ClassesOnNodes
 from ..methods.restricted import RestrictedLikelihood
-from ..methods.robust_divergence import Likelihood
+from ..methods.robust_divergence import Likelihood, places_of
 from ..methods.two_laws import Fit
 from ..model.densities import Density
 from ..model.distributions import Distribution, as_law, check_distribution
@@ -30,6 +30,7 @@ from ..programs.program import Program
 from ..programs.quantity import UNRESTRICTED, Quantity
 from ..results.hyperplane import Hyperplane
 from ..results.solution import Condition
+from .bands import OnBands
 from .divergence import Divergence
 from .linear_class import Given, under
 
@@ -49,8 +50,13 @@ def robust_divergence(mu: Given, moment_class: LawSet) -> Program:
         )
     if isinstance(mu, LawSet) or not isinstance(moment_class, MomentClass):
         return Program(DivergenceFromSet(moment_class, mu, indicators()))
-    law = as_law(mu, "mu")
-    return Program(RobustDivergence(moment_class, law if isinstance(law, Density) else check_distribution(law, "mu")))
+    if isinstance(law := as_law(mu, "mu"), Density):
+        return Program(RobustDivergence(moment_class, law))
+    law = check_distribution(law, "mu")
+    if moment_class.band is not None and moment_class.members is not None:
+        places_of(law, moment_class.members)
+        return Program(DivergenceFromBand(moment_class, law, indicators()))
+    return Program(RobustDivergence(moment_class, law))
 
 
 class DivergenceFromSet(Divergence):
@@ -63,6 +69,20 @@ class DivergenceFromSet(Divergence):
 
     def explain(self, status: str, value: float) -> str:
         return super().explain(status, value) if status == "infinite" else MEANING
+
+
+class DivergenceFromBand(OnBands, DivergenceFromSet):
+    population = RobustDivergenceObjective  # type: ignore[assignment]
+
+    def hyperplane(self, fit: Fit) -> Hyperplane:
+        """log ℓ − μ(log ℓ), as for any class."""
+        return self.log_plane(fit.plane(fit.g, edge := fit.edge(0)), fit.edge(1) - edge)
+
+    def between(self, h0: Any, h1: Any) -> Program:
+        return robust_divergence(h1, h0)
+
+    def with_a_norm(self) -> Any:
+        return RobustDivergence(*self.hypotheses)
 
 
 class RobustDivergence(Quantity):

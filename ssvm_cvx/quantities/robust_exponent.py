@@ -9,8 +9,6 @@ import math
 from functools import partial
 from typing import Any, Self
 
-import numpy as np
-
 from ..forms.atoms import entries, log, log_perspective, relative_entropy, spread, total
 from ..forms.expressions import Expression, operand, variable
 from ..forms.form import Form, maximise, minimise
@@ -27,19 +25,17 @@ from ..model.checks import scalar
 from ..model.densities import Density
 from ..model.distributions import Distribution, as_law
 from ..model.features import indicators
-from ..model.points import Alphabet
 from ..programs.population import RobustExponentObjective
 from ..programs.program import Program
 from ..programs.quantity import UNRESTRICTED, Quantity
-from ..results.hyperplane import Hyperplane, LogHyperplane
+from ..results.hyperplane import Hyperplane
 from ..results.markup import error_bounds
 from ..results.solution import Condition, ExponentSolution
+from .bands import OnBands, is_band
 from .exponent import Exponent, error_exponent
 from .linear_class import Given, under
 
 LEAST_FAVOURABLE = (r"\pi^0", "least-favourable π⁰"), (r"\pi^1", "least-favourable π¹")
-WIDE = 50  # symbols
-MAX_EXPONENT = 700.0
 # For each side: the names and the TeX of its function, and of that function's multipliers.
 NAMES = ("rho_ell0", r"\tilde\ell_0", "rho_lambda0", r"\tilde\lambda_0"), ("ell1", r"\ell_1", "lambda1", r"\lambda_1")
 
@@ -56,14 +52,9 @@ def robust_exponent(class0: Given, class1: Given, eta: float) -> Program:
         return error_exponent(class0, class1, indicators(), eta)
     if any(isinstance(side, LawSet) and not isinstance(side, MomentClass) for side in given):
         return Program(ExponentBetweenSets(class0, class1, indicators(), eta))
-    if all(isinstance(side, Distribution) or _is_wide_band(side) for side in given):
+    if all(isinstance(side, Distribution) or is_band(side) for side in given):
         return Program(ExponentBetweenBands(class0, class1, indicators(), eta))
     return Program(RobustExponent(class0, class1, eta))
-
-
-def _is_wide_band(side: Any) -> bool:
-    is_stated = isinstance(side, MomentClass) and side.members is not None and side.law is None
-    return is_stated and isinstance(side.features, indicators) and len(side.support) > WIDE
 
 
 class ExponentBetweenSets(Exponent):
@@ -75,17 +66,21 @@ class ExponentBetweenSets(Exponent):
         return super().interpret(found) | {"witnesses": found.members[: len(found.laws)]}
 
 
-class ExponentBetweenBands(ExponentBetweenSets):
-    """Classes that bound each of many symbols' masses are solved as bands, whose forms are sparse."""
+class ExponentBetweenBands(OnBands, ExponentBetweenSets):
+    population = RobustExponentObjective  # type: ignore[assignment]
 
     def hyperplane(self, fit: Fit) -> Hyperplane:
-        """log ℓ₀ − η, as for any class."""
-        plane, eta = super().hyperplane(fit), self.eta or 0.0
-        if not 0 < fit.rhos[0] < math.inf:
-            return plane
-        ell = np.exp(np.minimum(plane.coef + plane.intercept + eta, MAX_EXPONENT))
-        null = Alphabet(self.features.layout.conform(self.laws[0].support, "class0"))
-        return LogHyperplane(self.features, ell - 1, plane.centre, 0.0, null=null, cutoff=eta)
+        """log ℓ₀ − η, as for any class; or −log ℓ₁ + β, if the null is a single law."""
+        rho, eta = fit.rhos[0], self.eta or 0.0
+        if not 0 < rho < math.inf:
+            return super().hyperplane(fit)
+        if is_band(self.hypotheses[0]):
+            return self.log_plane(fit.plane(fit.g / rho, fit.edge(0) / rho), eta, null=0)
+        cutoff = fit.edge(0) + rho * eta - (edge := fit.edge(1))
+        return self.log_plane(fit.plane(-fit.g, -edge), cutoff, -1.0, null=0, alternative=1)
+
+    def between(self, h0: Given, h1: Given) -> Program:
+        return robust_exponent(h0, h1, self.eta or 0.0)
 
     def with_a_norm(self) -> Any:
         return RobustExponent(self.hypotheses[0], self.hypotheses[1], self.eta or 0.0)
