@@ -13,6 +13,7 @@ from scipy import stats
 
 import ssvm_cvx as sv
 from ssvm_cvx.detection import effort, lines
+from ssvm_cvx.detection.paths import simulated
 from ssvm_cvx.model.points import Alphabet
 from ssvm_cvx.numerics.cloud import Cloud
 from ssvm_cvx.solvers.batches import BatchSolver
@@ -108,6 +109,24 @@ def test_the_bounds_near_the_mean_decide_as_newton_does(law, ridge):
             assert (solver.reaches(targets, bar) == (values >= bar)).all()
 
 
+def test_long_paths_are_counted_with_their_exact_law():
+    table, n = np.array([[0.0, 1.0, 0.0], [0.3, 0.6, 0.1], [0.02, 0.0, 0.98]]), 1234
+    ((counts, firsts, lasts),) = simulated(table, np.zeros(4000, int), n, np.random.default_rng(0))
+    assert (counts.sum(axis=(1, 2)) == n).all() and not counts[:, table == 0].any()
+    assert (counts.sum(axis=2) - counts.sum(axis=1) == np.eye(3)[firsts] - np.eye(3)[lasts]).all()
+    law = np.outer(np.eye(n + 1)[0], [1, 0, 0])  # of the number of steps that start in the last state, and of the state
+    for _ in range(n):
+        law = np.column_stack([law[:, :2], np.roll(law[:, 2], 1)]) @ table
+    seen = np.bincount(counts[:, 2].sum(axis=1).astype(int), minlength=n + 1) / 4000
+    assert abs(np.cumsum(seen - law.sum(axis=1))).max() < 0.025
+
+
+def test_paths_past_the_limit_are_refused():
+    chain, near = sv.markov(np.full((60, 60), 1 / 60)), sv.markov((1 - 1e-4) / 60 + 1e-4 * np.eye(60))
+    with pytest.raises(sv.InputError, match="simulated steps"):
+        sv.sample_size(sv.UniversalTest(chain, resamples=99), chain, near, draws=1000)
+
+
 def test_sizes_keep_their_order_and_their_own_draws():
     plane = sv.Hyperplane.from_coefficients([1.0], -0.9)
     rates = sv.error_rates(plane, PI0, PI1, [30, 5, 30, 12], draws=500)
@@ -117,11 +136,10 @@ def test_sizes_keep_their_order_and_their_own_draws():
 def test_hours_of_work_are_refused_before_they_start():
     rng = np.random.default_rng(0)
     null, other = sv.samples(rng.normal(size=300)), sv.samples(rng.normal(size=300))
-    chain, near = sv.markov([[0.9, 0.1], [0.2, 0.8]]), sv.markov([[0.9001, 0.0999], [0.2, 0.8]])
     for call in (
         lambda: sv.error_rates(sv.UniversalTest(null), null, other, range(1, 2000)),
         lambda: sv.roc_curve(sv.UniversalTest(null), null, other, 100, draws=10**7),
-        lambda: sv.sample_size(sv.UniversalTest(chain, resamples=99), chain, near),
+        lambda: sv.sample_size(sv.UniversalTest(null), null, other, draws=10**6),
     ):
         with pytest.raises(sv.InputError, match="hours"):
             call()

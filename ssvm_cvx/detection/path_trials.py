@@ -15,7 +15,7 @@ from ..numerics.markov import leading, moves, stationary
 from ..numerics.ties import tallied_sums
 from ..results.hyperplane import Hyperplane
 from .calibration import tied_with
-from .paths import ChainTest, on_states, simulated
+from .paths import ChainTest, check_steps, on_states, simulated, steps_for
 from .tallies import Tallies
 from .trials import Outcomes, Trial, size_for_divergence, size_for_mean
 
@@ -41,8 +41,11 @@ class PathTrial(Trial):
     def plain(self, n: int, draws: int, rng: np.random.Generator) -> Outcomes:
         return self._from(self.moves, n, draws, rng)
 
+    def check_size(self, n: int, draws: int) -> None:
+        check_steps(len(self.moves), n, draws)
+
     def work(self, n: int) -> float:
-        return 2 * n + self.moves.size
+        return 2 * steps_for(len(self.moves), n) + self.moves.size
 
     def _from(self, proposal: Array, n: int, draws: int, rng: np.random.Generator) -> Outcomes:
         starts = rng.choice(len(proposal), draws, p=self.weights.reshape(proposal.shape).sum(axis=1))

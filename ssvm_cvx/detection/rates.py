@@ -215,6 +215,7 @@ def _plan(side: Trial, n: int, draws: int | None) -> Plan:
         return Plan("lines", FIRST_CELLS + cells)
     if draws is None and side.can_list(n):
         return Plan("list", FIRST_CELLS + count_types(n, len(side.weights)) * side.work(n))
+    side.check_size(n, draws or side.draws)
     return Plan("draws", FIRST_CELLS + side.passes * (draws or side.draws) * side.work(n))
 
 

@@ -21,13 +21,14 @@ from ..model.maps import Indicators, Table, columns
 from ..model.points import Alphabet, Layout, Points, take
 from ..model.transformers import needs_fitting
 from ..numerics.cloud import Cloud
+from ..numerics.coordinates import Frame
 from ..numerics.floats import ROUNDING, Array
 from ..numerics.newton import Local, minimise
 from ..numerics.tolerances import TINY
 from ..programs.program import Program
 from ..quantities.divergence import mismatched_divergence
 from ..quantities.robust_divergence import robust_divergence
-from ..solvers.batches import BatchSolver
+from ..solvers.batches import CHUNK_CELLS, BatchSolver
 from .default_features import DefaultFeatures
 from .tallies import Tallies, sample_of
 
@@ -234,7 +235,12 @@ class ClassStatistic:
         frame, excess, bounded = members.cone.frame, members.limits.excess(points), members.limits.one_sided
         if not frame.rank or (self.working is not None and self.working.face is not None):
             return values
-        lengths = np.diff(seen.indptr)
+        step = CHUNK_CELLS // (int(np.diff(seen.indptr).max()) * len(bounded)) + 1
+        parts = (seen[start : start + step] for start in range(0, len(values), step))
+        return np.concatenate([self._maximised(part, frame, excess, bounded) for part in parts])
+
+    def _maximised(self, seen: Tallies, frame: Frame, excess: Array, bounded: Array) -> Array:
+        lengths, values = np.diff(seen.indptr), np.full(seen.shape[0], np.inf)
         used = np.arange(lengths.max()) < lengths[:, None]
         rows, weights = np.zeros((*used.shape, len(bounded))), np.zeros(used.shape)
         rows[used], weights[used] = excess[seen.indices], seen.data

@@ -66,6 +66,9 @@ class Trial(ABC):
     def by_lines(self, rejection: bool, n: int) -> float:
         raise NotImplementedError
 
+    def check_size(self, n: int, draws: int) -> None:  # noqa: B027
+        """Refuse a simulation that is past a limit of its own."""
+
     def is_rare(self, rejection: bool, n: int) -> bool:
         """Whether the event is sure to be rare, and `towards` to find it."""
         return False
