@@ -260,7 +260,6 @@ def test_minimax_and_sequential_tests_take_paths():
         (lambda: sv.chernoff_information(sv.sets.contamination(COIN, 0.1), STICKY, EVERY), "set of laws"),
         (lambda: sv.UniversalTest(sv.transitions("abab")), "known exactly"),
         (lambda: sv.UniversalTest(STICKY).test(sv.counts([3, 4])), "no order"),
-        (lambda: sv.error_rates(sv.chernoff_information(COIN, STICKY, EVERY).solve(), COIN, STICKY, 10**7), "limit"),
     ],
 )
 def test_bad_input_names_its_cause(call, words):

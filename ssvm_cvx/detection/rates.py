@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
@@ -176,16 +175,13 @@ def sample_size(
         effort = Effort(job, PROBES * cells(n), advice(n))
         return all(_chance(trials[side], side == 0, n, draws, seed, effort).value <= limits[side] for side in sides)
 
-    @cache
-    def least() -> float:
-        return max(trials[side].least_size(side == 0) for side in (0, 1))
-
     low, high = 0, 1
     with progress("sample size") as job:
+        least = max(trials[side].least_size(side == 0) for side in (0, 1))
+        if least < math.inf and max(limits[side] for side in sides) < 0.25:
+            check_time(PROBES * cells(int(min(max(least, 1), MAX_N))) / CELLS_A_SECOND, advice(least))
         while not is_enough(high):
-            if high == 4 and least() < math.inf and max(limits[side] for side in sides) < 0.25:
-                check_time(PROBES * cells(int(min(max(least(), 1), MAX_N))) / CELLS_A_SECOND, advice(least()))
-            if high >= MAX_N or (high == 256 and least() == math.inf):
+            if high >= MAX_N or (high == 256 and least == math.inf):
                 raise InputError(
                     f"no n up to {high:,} gives these error rates: the test hardly tells pi0 from pi1, if at all. "
                     "Use features in which they differ, or a threshold that lies between them."
