@@ -12,7 +12,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..numerics.blocks import is_finite
-from ..numerics.floats import Array
+from ..numerics.floats import Array, every
 from .checks import MISSING, as_array, check_complete, is_number, is_pandas, is_sparse, plain, refuse_first
 from .columns import (
     EMPTY,
@@ -324,7 +324,8 @@ class Alphabet:
         """The position of each point in the alphabet, or −1."""
         array = _exact(points)
         if self.is_numbered and array.ndim == 1 and array.dtype == np.int64:
-            return np.where(array.view(np.uint64) < len(self), array, -1)  # a negative number reads as a huge one
+            is_known = array.view(np.uint64) < len(self.first)  # a negative number reads as a huge one
+            return array.copy() if every(is_known) else np.where(is_known, array, -1)
         if self.is_numeric and _is_numeric(array):
             return self._keys.locate(array)
         return np.array([self._positions.get(key, -1) for key in _hashable(points)], dtype=int)
@@ -345,7 +346,7 @@ def _is_numbered(array: Array) -> bool:
         array.ndim == 1
         and array.dtype.kind == "i"
         and array[-1] == len(array) - 1
-        and bool((array == np.arange(len(array))).all())
+        and every(array == np.arange(len(array)))
     )
 
 
