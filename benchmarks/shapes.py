@@ -67,6 +67,24 @@ def table(columns):
     print(flush=True)
 
 
+def heavy_tails(rows, width):
+    """The programs of two laws, on Student's t with 2.5 degrees of freedom. Half of the curve is at β = 0."""
+    null, other = np.random.default_rng(1).standard_t(2.5, (2, rows, width))
+    other += 1 / np.sqrt(width)
+    last = sv.mismatched_divergence(sv.samples(other), sv.samples(null), linear()).solve().value
+
+    def of(factory, *more):
+        return factory(sv.samples(null), sv.samples(other), linear(), *more)
+
+    return {
+        "mismatched_divergence": seconds(lambda: of(sv.mismatched_divergence).solve()),
+        "error_exponent": seconds(lambda: of(sv.error_exponent, last / 2).solve()),
+        "chernoff_information": seconds(lambda: of(sv.chernoff_information).solve()),
+        "mismatched_variation": seconds(lambda: of(sv.mismatched_variation).solve()),
+        "exponent_curve": seconds(lambda: of(sv.exponent_curve, last * np.arange(1, 21) / 10.5)),
+    }
+
+
 def kernels():
     from sklearn.svm import SVC
 
@@ -88,6 +106,8 @@ def main():
     table(
         {title: {name: seconds(call) for name, (call, _) in calls(*shape).items()} for title, shape in shapes.items()}
     )
+    heavy = {"10⁴ × 20": (10**4, 20), "10⁵ × 20": (10**5, 20), "10⁴ × 200": (10**4, 200)}
+    table({f"{title}, heavy tails": heavy_tails(*shape) for title, shape in heavy.items()})
     growth = {}
     for title, rows in (("10⁵ × 20", 10**5), ("10⁶ × 20", 10**6)):
         work = calls(rows, 20)
