@@ -66,6 +66,12 @@ class Band(Planned):
         terms = (u - theta) * np.where(u > theta, self.upper, self.lower)
         return theta + terms.sum() + DOUBT * abs(terms).sum()
 
+    def summing(self, p: Array) -> Array:
+        """Where bounds meet, the total's rounding goes to the mass with the most room, since the free may be few."""
+        if not (self.lower < self.upper).all():
+            p[np.minimum(p - self.lower, self.upper - p).argmax()] -= math.fsum([*p, -1.0])
+        return p
+
     def contains(self, p: Array, points: Values) -> bool:
         """Where the bounds meet p is exact, so the other masses take up all the rounding of its total."""
         doubt = DOUBT * (is_free := self.lower < self.upper)

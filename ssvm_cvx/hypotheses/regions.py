@@ -114,6 +114,10 @@ class Planned(Region):
     def contains(self, p: Array, points: Points) -> bool:
         """Whether the pmf p is a member, even with each mass off by a relative `DOUBT`."""
 
+    def summing(self, p: Array) -> Array:
+        """The member, with as exact a total as `contains` needs."""
+        return p
+
     def recorded(self, plan: Any) -> Points:
         """The dual's own variables."""
         return {}

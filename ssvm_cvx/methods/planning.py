@@ -125,7 +125,8 @@ class Planning(Shortcut):
         for share in RETREATS:
             side.plan.retreat(share)
             member, region = np.maximum(side.plan.member, TINY), self.regions[k][0]
-            if region.contains(member[self._places(k, region=True)], region.recorded(side.plan)):
+            member[at] = region.summing(member[at := self._places(k, region=True)])
+            if region.contains(member[at], region.recorded(side.plan)):
                 break
         return member[self._places(k)]
 
