@@ -9,7 +9,8 @@ from .floats import Array
 
 REGULARISATION = 1e-15  # of the equilibrated matrix, so that dependent equations do no harm
 LONG = 40  # a row with more entries is eliminated last, and is no pivot unless it must be: it would fill the factors
-SHUNNED = 2.0**-30
+SHUNNED, BANNED = 2.0**-30, 2.0**-200
+LARGE = 5_000  # unknowns: beyond this one long pivot can take minutes, which no gain in accuracy is worth
 MAX_REFINEMENTS = 10
 ENOUGH = 1e-13  # a relative residual
 OPTIONS = {"SymmetricMode": True, "Equil": False}
@@ -43,7 +44,8 @@ class Saddle:
     def _factor(self, balanced: sparse.csr_array) -> None:
         if self.order is None or len(self.order) != len(self.scale):
             is_long = np.diff(balanced.indptr) > LONG
-            self.order, self.shun = _order(balanced, is_long), np.where(is_long, SHUNNED, 1.0)
+            self.order = _order(balanced, is_long)
+            self.shun = np.where(is_long, BANNED if len(is_long) > LARGE else SHUNNED, 1.0)
         balanced.data *= np.repeat(self.shun, np.diff(balanced.indptr))
         self.factors = splu(balanced[self.order].tocsc()[:, self.order], "NATURAL", 0.01, 1, 1, options=OPTIONS)
 
@@ -90,8 +92,9 @@ def _equilibrated(matrix: sparse.csr_array, curvatures: Array) -> Array:
 
 
 def _order(matrix: sparse.csr_array, is_long: Array) -> Array:
-    """Minimum degree, which SuperLU gives with a factorisation, and then the long rows."""
+    """An order that SuperLU gives with a factorisation, and then the long rows. COLAMD's allows for any pivots."""
     short = np.flatnonzero(~is_long)
     pattern = 1.0 * (matrix[short][:, short] != 0) + sparse.diags_array(np.full(len(short), 2.0 * LONG))
-    order = np.argsort(splu(pattern.tocsc(), "MMD_AT_PLUS_A", 0.0, options=OPTIONS).perm_c) if len(short) else short
+    rule = "COLAMD" if len(is_long) > LARGE else "MMD_AT_PLUS_A"
+    order = np.argsort(splu(pattern.tocsc(), rule, 0.0, options=OPTIONS).perm_c) if len(short) else short
     return np.append(short[order], np.flatnonzero(is_long))

@@ -27,6 +27,7 @@ WEIGHT_SHARE = 0.1  # of the barrier, for a weight w
 SHORT_OF_THE_WALL = 0.005, 0.1  # the least and the most of a step that is left untaken
 LAG = 0.003  # of the shortfall: the barrier waits there for the exponentials to catch up
 BLOCKED = 0.1  # a step so short that the point needs centring
+STALLED = 100  # times the goal: an error that will do, once it stops falling
 NO_GAP = 1e-13
 RUNAWAY = 1e4  # a value that is on its way to infinity
 SILENT = -1e3  # the log of u where the other side has no mass
@@ -239,15 +240,20 @@ class Saddle:
         for plan, tilt in zip(self.plans, self.tilts, strict=True):
             if plan:
                 plan.start(tilt.gain, level)
-        steps, short, self.level = 0, 0.0, level
+        steps, short, error = 0, 0.0, math.inf
         while steps < max_steps and abs(self.value) < RUNAWAY:
             steps, goal = steps + 1, precision * abs(float(self.value)) + NO_GAP
-            gap, self.level = self.step(max(goal / 30, min(LAG * short, self.level)))
-            if (short := abs(self.shortfall())) + gap < 3 * goal or (steps > 3 and self.is_nothing):
+            try:
+                gap, level = self.step(max(goal / 30, min(LAG * short, level)))
+            except np.linalg.LinAlgError:
+                break
+            short = abs(self.shortfall())
+            before, error = error, gap + short
+            if error < 3 * goal or before / 2 < error < STALLED * goal or (steps > 3 and self.is_nothing):
                 break
             for plan, tilt in zip(self.plans, self.tilts, strict=True):
                 if plan:
-                    plan.widen(tilt.gain, self.level)
+                    plan.widen(tilt.gain, level)
         for side in self.sides:
             if side.plan:
                 side.plan.settle()
