@@ -21,7 +21,7 @@ from ..solvers.members import Found, Saddle, Side, huber_pair
 from .shortcut import Shortcut
 from .tilts import Tilts
 
-MAX_STEPS = 120
+MAX_STEPS = 160
 RETREATS = (0.0, 1e-11, 1e-9, 3e-8, 1e-6)
 FINER = 1e-3  # than the tolerance: what the solver aims for
 FADING = 0.05  # a ρ that may be on its way to 0
