@@ -122,10 +122,11 @@ class Planning(Shortcut):
         """The solver's, taken back towards its start if it is not quite in its set."""
         if side.plan is None:
             return self.method.sides[k].cloud.weights
+        at = self._places(k, region=True)
         for share in RETREATS:
             side.plan.retreat(share)
             member, region = np.maximum(side.plan.member, TINY), self.regions[k][0]
-            member[at] = region.summing(member[at := self._places(k, region=True)])
+            member[at] = region.summing(member[at])
             if region.contains(member[at], region.recorded(side.plan)):
                 break
         return member[self._places(k)]
