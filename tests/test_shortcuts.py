@@ -88,3 +88,32 @@ def test_the_plateau_of_two_chains_has_modest_coefficients():
     for solver in ("NEWTON", "CLARABEL"):
         solution = sv.error_exponent(h0, h1, indicators(), 1.0).solve(solver, "dual")
         assert solution.rho == 0 and sv.check(solution) and abs(solution.hyperplane.coef).max() < 1e3
+
+
+@pytest.mark.parametrize("draw", [planned_problems.draw, planned_problems.draw_chains])
+@pytest.mark.parametrize("seed", range(12))
+def test_no_points_give_a_quick_bracket_that_misses_the_value(draw, seed):
+    solution, rng = draw(seed, sizes=(6,))[1].solve(), np.random.default_rng(seed)
+    evidence, truth = solution.certificate.evidence, sv.check(solution)
+
+    def shaken(points, size):
+        return {
+            name: value * (1 + size * rng.normal(size=np.shape(value))) if np.asarray(value).dtype == float else value
+            for name, value in points.items()
+        }
+
+    for size in (1e-15, 1e-12, 1e-9, 1e-6, 1e-3, 1.0):
+        dual = shaken(evidence.dual, size)
+        dual |= {
+            name: dual[name] / dual[name].sum()
+            for name in ("nu", "nu0", "nu1", "pi", "mu", "pi0", "pi1")
+            if name in dual
+        }
+        found = solution.quantity.check(evidence._replace(primal=shaken(evidence.primal, size), dual=dual))
+        assert found.lower <= truth.upper and truth.lower <= found.upper
+
+
+def test_a_ball_round_many_repeated_points_is_proven():
+    x = np.random.default_rng(0).integers(5, size=300_001)
+    ball = sets.contamination(sv.samples(x), 0.05)
+    assert sv.check(sv.mismatched_divergence(sv.pmf([0.5, 0.2, 0.1, 0.1, 0.1]), ball, indicators()).solve())

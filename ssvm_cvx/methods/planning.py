@@ -12,7 +12,7 @@ import numpy as np
 from ..hypotheses.regions import DOUBT, Planned, places
 from ..numerics.agreement import Duals, dual_bounds
 from ..numerics.cloud import Cloud
-from ..numerics.floats import ROUNDING, Array, as_pmf, is_pmf
+from ..numerics.floats import NEGLIGIBLE, ROUNDING, Array, as_pmf, is_pmf
 from ..numerics.pair import SIGNS, Pair
 from ..numerics.rounding import scores_and_doubt, soft_max
 from ..numerics.tolerances import TINY
@@ -35,6 +35,8 @@ class Planning(Shortcut):
         if not regions or method.restriction or method.kind.program == "mismatched_variation":
             return False
         if not all(len(own) == 1 and isinstance(own[0], Planned) for own in regions):
+            return False
+        if any(abs(own[0].q.sum() - 1) > NEGLIGIBLE for own in regions):  # as after adding up a million equal points
             return False
         return not method.ridge if method.is_sparse else method.pair is not None and method.shape[1] <= MAX_WIDTH
 
