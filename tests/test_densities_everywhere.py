@@ -139,6 +139,11 @@ KNOWN = {
     "so does entropy": (lambda: D(sets.relative_entropy(norm(2), 1 / 8), norm(), EVERY), 1.5**2 / 2),
     "and chi-square": (lambda: D(chi_square(norm(2), 0.01), norm(), LINEAR), 1.9**2 / 2),
     "hull": (lambda: D(poisson(5), sets.hull([poisson(2), poisson(3)]), EVERY), 5 * log(5 / 3) - 2),
+    "a narrow hull": (lambda: D(norm(0, 3), sets.hull([norm(), norm(0, 0.2)]), EVERY), 4 - log(3)),
+    "two hulls": (
+        lambda: sv.error_exponent(sets.hull([norm(-1), norm()]), sets.hull([norm(1), norm(2)]), LINEAR, 1 / 8),
+        1 / 8,
+    ),
     "outliers explain it all": (lambda: D(norm(), sets.contamination(sv.pmf([0.5, 0.5]), 0.05), EVERY), -log(0.05)),
     "atoms": (lambda: D(sets.band([0.2, 0.5], [0.5, 0.8]), norm(), EVERY), math.inf),
     "a mean on a half-line": (

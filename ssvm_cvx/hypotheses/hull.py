@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,14 +17,14 @@ from ..model.distributions import Distribution, as_law, check_distribution, exac
 from ..model.points import Points
 from ..numerics.floats import Array, as_pmf
 from .law_set import LawSet, Laying, Space, laid
-from .regions import Region
+from .regions import DOUBT, Region
 
 
 @dataclass(frozen=True, eq=False)
 class Hull(Region):
     masses: Array  # a row for each law, in any units
 
-    @property
+    @cached_property
     def laws(self) -> Array:
         return self.masses / self.masses.sum(axis=1, keepdims=True)
 
@@ -47,6 +48,13 @@ class Hull(Region):
 
     def nearest(self, p: Array, points: Values) -> Array:
         return as_pmf(points[f"weights{self.tag}"].copy()) @ self.laws
+
+    def highest(self, u: Array, price: float) -> float:
+        """σ(u), for u ≥ 0. Each sum is pairwise, so it keeps its digits."""
+        return float((self.laws * u).sum(axis=1).max())
+
+    def contains(self, p: Array, points: Values) -> bool:
+        return bool((abs(self.nearest(p, points) - p) <= DOUBT / 4 * p).all())
 
 
 class hull(LawSet):

@@ -19,6 +19,7 @@ from ..forms.form import minimise
 from ..forms.reading import well_inside
 from ..forms.terms import Penalty
 from ..hypotheses.ball import Ball
+from ..hypotheses.hull import hull
 from ..hypotheses.law_set import LawSet, densities_in, parts_of
 from ..model.continuous import Columns, Curve, LikelihoodRatio, numbers
 from ..model.densities import Density, Grid
@@ -143,13 +144,14 @@ class OverDensities(OnNodes):
         return found._replace(lost=lost)
 
     def _outer_mass(self, found: Solved, side: int, tail: Tail) -> float:
-        """Of a side's member and its tilt, at the tail's last node and wherever the density has underflowed."""
-        points, weights, _ = found.grid.law(tail.density)
-        is_free_side = is_free(list(self.given.values())[side])
-        edge = (tail.sign * points)[(weights > 0) | is_free_side].max()
+        """Of a side's member and its tilt, at a tail's last node and wherever the side's densities have underflowed."""
+        h, edge = list(self.given.values())[side], -math.inf
+        for density in densities_in(h) if isinstance(h, hull) else [tail.density]:
+            points, weights, _ = found.grid.law(density)
+            edge = max(edge, (tail.sign * points)[(weights > 0) | is_free(h)].max())
         laws = [*found.fit.members[side : side + 1], *found.fit.laws[side : side + 1 - self.is_variation]]
-        outer = Alphabet(points[tail.sign * points >= edge])
-        return sum(law.weights[law.weights > 0] @ outer.contains(numbers(law)) for law in laws)
+        outer = [(tail.sign * numbers(law) >= edge) & tail.density.contains(numbers(law)) for law in laws]
+        return sum(law.weights[law.weights > 0] @ at for law, at in zip(laws, outer, strict=True))
 
     def _spilt(self, found: Solved) -> Iterator[tuple[float, str]]:
         """A set that keeps to its laws' supports needs deeper nodes if its solution has mass at the last."""
