@@ -3,6 +3,7 @@
 import math
 import sys
 import time
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 def main():
     from test_chains import against_spectral_radii
     from test_densities import families, holds
+    from test_densities_everywhere import FAMILIES, HYPOTHESES, PROGRAMS, agrees_with_a_grid
     from test_finite import COINS, NOISY, SETS, A, B
 
     started = time.perf_counter()
@@ -25,6 +27,11 @@ def main():
     cases = [case for loc in (0, *sizes, -1e6) for scale in sizes for case in families(loc, scale).values()]
     worst = max(abs(holds(program, value).value / value - 1) for program, value in cases)
     print(f"{len(cases)} programs on densities hold their closed form; the worst relative error is {worst:.1e}")
+
+    cross = list(product(FAMILIES, HYPOTHESES, PROGRAMS))
+    for case in cross:
+        agrees_with_a_grid(*case)
+    print(f"{len(cross)} pairings of a kind of hypothesis and a program agree with the same call on a grid")
 
     rng = np.random.default_rng(0)
     pairs = {"laws": (A, B), "coins": COINS, "contaminated": NOISY, "Wasserstein": (SETS["transport"], B)}

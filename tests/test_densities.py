@@ -207,7 +207,9 @@ def test_error_rates_and_tests_of_a_finite_n():
         (lambda: D(norm(1), sv.sets.wasserstein(norm(), 0.1, np.eye(2)), EVERY), "cost as a function"),
         (lambda: sv.robust_divergence(norm(), sv.MomentClass(LINEAR, [1], support=[0, 2])), "outside the class"),
         (lambda: D(norm(1), sv.sets.band(0, 1, [0, 1]) & sv.sets.contamination(norm(), 0.1), EVERY), "is empty"),
-        (lambda: sv.MomentClass.of(norm(), LINEAR), r"sv.pmf\(law\)"),
+        (lambda: sv.MomentClass.of(norm(), np.tanh), r"sv.pmf\(law\)"),
+        (lambda: sv.MomentClass.of(stats.cauchy(), LINEAR), "has no mean"),
+        (lambda: sv.MomentClass.of(norm(1e3, 1e-3), polynomial(2)), "lose its width"),
         (lambda: sv.UniversalTest(norm(), EVERY), "no value recurs"),
     ],
 )

@@ -201,7 +201,8 @@ def test_a_restricted_test_is_about_fixed_outcomes():
 
 
 def test_a_class_on_the_line_gives_one_value_by_two_methods():
-    standard = sv.MomentClass(polynomial(2), [0, 1], support=LINE)
+    standard = sv.MomentClass.of(norm(), polynomial(2))
+    assert standard.support == LINE and standard.moments == pytest.approx([0, 1])
     by_roots, on_nodes = sv.robust_divergence(norm(1), standard).solve(), D(norm(1), standard, EVERY).solve()
     assert by_roots.value == pytest.approx(on_nodes.value)
     solution = sv.robust_exponent(norm(1), standard, 0).solve()
@@ -213,6 +214,19 @@ def test_a_class_that_escapes_along_a_tail_says_so():
         sv.robust_divergence(poisson(3), sv.MomentClass(LINEAR, [5], support="observed")).solve()
     with pytest.raises(sv.SolveError, match="left tail of class1"):
         sv.robust_exponent(sv.MomentClass(polynomial(2), [0, 1], support=LINE), norm(100), 0.1).solve()
+
+
+def test_tests_rates_and_audits_take_sets_round_densities():
+    noisy = [sets.contamination(norm(mean), 0.05) for mean in (0, 2, 4)]
+    assert sv.MinimaxTest(noisy).decide([1.9, 2.2, 2.0, 1e6]) == 1
+    assert sv.SequentialTest(*noisy[:2]).run([1e6] + [-0.2] * 20).decision is False  # one outlier does not decide
+    curve = sv.exponent_curve(sets.hull([norm(-1), norm()]), norm(1), LINEAR, [0.02, 0.32])
+    assert curve.beta == pytest.approx([0.32, 0.02])
+    program = sv.chernoff_information(*noisy[:2], EVERY)
+    solution = program.solve()
+    assert program.audit(solution.hyperplane).achieved == pytest.approx(solution.value, rel=1e-4)
+    assert sv.error_rates(solution, norm(), norm(2), 5, draws=500).miss < math.exp(-5 * solution.value)
+    assert sv.UniversalTest(sv.MomentClass.of(expon(), LINEAR)).test(np.linspace(2, 9, 40)).reject
 
 
 @pytest.mark.parametrize("name", ["parabola", "hull", "ten normals", "monotone"])

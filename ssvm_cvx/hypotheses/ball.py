@@ -20,7 +20,7 @@ from ..model.interval import Interval
 from ..model.points import Layout, Points, join
 from ..numerics.floats import Array
 from .hull import Hull
-from .law_set import LawSet, Laying, Space, read_support
+from .law_set import LawSet, Laying, Space, laid, read_support
 from .regions import Region
 from .where import Where
 
@@ -59,12 +59,12 @@ class Ball(LawSet):
         listed = [] if isinstance(self.law, Density) else [self.law.points]
         return listed + [self.support] * (self.support is not None)
 
-    def laid(self, lay: Laying) -> Ball:
-        if not isinstance(self.law, Density):
-            return self
+    def laid(self, lay: Laying, room: Array | None = None) -> Ball:
         other = copy(self)
-        other.law = lay(self.law)
-        if self.support is not None:  # the law's own support includes the points where its mass has underflowed
+        other.law = laid(self.law, lay)
+        if self.support is None:
+            other.support = room
+        elif other.law is not self.law:  # a density's own support includes the points where its mass has underflowed
             other.support = join([Layout(None, None).conform(self.support, "support"), other.law.points])
         return other
 

@@ -76,7 +76,7 @@ class hull(LawSet):
     def tables(self) -> list[Points]:
         return [law.points for law in self._laws if not isinstance(law, Density)]
 
-    def laid(self, lay: Laying) -> hull:
+    def laid(self, lay: Laying, room: Array | None = None) -> hull:
         return hull(laid(law, lay) for law in self.laws)
 
     def regions(self, space: Space) -> Iterator[Region]:

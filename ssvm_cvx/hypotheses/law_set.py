@@ -63,8 +63,8 @@ class LawSet(ABC):
         """The laws that it was built round."""
         return ()
 
-    def laid(self, lay: Laying) -> LawSet:
-        """The same set, with each of its densities on points."""
+    def laid(self, lay: Laying, room: Array | None = None) -> LawSet:
+        """The same set, with each of its densities on points. A ball that may go anywhere keeps to the `room`."""
         return self
 
     def __and__(self, other: LawSet) -> LawSet:
@@ -91,9 +91,9 @@ class Intersection(LawSet):
     def laws(self) -> tuple[Distribution, ...]:
         return tuple(law for part in self.parts for law in part.laws)
 
-    def laid(self, lay: Laying) -> LawSet:
+    def laid(self, lay: Laying, room: Array | None = None) -> LawSet:
         other = copy(self)  # the program will find out whether it is empty
-        other.parts = tuple(part.laid(lay) for part in self.parts)
+        other.parts = tuple(part.laid(lay, room) for part in self.parts)
         return other
 
     def __repr__(self) -> str:
@@ -106,9 +106,9 @@ def densities_in(*hypotheses: Any) -> list[Density]:
     return [law for law in laws if isinstance(law, Density)]
 
 
-def laid(hypothesis: Any, lay: Laying) -> Any:
+def laid(hypothesis: Any, lay: Laying, room: Array | None = None) -> Any:
     if isinstance(hypothesis, LawSet):
-        return hypothesis.laid(lay)
+        return hypothesis.laid(lay, room)
     return lay(hypothesis) if isinstance(hypothesis, Density) else hypothesis
 
 

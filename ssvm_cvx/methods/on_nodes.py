@@ -74,7 +74,8 @@ class OnNodes(Refined):
         return {name: laid(h, lambda density: self.law(grid, density)) for name, h in self.given.items()}
 
     def solve(self, method: Any, grid: Grid, kept: Array | None, cause: str = "") -> Solved:
-        if (outcome := self.solved(method, 1e-8, ENOUGH * 50 if self.is_dear else ENOUGH)) is None:
+        tol, enough = (NEARLY, 50 * ENOUGH) if self.is_dear else (10 * SETTLED, ENOUGH)
+        if (outcome := self.solved(method, tol, enough)) is None:
             raise SolveError(f"{cause}its quadrature could not be solved: use fewer or bounded features")
         return Solved(method, outcome, method.found(outcome.evidence, outcome.bounds), grid, kept)
 

@@ -20,7 +20,7 @@ from ..forms.reading import well_inside
 from ..forms.terms import Penalty
 from ..hypotheses.ball import Ball
 from ..hypotheses.hull import hull
-from ..hypotheses.law_set import LawSet, densities_in, parts_of
+from ..hypotheses.law_set import LawSet, densities_in, laid, parts_of
 from ..model.continuous import Columns, Curve, LikelihoodRatio, numbers
 from ..model.densities import Density, Grid
 from ..model.distributions import Distribution
@@ -97,6 +97,14 @@ class OverDensities(OnNodes):
     def law(self, grid: Grid, density: Density) -> Distribution:
         """Among all functions, one would single out the points where a mass has underflowed."""
         return Distribution(*grid.law(density, LEAST)[:2], None, False) if self.is_every else super().law(grid, density)
+
+    def on(self, grid: Grid) -> dict[str, Any]:
+        """Features are vast far out in a heavy tail, so a ball is offered those points only if its function rises."""
+        if self.is_every or not self.has_sets:
+            return super().on(grid)
+        laws = {density: self.law(grid, density) for density in self.densities}
+        room = np.append(grid.near(np.concatenate([law.points for law in laws.values()])), self.atoms)
+        return {name: laid(h, laws.__getitem__, room) for name, h in self.given.items()}
 
     def _solve(self, grid: Grid, kept: Array) -> Solved:
         from scipy.sparse import csr_array, eye_array

@@ -195,11 +195,12 @@ class OverSums(Binned):
                 break
             change = abs(outcome.bounds.value - found.bounds.value) if found and outcome else math.inf
             method, found = finer, outcome
-            if found and change <= 3e-7 * found.bounds.value:
+            if found and change <= 8e-7 * found.bounds.value:
                 break
         if found is None or change == math.inf:
             raise self.failure("under a heavy tail, its log-likelihood ratio has too many values to list: lower n")
+        # The loss falls fourfold at each halving, so about a third of the last change is left.
         rounding = (ROUNDING + 1e-14 * self.n) * found.bounds.value
         return Settled(
-            method, found, change + rounding + self.n * math.exp(-DECISIVE) * method.sums.is_bottom.any(), rounding
+            method, found, change / 2 + rounding + self.n * math.exp(-DECISIVE) * method.sums.is_bottom.any(), rounding
         )

@@ -32,6 +32,7 @@ from .on_nodes import Solved
 
 SHRINK = 1 - 1e-7  # a function at the very edge of where Λ is finite is tested just inside it
 OUTGROWS = 5.0  # the log of the factor by which one function must gain on another, far out
+UNBOUNDED = 0.5  # the same, on a bounded function. A logarithm gains 0.7
 TILTED_OUT = (
     "the best function tilts {} beyond the masses that a double can hold, or so far that its log-MGF diverges: use "
     "features that grow less there, or laws that are closer together"
@@ -168,7 +169,8 @@ class Tails:
         banned: dict[int, dict[float, Tail]] = {}
         for k, growth, signs, tail in self._far:
             first, second = np.argsort(-np.where(np.append(kept, True), growth, -np.inf))[:2]
-            if kept.any() and first < len(kept) and growth[first] > growth[second] + OUTGROWS and signs[first]:
+            lead = OUTGROWS if growth[second] > 1e-3 else UNBOUNDED
+            if kept.any() and first < len(kept) and growth[first] > growth[second] + lead and signs[first]:
                 found = (-1.0, 1.0) if self.is_variation else (SIGNS[k] * signs[first],)
                 banned.setdefault(int(first), {}).update(dict.fromkeys(found, tail))
         return max(banned.items(), key=lambda item: len(item[1]), default=(0, {}))

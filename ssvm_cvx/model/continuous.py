@@ -17,6 +17,7 @@ from .features import bind, indicators
 from .interval import Interval
 from .maps import FeatureMap, columns
 from .points import Alphabet, Layout, Points
+from .polynomial import degree_of
 
 LISTED = 1_000  # at least so many points of a lattice, on either side of its median
 
@@ -46,6 +47,14 @@ def bound_on_nodes(density: Density, features: Any, *, span_only: bool) -> tuple
 def class_of(density: Density, features: Any) -> tuple[Array, Any]:
     """A density's moments, and its support as a class takes it. A lattice is listed, and thinned far out."""
     bound = bind(features, {"pi0": Distribution(*density.bulk[:2], on_alphabet=False)})
+    degree = degree_of(bound)
+    if not (degree or density.is_discrete):
+        raise InputError(
+            f"pi0 is {density!r}, and a class on a continuous support takes only features.linear() and polynomial(): "
+            "use one of those, or sv.pmf(law) for a class on the points of a quadrature."
+        )
+    if degree > 1 and abs(density.median) > density.unit * 1e8 ** (1 / degree):
+        raise InputError(f"pi0 is {density!r}, whose raw moments lose its width to rounding: subtract its location.")
     near, far = (Grid([density], depth, bound.unchecked).nodes(1)[0] for depth in (45.0, 150.0))
     with np.errstate(all="ignore"):
         sizes, rows = near.weights @ abs(bound.unchecked(near.points)), bound.unchecked(far.points)
@@ -57,7 +66,7 @@ def class_of(density: Density, features: Any) -> tuple[Array, Any]:
     moments = np.where(abs(far.weights @ rows) > 1e-14 * sizes, far.weights @ rows, 0.0)
     if not density.is_discrete:
         return moments, Interval(density.low, density.high)
-    steps = np.append(np.arange(LISTED), 4.0 ** np.arange(16))
+    steps = np.append(np.arange(LISTED), 4.0 ** np.arange(1 + 22 // max(degree, 1)))  # a mass there costs 1e-13
     points = np.union1d(density.lattice(-FLOOR), density.median + np.outer([-1, 1], steps))
     return moments, points[density.contains(points)]
 

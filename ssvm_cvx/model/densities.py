@@ -155,6 +155,7 @@ class Grid:
     """
 
     order = ORDER
+    reach = 64.0  # in units of a density's width, of the points that are `near`
 
     def __init__(
         self,
@@ -190,7 +191,20 @@ class Grid:
             for end, edge in ((density.low, known[0]), (density.high, known[-1])):
                 steps = (edge - density.median) * 3.0 ** np.arange(1, 5 * math.isinf(end))
                 far[density.is_discrete].append(density.median + (np.round(steps) if density.is_discrete else steps))
-        return self.but(edges=np.unique(np.concatenate(far[False])), lattice=np.unique(np.concatenate(far[True])))
+        return self.but(
+            edges=np.unique(np.concatenate(far[False])),
+            lattice=np.unique(np.concatenate(far[True])),
+            reach=100 * self.reach,
+        )
+
+    def near(self, points: Array) -> Array:
+        """Those that are not far out in an endless tail."""
+        ends = [
+            end if math.isfinite(end) else density.median + math.copysign(self.reach * density.unit, end)
+            for density in self.densities
+            for end in (density.low, density.high)
+        ]
+        return points[(min(ends) <= points) & (points <= max(ends))]
 
     def nodes(self, level: int) -> list[Nodes]:
         """Each level halves the panels, and adds a node to each."""
