@@ -23,6 +23,7 @@ from ..proof import claim
 from ..results.certificate import Bounds, Evidence
 from ..results.hyperplane import Hyperplane
 from .composed import ASSUMED, towards, with_primal
+from .mixing import Mixing
 from .planning import Planning
 from .shortcut import IN_DOUBLES, Shortcut
 from .tilts import NEARLY_UNWEIGHTED, TiltStatement, fixed_side, weights_of
@@ -49,7 +50,7 @@ class OverSets(TwoHypotheses):
     @cached_property
     def shortcut(self) -> Shortcut | None:
         """A way round the general solver and the exact bracket, if the hypotheses offer one."""
-        return Planning(self) if Planning.serves(self) else None
+        return next((kind(self) for kind in (Planning, Mixing) if kind.serves(self)), None)
 
     def at(self, eta: float | None) -> Self:
         other = super().at(eta)

@@ -15,9 +15,9 @@ from .densities import Density, Grid
 from .distributions import Distribution
 from .features import bind, indicators
 from .interval import Interval
-from .maps import FeatureMap, columns
+from .maps import FeatureMap, Linear, columns
 from .points import Alphabet, Layout, Points
-from .polynomial import degree_of
+from .polynomial import Polynomial, degree_of
 
 LISTED = 1_000  # at least so many points of a lattice, on either side of its median
 
@@ -48,7 +48,7 @@ def class_of(density: Density, features: Any) -> tuple[Array, Any]:
     """A density's moments, and its support as a class takes it. A lattice is listed, and thinned far out."""
     bound = bind(features, {"pi0": Distribution(*density.bulk[:2], on_alphabet=False)})
     degree = degree_of(bound)
-    if not (degree or density.is_discrete):
+    if not (density.is_discrete or isinstance(bound, Linear | Polynomial)):
         raise InputError(
             f"pi0 is {density!r}, and a class on a continuous support takes only features.linear() and polynomial(): "
             "use one of those, or sv.pmf(law) for a class on the points of a quadrature."
@@ -66,7 +66,7 @@ def class_of(density: Density, features: Any) -> tuple[Array, Any]:
     moments = np.where(abs(far.weights @ rows) > 1e-14 * sizes, far.weights @ rows, 0.0)
     if not density.is_discrete:
         return moments, Interval(density.low, density.high)
-    steps = np.append(np.arange(LISTED), 4.0 ** np.arange(1 + 22 // max(degree, 1)))  # a mass there costs 1e-13
+    steps = np.append(np.arange(LISTED), 4.0 ** np.arange(1 + 22 // degree))  # a mass there costs 1e-13
     points = np.union1d(density.lattice(-FLOOR), density.median + np.outer([-1, 1], steps))
     return moments, points[density.contains(points)]
 
