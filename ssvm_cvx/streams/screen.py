@@ -56,7 +56,7 @@ class Screen:
         else:  # the cap is loose on one feature, but there the statistic itself is easy to invert
             null = Null((pool.null.rows - pool.mean) @ pool.whiten, pool.null.counts)
             up, down = np.maximum(null.radii(level, lengths, others, horizon), radii)
-            self.gauge = np.vstack([sums / up[:, None], -sums / down[:, None]])
+            self.gauge = np.asfortranarray(np.vstack([sums / up[:, None], -sums / down[:, None]]))
             self.totals = self.totals[:, 0]
             self.numbers = [one.item() for one in (self.low, self.high, self.centre, self.unit, self.whiten, self.mean)]
         self.longest = longest
@@ -69,7 +69,7 @@ class Screen:
             (low, high, centre, unit, whiten, mean), z = self.numbers, row[0]
             z = low if z < low else high if z > high else z
             totals[now] = total = totals.item(now - 1) + (z - centre) / unit * whiten - mean
-            ends = totals[taken:].take(self.places)
+            ends = totals[taken:][self.places]
             ends[-1] = total * share
             sizes = self.gauge.dot(ends)
         else:

@@ -38,7 +38,8 @@ def calibrate(
         while len(peaks) < FEWEST_STREAMS or (len(peaks) < streams and work < streams * WORK_PER_STREAM):
             repeats = rng.multinomial(batch * length, source.weights)
             drawn = rng.permutation(np.repeat(np.arange(len(repeats)), repeats)).reshape(batch, length)
-            found, solved = _peaks(null, source.rows[drawn], longest_window(run_length), pool == math.inf, peaks)
+            rows = source.rows.take(drawn, axis=0)
+            found, solved = _peaks(null, rows, longest_window(run_length), pool == math.inf, peaks)
             peaks, work = np.concatenate([peaks, found]), work + solved * cost + batch * length * width / 2
             job.advance(batch)
     # If a lasting threshold had to rest on few streams, allow for three standard errors.
@@ -63,7 +64,8 @@ def _peaks(null: Null, streams: Array, longest: int, known: bool, earlier: Array
     count, length, width = streams.shape
     totals = np.concatenate([0 * streams[:, :1], streams.cumsum(axis=1)], axis=1)
     low, high = np.quantile(earlier, [0.12, 0.68]) if len(earlier) >= 16 else (0.0, np.inf)
-    blocks, longest_sums = [], totals - totals[:, np.maximum(np.arange(length + 1) - longest, 0)]
+    blocks, longest_sums = [], totals.copy()
+    longest_sums[:, longest:] -= totals[:, :-longest]
     for window, stride in zip(*window_grid(longest, width), strict=True):
         if (first := -(-window // stride) * stride) <= length:
             sums = totals[:, first::stride] - totals[:, first - window : length + 1 - window : stride]
