@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ..forms.expressions import constant
-from ..model.checks import MAX_DIMENSION
+from ..model.checks import MAX_DIMENSION, is_sparse
 from ..model.maps import FeatureMap
 from ..model.sides import Side, filled, sides
 from ..numerics.cloud import Cloud
@@ -30,9 +30,10 @@ from ..solvers.wide.newton import solve_wide
 from .tilts import Tilts, weights_of
 from .two_laws import Fit
 
-SMALL_CELLS = 1 << 17  # sparse rows of up to this many are solved as dense ones
-WIDE = 256  # rows and columns: beyond this a Hessian costs more than conjugate gradients usually do
+SMALL_CELLS = 1 << 17  # up to this many a Hessian is cheap
+WIDE, TALL = (256, 1024), 8  # a Hessian is dear from about these widths, the less if there are fewer rows to a column
 MAX_FILLED = 1 << 24  # up to this many cells, sparse rows that defeat those are tried again as dense ones
+LEAST_PASSES = 500  # over the rows, before that
 USUAL_GAP, FINE_GAP = 1e-6, 1e-10  # relative. The finer is sought where the factored method would have given it
 
 
@@ -42,7 +43,8 @@ def with_a_ridge(kind: Any, laws: Mapping[str, object], features: object, eta: f
     rows, width = sum(len(side.cloud) for side in found), found[0].cloud.rows.shape[1]
     if any(isinstance(side.cloud, StoredCloud) for side in found):
         return Tilts.on(kind, bound, found, eta, ridge)
-    if min(rows, width) > WIDE if isinstance(found[0].cloud.rows, np.ndarray) else rows * width > SMALL_CELLS:
+    is_wide = width > min(max(rows / TALL, WIDE[0]), WIDE[1])
+    if rows * width > SMALL_CELLS and (is_wide or is_sparse(found[0].cloud.rows)):
         return WideTilts.on(kind, bound, found, eta, ridge)
     return Tilts.on(kind, bound, filled(bound, found), eta, ridge)
 
@@ -76,7 +78,7 @@ class WideTilts(Tilts):
         dual = Dual(self.rows, self.ridge, self.fixed, self.eta)
         enough = 0.8 * min(tol, USUAL_GAP)  # rounding may take the rest
         goal = enough if self.is_sparse and self.cells > SMALL_CELLS else min(enough, FINE_GAP)
-        passes = 100 + math.prod(self.shape) * min(self.shape) / (2 * self.cells + 1) if self.can_factor else math.inf
+        passes = LEAST_PASSES + math.prod(self.shape) * min(self.shape) / (2 * self.cells + 1) if self.can_factor else math.inf
         begin = None if start is None else (math.log(start.rhos[0] / start.rhos[1]), start.g)
         found = solve_wide(dual, goal, enough, max_steps, passes, begin)
         if not found.is_within(enough) and found.steps < max_steps and self.can_factor:

@@ -58,6 +58,8 @@ def descend(dual: Dual, at: Point, scores: Array, goal: float, max_steps: int) -
         last, downhill = downhill, at.g - g
         direction = downhill / diagonal + max((downhill - last) @ (downhill / diagonal) / energy, 0.0) * direction
         energy = downhill @ (downhill / diagonal)
+        if not downhill @ direction > energy / 2:  # the last step was too far from exact to build on
+            direction = downhill / diagonal
         if steps > MOST_STEPS[is_tall] / 5 and not energy / first < goal ** (steps / MOST_STEPS[is_tall]):
             break
         scores = dual.scores(direction)
@@ -73,5 +75,4 @@ def _value(dual: Dual, g: Array, heights: Array, t: float, _: Array, nu: Array, 
 
 def _diagonal(dual: Dual, at: Point) -> Array:
     """Of the primal's Hessian, with mean squares for variances."""
-    terms = zip(dual.sides, dual.parts, dual.weights(at.t), strict=False)
-    return dual.ridge + np.sum([at.nu[part] @ side.squares / rho for side, part, rho in terms], axis=0)
+    return dual.ridge + dual.squares(at.nu / dual.by_row(dual.weights(at.t)))

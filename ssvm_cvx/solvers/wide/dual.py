@@ -83,6 +83,10 @@ class Dual:
         first, *others = (s.columns @ (k * x[p]) for s, k, p in zip(self.sides, self.signs, self.parts, strict=True))
         return sum(others, first)
 
+    def squares(self, x: Array) -> Array:
+        """Each column's weighted sum of squares."""
+        return np.sum([x[part] @ side.squares for side, part in zip(self.sides, self.parts, strict=True)], axis=0)
+
     def tilts(self, u: Array) -> tuple[Array, Array, list[float]]:
         """The laws proportional to π·eᵘ: their log ratios, their weights and their divergences."""
         u, nu = u.copy(), np.empty(len(u))

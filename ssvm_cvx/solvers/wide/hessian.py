@@ -1,7 +1,7 @@
 """The dual's Hessian, diag(θ) + K/λ with K the rows' Gram matrix, on the moves that keep each side's total.
 
 Wide rows are nearly orthogonal but for a few heavy columns, such as the commonest words. So a diagonal plus those
-columns preconditions conjugate gradients, however weak the ridge.
+columns preconditions conjugate gradients, however weak the ridge. Rows of one entry are inverted exactly.
 """
 
 import math
@@ -15,6 +15,7 @@ from .dual import Dual, Point
 FORCING = 0.02  # conjugate gradients stop when the residual's energy has fallen to this share
 MOST_ITERATIONS = 400
 FIRST_HEAVY, HEAVY_CELLS = 24, 1 << 23
+SINGLE_FLOOR = 1e-12  # of a row's square: so much on the diagonal keeps that inverse from cancelling to nothing
 FAINT = 8.0  # a trace of K/λθ below which no column is worth taking
 
 
@@ -27,6 +28,9 @@ class Hessian:
         self.heavy = np.array([dual.by_row(unit) for unit in np.eye(len(dual.sides)).tolist()])  # then the columns
         self.top, self.iterations = np.zeros(0, int), 0.0  # those columns, and what the last step took
         self.means: Any = []  # of those columns on each side, which `heavy` has had taken off
+        self.is_single = all(not side.is_dense and np.diff(side.rows.indptr).max() <= 1 for side in dual.sides)
+        if self.is_single:
+            self.diagonal = self.norms * SINGLE_FLOOR
 
     def _squares(self, columns: Array) -> Array:
         return np.concatenate([side.squares @ columns for side in self.dual.sides]) / self.dual.ridge
@@ -37,9 +41,9 @@ class Hessian:
         rows, entries, taken = len(dual.pi), dual.entries, len(self.heavy) - totals
         count = min(max(4 * taken, FIRST_HEAVY), max(HEAVY_CELLS, entries) // rows, dual.width, rows)
         before, after = (entries + rows * columns / 2 for columns in (taken, count))
-        if count <= taken or self.iterations * before < 4 * after + rows * count**2 / 50:  # BLAS is that much faster
+        if self.is_single or count <= taken or self.iterations * before < 4 * after + rows * count**2 / 50:  # BLAS is that much faster
             return
-        energy = np.sum([side.weights @ side.squares for side in dual.sides], axis=0)
+        energy = dual.squares(dual.pi)
         self.top = top = np.argpartition(energy, -count)[-count:]
         light, self.means = np.ones(dual.width), []
         self.heavy, light[top] = np.vstack([self.heavy[:totals], np.empty((count, rows))]), 0.0
@@ -56,14 +60,23 @@ class Hessian:
             self.iterations = math.inf
         self._widen()
         self.theta, self.room, self.iterations = theta, 1 / (theta + self.diagonal), 0.0
-        scaled = self.heavy * np.sqrt(self.room)
-        gram = scaled @ scaled.T + np.diag(np.arange(len(scaled)) >= len(self.dual.sides))
+        if self.is_single:
+            self.columns = self.dual.ridge + self.dual.squares(self.room)
+            gram = self.heavy @ np.transpose(list(map(self._light, self.heavy)))
+        else:
+            scaled = self.heavy * np.sqrt(self.room)
+            gram = scaled @ scaled.T + np.diag(np.arange(len(scaled)) >= len(self.dual.sides))
         unit = gram.diagonal() ** -0.5
         self.root = np.linalg.inv(np.linalg.cholesky(gram * np.outer(unit, unit) + NEGLIGIBLE * np.eye(len(unit))))
         self.root *= unit
 
+    def _light(self, right: Array) -> Array:
+        """The inverse, leaving out the totals and the heavy columns."""
+        x = self.room * right
+        return x - self.room * self.dual.scores(self.dual.pull(x) / self.columns) if self.is_single else x
+
     def _fitted(self, right: Array) -> Array:
-        return (self.root @ (self.heavy @ (self.room * right))) @ self.root
+        return (self.root @ (self.heavy @ self._light(right))) @ self.root
 
     def refitted(self, at: Point, scores: Array, residual: Array) -> tuple[Array, Array]:
         """A better primal point than the dual point's own g, which magnifies its error along the heavy columns."""
@@ -74,7 +87,7 @@ class Hessian:
         return g, scores - np.append(self.means @ change, change) @ self.heavy
 
     def roughly(self, right: Array) -> Array:
-        x = self.room * (right - self._fitted(right) @ self.heavy)
+        x = self._light(right - self._fitted(right) @ self.heavy)
         for part in self.dual.parts:  # what rounding left
             x[part] -= self.room[part] * (x[part].sum() / self.room[part].sum())
         return x
@@ -91,4 +104,5 @@ class Hessian:
             energy, last = right @ better, energy
             direction = better + energy / last * direction
             self.iterations += 1
-        return x + shortest * better  # half a step more needs no product
+        # One step more needs no product. It is exact for the rows that are too light for the iterations to notice.
+        return x + better * np.maximum(shortest, self.theta / (self.theta + len(x) * self.norms))
