@@ -33,7 +33,7 @@ from .two_laws import Fit
 SMALL_CELLS = 1 << 17  # up to this many a Hessian is cheap
 WIDE, TALL = (256, 1024), 8  # a Hessian is dear from about these widths, the less if there are fewer rows to a column
 MAX_FILLED = 1 << 24  # up to this many cells, sparse rows that defeat those are tried again as dense ones
-LEAST_PASSES = 500  # over the rows, before that
+LEAST_PASSES = 500  # over the rows, before giving way to the factored method
 USUAL_GAP, FINE_GAP = 1e-6, 1e-10  # relative. The finer is sought where the factored method would have given it
 
 
@@ -76,9 +76,10 @@ class WideTilts(Tilts):
     def newton_from(self, start: Tilted | None, max_steps: int, tol: float) -> tuple[Evidence, Tilted]:
         """The `g` of a start holds this solver's own coordinates, the tilts' log ratios."""
         dual = Dual(self.rows, self.ridge, self.fixed, self.eta)
-        enough = 0.8 * min(tol, USUAL_GAP)  # rounding may take the rest
+        enough = 0.8 * USUAL_GAP if tol >= USUAL_GAP else tol / 4  # rounding may take the rest
         goal = enough if self.is_sparse and self.cells > SMALL_CELLS else min(enough, FINE_GAP)
-        passes = LEAST_PASSES + math.prod(self.shape) * min(self.shape) / (2 * self.cells + 1) if self.can_factor else math.inf
+        dear = math.prod(self.shape) * min(self.shape) / (2 * self.cells + 1)  # passes that cost what factoring would
+        passes = LEAST_PASSES + dear if self.can_factor else math.inf
         begin = None if start is None else (math.log(start.rhos[0] / start.rhos[1]), start.g)
         found = solve_wide(dual, goal, enough, max_steps, passes, begin)
         if not found.is_within(enough) and found.steps < max_steps and self.can_factor:

@@ -7,6 +7,7 @@ from ..errors import InputError
 from ..hypotheses.law_set import LawSet
 from ..model.checks import plain
 from ..model.distributions import Distribution
+from ..model.checks import is_sparse
 from ..model.points import Alphabet, join, take
 from ..numerics.floats import Array
 from ..results.hyperplane import Hyperplane
@@ -26,7 +27,7 @@ def three_symbols(scene: Scene) -> Alphabet | None:
     if len(parts) < 2:
         return None
     layout = scene.features.layout
-    if any(len(Alphabet(take(part, slice(1000)))) > 3 for part in parts):
+    if any(is_sparse(part) or len(Alphabet(take(part, slice(1000)))) > 3 for part in parts):
         return None
     alphabet = Alphabet(join([layout.conform(part, "points") for part in parts]))
     try:

@@ -23,7 +23,7 @@ def descend(dual: Dual, at: Point, scores: Array, goal: float, max_steps: int) -
     downhill, direction = at.g, at.g / diagonal
     first = energy = downhill @ direction
     scores, steps = dual.scores(direction) if is_tall else scores, 0
-    while steps < max_steps:
+    while steps < min(max_steps, 2 * MOST_STEPS[is_tall]):
         rhos = np.array(dual.weights(at.t)[: len(dual.sides)])
         deviations = at.nu * dual.centred(scores, at.nu)
         variances, flat = dual.dots(deviations, scores), ridge * (direction @ direction)

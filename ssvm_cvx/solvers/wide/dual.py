@@ -23,6 +23,7 @@ LEAST_LOG_RATIO = -200.0  # a row this far below its own weight no longer counts
 LEAST_WEIGHT = 1e-290
 NEGLIGIBLE_GAP = 1e-13
 MOST_SPARE = 1e-3  # of η
+LAST_T = 300.0
 STRIDE, NEARLY = 2.0, 0.003  # the longest move of t, and one that is only a touch
 
 
@@ -67,7 +68,7 @@ class Dual:
         self.offset = np.zeros(self.width) if fixed is None else -SIGNS[fixed] * sides[fixed].own_moments[0]
 
     def weights(self, t: float) -> Weights:
-        return self.balance.weights(t) if self.balance else (1.0, 1.0)
+        return self.balance.weights(min(max(t, -LAST_T), LAST_T)) if self.balance else (1.0, 1.0)
 
     def by_row(self, values: Array | Sequence[float]) -> Array:
         return np.repeat(values[: len(self.sides)], list(map(len, self.sides)))
@@ -135,13 +136,13 @@ class Dual:
         """Newton's step in t on log(D₀ / its goal), which decreases. Leaving a little of η may cost `spare`."""
         (first, goal), goal_slope = divergences, slopes[1]
         if eta := self.eta:
-            goal, goal_slope = eta - max(min(spare / math.exp(t), MOST_SPARE * eta), 2 * reserve(eta)), 0.0
+            goal, goal_slope = eta - max(min(spare / self.weights(t)[0], MOST_SPARE * eta), 2 * reserve(eta)), 0.0
         if first > 0 and goal > 0 and (rate := slopes[0] / first - goal_slope / goal) < 0:
-            return min(max(math.log(goal / first) / rate, -STRIDE), STRIDE)
+            return min(max(float(np.log(goal / first)) / rate, -STRIDE), STRIDE)
         return STRIDE if first > goal else -STRIDE
 
     def judged(self, at: Point, g: Array, scores: Array) -> Answer:
-        """With the primal point g, at the point's weights or else at the end of their range."""
+        """With the primal point g, at the point's weights. One whose side has divergence to spare is taken as 0."""
         eta, rhos, spent = self.eta, self.weights(at.t), at.divergences
         shared = float(self.offset @ g - self.ridge / 2 * (g @ g))
 
@@ -152,10 +153,10 @@ class Dual:
             )
             return shared - float(sum(terms)) - weights[0] * (eta or 0.0)
 
-        found, small = [(primal(rhos), g, rhos)], 0 if eta or at.t < 0 else 1
+        small = 0 if eta or at.t < 0 else 1
         if self.balance and spent[small] < (1 - 2 * MOST_SPARE) * (eta or spent[1 - small]):
-            end = float(small), float(1 - small)
-            found = [(0.0, 0 * g, end), (primal(end), g, end), *found]
-        lower, g, rhos = max(found, key=lambda candidate: candidate[0])
+            rhos = float(small), float(1 - small)
+        if not (lower := primal(rhos)) > 0 and 0 in rhos:
+            lower, g = 0.0, 0 * g
         upper = self.upper(at) if self.is_feasible(at) else math.inf
         return Answer(g, rhos, lower if lower < math.inf else -math.inf, at, upper if upper > -math.inf else math.inf)

@@ -41,7 +41,9 @@ class Hessian:
         rows, entries, taken = len(dual.pi), dual.entries, len(self.heavy) - totals
         count = min(max(4 * taken, FIRST_HEAVY), max(HEAVY_CELLS, entries) // rows, dual.width, rows)
         before, after = (entries + rows * columns / 2 for columns in (taken, count))
-        if self.is_single or count <= taken or self.iterations * before < 4 * after + rows * count**2 / 50:  # BLAS is that much faster
+        if (
+            self.is_single or count <= taken or self.iterations * before < 4 * after + rows * count**2 / 50
+        ):  # BLAS is that much faster
             return
         energy = dual.squares(dual.pi)
         self.top = top = np.argpartition(energy, -count)[-count:]

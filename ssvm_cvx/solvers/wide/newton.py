@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from .hessian import Hessian
 
 FEW = 2  # iterations: so few show that the preconditioner is as good as exact
 NEAR = 0.1  # a move of t that leaves dν/dt much as it was
+STIFF = 4.0  # a mean of Kᵢᵢν/λρ beyond which the tilts no longer follow a change of ρ
 STALLS = 8, 25  # the steps of each kind in which the gap must halve
 TO_THE_WALL = 0.99
 INTERIOR_FORCING = 1e-4
@@ -40,14 +42,15 @@ def solve_wide(
     hessian = Hessian(dual)
     for steps, stall in zip((_bold(hessian, at, scores, goal), _interior(hessian)), STALLS, strict=True):
         mark, patience = math.inf, stall
-        for at, scores, residual in steps:
-            here, count = dual.judged(at, *hessian.refitted(at, scores, residual)), count + 1
-            best, is_quick = here if best is None else best.merged(here), here.gap < mark / 2
-            if best.is_within(goal if is_quick else enough) or count >= max_steps or dual.passes > max_passes:
-                return best._replace(steps=count)
-            mark, patience = (here.gap, stall) if is_quick else (mark, patience - 1)
-            if not patience:
-                break
+        with suppress(np.linalg.LinAlgError):
+            for at, scores, residual in steps:
+                here, count = dual.judged(at, *hessian.refitted(at, scores, residual)), count + 1
+                best, is_quick = here if best is None else best.merged(here), here.gap < mark / 2
+                if best.is_within(goal if is_quick else enough) or count >= max_steps or dual.passes > max_passes:
+                    return best._replace(steps=count)
+                mark, patience = (here.gap, stall) if is_quick else (mark, patience - 1)
+                if not patience:
+                    break
     assert best is not None
     return best._replace(steps=count)
 
@@ -74,7 +77,8 @@ def _bold(hessian: Hessian, at: Point, scores: Array, goal: float) -> Steps:
             for t in (at.t + move / 4, at.t + move / 2, at.t + move):  # ν is nearly linear in the smaller weight
                 trials.insert(0, (t, x + tangent * (dual.weights(t)[small] / rhos[small] - 1) / growth[small]))
         for t, x in trials:
-            to = dual.point(t, _curved(hessian, at, x, t), None if t == at.t else spare)
+            follows = t != at.t and (at.nu**2 / dual.by_row(dual.weights(t))) @ hessian.norms < STIFF
+            to = dual.point(t, _curved(hessian, at, x, t), spare if follows else None)
             if dual.objective(to, to.t) <= dual.objective(at, to.t) * (1 + NEGLIGIBLE):
                 break
         else:
