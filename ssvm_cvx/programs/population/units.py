@@ -47,8 +47,8 @@ class Units:
             return Units(weights, groups=law.groups)
         if (seen := repeats_of(law)) is None or is_surveyed(law):
             seen = (weights > 0).astype(np.int64)
-        if not law.on_alphabet and seen.max() == 1 and (groups := stretches(law.points)) is not None:
-            return Units(weights, groups=groups)
+        if not law.on_alphabet and seen.max() == 1 and (groups := stretches(law.support)) is not None:
+            return Units(weights, groups=groups[np.maximum(np.cumsum(weights > 0) - 1, 0)])  # a massless row joins any
         return Units(weights, seen)
 
     @property
