@@ -5,9 +5,8 @@ from matplotlib.axes import Axes
 
 from ..errors import InputError
 from ..hypotheses.law_set import LawSet
-from ..model.checks import plain
+from ..model.checks import is_sparse, plain
 from ..model.distributions import Distribution
-from ..model.checks import is_sparse
 from ..model.points import Alphabet, join, take
 from ..numerics.floats import Array
 from ..results.hyperplane import Hyperplane
