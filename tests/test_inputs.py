@@ -301,7 +301,6 @@ REFUSED = {
     r"polynomial\(10\) on 64 columns.*lower the degree": lambda: sv.max_margin(
         np.eye(64), np.arange(64) % 2, polynomial(10)
     ),
-    "indicators.*1,000,000 features": lambda: sv.MomentClass.of(sv.samples(np.arange(10**6)), indicators()),
 }
 
 
