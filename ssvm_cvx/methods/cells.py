@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
+from ..errors import InputError, SolveError
 from ..hypotheses.law_set import LawSet, densities_in, laid, parts_of
 from ..hypotheses.moment_class import MomentClass
 from ..hypotheses.wasserstein import wasserstein
@@ -32,6 +32,7 @@ BUDGETS = (300, 1_200, 3_000)  # new cells, in turn
 FIXED = 5_000  # about as many cells as a restriction is about
 ROUGH = 1e-2  # enough to choose the next cells
 ENOUGH = 6e-7  # of the value: the most that halving every cell may still gain
+LIGHT = 1e-9  # a cell's mass
 ROUNDING = 1e-11  # of the value, from that of the cells' masses
 
 
@@ -40,9 +41,10 @@ class Binned(Refined):
         super().__init__(kind, given, eta, build)
         self.coarse = Grid(self.densities, 45.0 if is_conic else 150.0, None, self.atoms, self.ends)
         self.is_smooth, lattice = len(self.coarse.edges) > 0, self.coarse.lattice
+        self.narrowest = 8.0 if self.has_sets else 1 / 16  # of a panel's least width: a set merges nearer points
         edges = np.union1d(self.coarse.edges, lattice)
         if self.is_smooth:  # each atom gets a cell to itself
-            edges = np.union1d(edges, lattice - 1e-9 * np.maximum(abs(lattice), 1e-3))
+            edges = np.union1d(edges, lattice - 1e-14 * np.maximum(abs(lattice), 1e-3))
         edges = np.append(edges[0] - max(abs(edges[0]), 1.0), edges)  # so that the first cell is only a tail
         masses = self.binned(edges).max(axis=0) + np.append(np.isin(edges, [*self.atoms, *self.ends]), False)
         beyond = np.minimum(np.cumsum(masses)[1:], np.cumsum(masses[::-1])[::-1][:-1])
@@ -71,8 +73,7 @@ class Binned(Refined):
         steps = np.nan_to_num(steps, posinf=0.0).max(axis=0, initial=0.0)
         shares = np.cbrt(masses.mean(axis=0)[1:-1] * np.maximum(steps[:-1], steps[1:]) ** 2)
         shares *= np.any([d.between(edges)[1:-1] > 0 for d in self.densities if not d.is_discrete], axis=0)
-        # A set takes points that are a few spacings apart for one.
-        return divided(edges, budget * shares / (shares.sum() or 1.0) + 1, 8.0 if self.has_sets else 1 / 16)
+        return divided(edges, budget * shares / (shares.sum() or 1.0) + 1, self.narrowest)
 
     def on(self, edges: Array) -> tuple[dict[str, Any], Indicators]:
         cells = Cells(edges, self.coarse.lattice)
@@ -145,22 +146,30 @@ class OverCells(Binned):
         method, found = self._solve(edges, ROUGH if self.is_smooth else ENOUGH / 4)
         if self._has_a_class:
             self._check_tails(found)
-        coarse = found
         for budget in BUDGETS if self.is_smooth else ():
-            edges = self.finer(edges, budget, coarse.evidence.primal["r"])
+            edges, before = self.finer(edges, budget, found.evidence.primal["r"]), found.bounds
             is_early = budget == BUDGETS[0] and self.has_sets
-            coarse = self._solve(edges, ROUGH if is_early else ENOUGH / 4)[1]
-            if not is_early:
-                method, found = self._solve(divided(edges, np.full(len(edges) - 1, 2), 1 / 16 + 8 * self.has_sets))
-                change = abs(coarse.bounds.value - found.bounds.value)
-                if change <= allowed(found.bounds.value, ENOUGH if self.has_sets else 1e-9):
-                    break
+            method, found = self._solve(edges, ROUGH if is_early else ENOUGH / 4)
+            if is_early:
+                continue
+            try:
+                coarse, (method, found) = found, self._solve(halved := self._halved(edges))
+                edges, change = halved, disagreement(coarse.bounds, found.bounds)
+            except SolveError:  # the round before had about a quarter of the cells, and so sixteen times the loss
+                change = (disagreement(before, found.bounds) + before.gap) / 4
+            if change <= allowed(found.bounds.value, ENOUGH if self.has_sets else 1e-9):
+                break
         if not change <= allowed(value := found.bounds.value, 100 * ENOUGH):
             raise self.failure(f"its cells do not settle near {value:.6g}: use sv.pmf(law), or a grid of your own")
         # The best test would lose no more by never deciding H₁ in the two outer cells.
         outer = max((d.between(edges)[[0, -1]].sum() for d in densities_in(self.given["h1"])), default=0.0)
         error = change + outer + ROUNDING * value
         return Settled(method, found, error, error if self.is_sloped else ROUNDING * value)
+
+    def _halved(self, edges: Array) -> Array:
+        """For a set, cells too light to matter would only try its solver."""
+        matters = self.binned(edges).max(axis=0)[1:-1] > LIGHT * self.has_sets
+        return divided(edges, 1 + matters, self.narrowest)
 
     def _check_tails(self, found: Outcome) -> None:
         """A class may meet its moments with a little mass ever further out."""

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -109,8 +109,11 @@ class OnNodes(Refined):
             "features, or a law or a class with a bounded support"
         )
 
-    def _finer(self, found: Solved) -> Grid:
-        """A panel loses about its roughness times the function's change across it. Every node moves too."""
+    def _finer_solutions(self, found: Solved) -> Iterator[Solved]:
+        """A panel loses about its roughness times the function's change across it. Every node moves too.
+
+        A solver that fails on some nodes often succeeds on others.
+        """
         grid, (function, laws) = found.grid, self.drawn(found)
         rough = np.zeros(len(grid.edges) - 1)
         for law in laws:
@@ -120,14 +123,15 @@ class OnNodes(Refined):
         rough[live] *= np.fmin(np.ptp(function(nodes.ravel()).reshape(nodes.shape), axis=1), 1.0) if live.any() else 0
         is_rough = rough > rough.max() / 50
         parts = np.where(is_rough, np.clip(NEW_PANELS // max(is_rough.sum(), 1), 2, 8), 1)
-        return grid.but(edges=divided(grid.edges, parts), order=2 * ORDER + 2 - grid.order)
+        for most, order in ((8, ORDER + 2), (3, ORDER + 4), (2, ORDER + 2)):
+            edges, order = divided(grid.edges, np.minimum(parts, most)), ORDER if order == grid.order else order
+            with suppress(SolveError, InputError):
+                yield self.within_tails(grid.but(edges=edges, order=order), found.kept)
 
     def _refined(self, found: Solved) -> Settled:
         changes, lost = [math.inf] if len(found.grid.edges) else [0.0], found.lost
         while changes[-1] and len(changes) <= ROUNDS:
-            try:
-                finer = self.within_tails(self._finer(found), found.kept)
-            except (SolveError, InputError):
+            if (finer := next(self._finer_solutions(found), None)) is None:
                 break
             changes.append(disagreement(found.bounds, finer.bounds))
             found, lost, value = finer, max(lost, finer.lost), finer.bounds.value
