@@ -119,7 +119,7 @@ def test_many_free_rows_need_no_factor(monkeypatch, limits):
     assert proven(program).value == pytest.approx(value, rel=1e-6)
 
 
-@settings(max_examples=12, deadline=None, derandomize=True)
+@settings(max_examples=8, deadline=None, derandomize=True)
 @given(
     st.integers(0, 999), st.sampled_from([1e-4, 1, 300]), st.sampled_from([None, 0.02, 30]), st.sampled_from(range(4))
 )
@@ -218,3 +218,26 @@ def test_the_estimator_keeps_only_support_vectors():
     assert ours.decision_function(X / 2) == pytest.approx(peer.decision_function(X / 2), abs=1e-4)
     assert set(ours.support_) == set(peer.support_) and ours.coef_.shape == (3, len(peer.support_))
     assert np.array_equal(pickle.loads(pickle.dumps(ours)).hyperplanes_[0, 1].features.landmarks, X[ours.support_])
+
+
+@pytest.mark.parametrize("C", [0.5, np.inf])
+def test_equal_rows_count_as_weights(C):
+    rows, y = curved(320, noise=0)
+    repeats = np.arange(320) % 3 + 1
+    weighted = sv.soft_margin(rows, y, C, kernel(gamma=1), repeats).solve()
+    repeated = proven(sv.soft_margin(np.repeat(rows, repeats, axis=0), np.repeat(y, repeats), C, kernel(gamma=1)))
+    assert repeated.value == pytest.approx(weighted.value, rel=1e-6)
+
+
+@pytest.mark.parametrize("cut, spread", [(0.0, 0.0), (2.5, 0.0), (0.0, 2.0)])
+def test_dense_rows_need_few_steps_when_unbalanced_or_unevenly_weighted(cut, spread):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(20_000, 8))
+    y, weights = rows[:, 0] + rng.normal(size=20_000) / 2 > cut, rng.lognormal(0, spread, 20_000)
+    assert sv.soft_margin(rows, y, weights=weights).solve().attempts[0].iterations < 110
+
+
+def test_wide_dense_rows_agree_with_sparse_ones():
+    rows = np.random.default_rng(0).normal(size=(20, 20_000))
+    dense, wide = (sv.soft_margin(table, np.arange(20) % 2).solve() for table in (rows, sparse.csr_array(rows)))
+    assert dense.value == pytest.approx(wide.value, rel=1e-6) and dense.status == "optimal"

@@ -133,7 +133,7 @@ def _feature_options(command: Parser, default: str) -> None:
     add("--features", choices=FEATURES, help=f"the class of functions (default: {default})")
     add("--degree", type=int, help="of the polynomial (default: 2)")
     add("--gamma", type=float, help="of the rbf kernel (default: 1 / (columns * variance))")
-    add("--landmarks", type=int, help="of the rbf kernel (default: exact on up to 3,000 points, then 500)")
+    add("--landmarks", type=int, help="of the rbf kernel (default: none for margins; 500 past 3,000 points)")
 
 
 def _table_options(command: Parser, fits: bool = True) -> None:

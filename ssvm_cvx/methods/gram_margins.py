@@ -62,6 +62,11 @@ def rows_for(classes: Classes, features: Any, table: Any, by_rows: bool) -> tupl
     return bound, Sparse(stacked)
 
 
+def _first_of(keys: Array) -> Array:
+    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    return first[inverse]
+
+
 class GramMargin(Method):
     newton_form = "dual"
     max_fallback_cells = 0
@@ -114,8 +119,31 @@ class GramMargin(Method):
     def newton(self, max_steps: int, tol: float) -> tuple[Evidence, int]:
         if (shared := self.degeneracy()) is not None:
             return shared, 0
-        coef, scores, steps = solve_dual(self.gram, self.y, self.caps, min(tol, 1e-6) / 20, max_steps)
-        return self._evidence(abs(coef), scores), steps
+        # Equal rows with one label are solved for as one, and then take its α in turn.
+        first, group = np.unique(_first_of(2 * self._originals() + (self.y > 0)), return_inverse=True)
+        gram, caps = self.gram if len(first) == len(group) else self.gram[first], np.bincount(group, self.caps)
+        coef, scores, steps = solve_dual(gram, self.y[first], caps, min(tol, 1e-6) / 20, max_steps)
+        alpha = np.zeros(len(group))
+        alpha[first] = abs(coef)
+        if self.C < math.inf and len(first) < len(group):
+            order = np.argsort(group, kind="stable")
+            before = np.zeros(len(group))
+            before[order[1:]] = np.cumsum(self.caps[order[:-1]])
+            left = abs(coef)[group] - (before - before[first][group])
+            alpha = np.where((abs(coef) == caps)[group], self.caps, np.clip(left, 0.0, self.caps))
+        return self._evidence(alpha, scores[group]), steps
+
+    def _originals(self) -> Array:
+        """For each row, an earlier one that equals it, or else itself."""
+        rows, found = self.gram.tables[0], np.arange(len(self.y))
+        if rows.dtype.kind != "f":
+            return found
+        weights = np.random.default_rng(0).random(rows.shape[1])  # BLAS might round two equal rows differently
+        likely = _first_of(rows @ weights if is_sparse(rows) else np.einsum("ij,j->i", rows, weights))
+        later = np.flatnonzero(likely != found)
+        later = later[(rows[later] != rows[likely[later]]).sum(axis=1) == 0]
+        found[later] = likely[later]
+        return found
 
     def _evidence(self, alpha: Array, scores: Array, caution: float = 1.0) -> Evidence:
         """α with its best hyperplane, given that the scores are off by this share of the bound on their rounding."""
@@ -140,13 +168,10 @@ class GramMargin(Method):
         """With no slack allowed: one row that has both labels."""
         if self.C < math.inf or self._kernel().kind == "own":
             return None
-        rows = self.gram.tables[0]
-        keys = (rows * np.random.default_rng(0).random(rows.shape[1])).sum(axis=1)
-        at = [np.flatnonzero(mask) for mask in self.masks]
-        for first, second in zip(*np.intersect1d(keys[at[0]], keys[at[1]], return_indices=True)[1:], strict=True):
-            if self._is_shared(alpha := np.bincount([at[0][first], at[1][second]], minlength=len(keys)) * 1.0):
-                return Evidence({}, {"alpha": alpha})
-        return None
+        originals = self._originals()
+        if not len(later := np.flatnonzero(self.y[originals] != self.y)):
+            return None
+        return Evidence({}, {"alpha": np.bincount([originals[later[0]], later[0]], minlength=len(self.y)) * 1.0})
 
     def _is_shared(self, alpha: Array) -> bool:
         rows, pair = self.gram.tables[0], np.flatnonzero(alpha > 0)

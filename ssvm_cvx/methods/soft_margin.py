@@ -57,7 +57,7 @@ class Hinges(TwoClasses):
     def newton(self, max_steps: int, tol: float) -> tuple[Evidence, int]:
         if self.caps is not None:
             found = solve_margin(self.pair.clouds, self.pair.frame, self.caps, max_steps)
-            return self._repaired(found.coef, found.alphas), found.steps
+            return Evidence({"w": found.coef}, {"alpha": np.concatenate(found.alphas)}), found.steps
         found, shared = self.hard_newton(max_steps)
         if shared:
             return Evidence({}, {"alpha": np.concatenate(shared)}), found.steps
@@ -65,6 +65,18 @@ class Hinges(TwoClasses):
         for alpha in found.alphas:
             alpha *= norm(w) ** 2 / mass
         return self._repaired(w, found.alphas), found.steps
+
+    def judge(self, evidence: Evidence, is_ours: bool, tol: float) -> tuple[Evidence, Bounds]:
+        """Our own points mostly need no more than their exact zeros, and then one look at the rows is enough."""
+        if is_ours and self.caps and evidence.primal:
+            w, alphas = evidence.primal["w"], self.split(evidence.dual["alpha"])
+            b = self.best_intercept(scores := [cloud.scores(w) for cloud in self.pair.clouds])
+            snapped = next(self.feasible_duals(alphas, w, (w, b), self.caps, scores))
+            bounds = self.check(plain := Evidence({"w": w, "b": b}, {"alpha": np.concatenate(snapped)}))
+            if bounds.gap <= min(tol, CLOSED) * bounds.value:
+                return plain, bounds
+            evidence = self.repair(evidence)
+        return super().judge(evidence, is_ours, tol)
 
     def degeneracy(self) -> Evidence | None:
         shared = self.caps is None and self.overlap()

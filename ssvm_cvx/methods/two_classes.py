@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -34,6 +34,7 @@ from ..results.hyperplane import Hyperplane
 from ..solvers.margins import LABELS, Separation, signed_rows, solve_margin
 from .two_laws import TwoSides
 
+MOST_CLOSED = 500  # features, where the rows are fewer: moving the weights takes a square matrix of this size
 ON_THE_MARGIN = 1e-9  # of its half-width: a row this near keeps its weight
 
 
@@ -104,6 +105,8 @@ class TwoClasses(TwoSides):
         on ‖Σ αᵢyᵢψᵢ‖. The second pair, in which the free weights move until that sum is w, costs more to find."""
         mass = min(gap.masses) - gap.mass_doubt
         yield mass, gap.length()
+        if len(w) > max(self.shape[0], MOST_CLOSED):
+            return
         rooms = alphas if caps is None else [np.minimum(a, cap - a) for a, cap in zip(alphas, caps, strict=True)]
         move = gap.closed(self.pair, rooms, plain_slope, w, norm(w))
         yield mass - move.mass, norm(w) * (1 + move.size + ROUNDING)
@@ -116,25 +119,32 @@ class TwoClasses(TwoSides):
         return Problem(self.kind.program, (first, second), C=self.C)
 
     def feasible_duals(
-        self, alphas: Sequence[Array], w: Array, plane: tuple[Array, float], caps: Sequence[Array] | None
+        self,
+        alphas: Sequence[Array],
+        w: Array,
+        plane: tuple[Array, float],
+        caps: Sequence[Array] | None,
+        scores: Sequence[Array] | None = None,
     ) -> Iterator[list[Array]]:
         """Repairs of α, the most useful first: with exact zeros off the support, and with Σ αᵢyᵢψᵢ = w.
 
-        The plane is scaled so that the margin's edges are at ±1.
+        The plane is scaled so that the margin's edges are at ±1. `scores` are its normal's, if they are known.
         """
         frame, clouds, largest = self.pair.frame, self.pair.clouds, max(alpha.max() for alpha in alphas)
         limits = caps or [np.broadcast_to(np.inf, len(alpha)) for alpha in alphas]
 
-        def snap(alpha: Array, side: int, where: slice, rows: Array) -> None:
-            part, slack = alpha[where], LABELS[side] * (rows @ plane[0] + plane[1]) - 1
-            part[part < largest * (slack - ON_THE_MARGIN)] = 0.0
-            if caps:
-                np.copyto(part, caps[side][where], where=part > caps[side][where] * (1 + slack + ON_THE_MARGIN))
+        scores = scores or [cloud.scores(plane[0]) for cloud in clouds]
+
+        def snap(part: Array, side: int) -> None:
+            at = np.flatnonzero(part > 0)
+            slack, inside, cap = LABELS[side] * (scores[side][at] + plane[1]) - 1, part[at], limits[side][at]
+            inside[inside < largest * (slack - ON_THE_MARGIN)] = 0.0
+            part[at] = np.where(inside > cap * (1 + slack + ON_THE_MARGIN), cap, inside) if caps else inside
 
         for snapped, projected in product((True, False), (False, True)):
             parts = [np.clip(alpha, 0.0, limit) for alpha, limit in zip(alphas, limits, strict=True)]
             for side in (0, 1) if snapped else ():
-                clouds[side].each(partial(snap, parts[side], side), only_reads=True)
+                snap(parts[side], side)
             free = [(part > 0) & (part < limit) for part, limit in zip(parts, limits, strict=True)]
             if projected and any(map(np.any, free)):
                 moving, room = (

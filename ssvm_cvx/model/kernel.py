@@ -16,6 +16,7 @@ from .points import Alphabet, Layout, Points, join, take
 
 Kernel = Callable[[Array, Array], Any]
 
+MANY = 100  # points: for fewer, looking them up among the landmarks saves nothing
 MAX_EXACT = 3_000
 DEFAULT_LANDMARKS = 500
 LOW_RANK = 1_000  # landmarks that are tried, to see whether they span the functions of all the points
@@ -122,6 +123,17 @@ class KernelMap(KernelColumns):
             )
         self.pivots = order[:rank] - 1
         self.landmarks, self.factor = take(landmarks, self.pivots), np.tril(factor[:rank, :rank])
+
+    def evaluate(self, points: Points, name: str) -> Array:
+        """A landmark's row is already in the factor, and solving for it again would take longer than factoring did."""
+        if not (isinstance(points, np.ndarray) and is_numeric(points) and MANY < len(points) <= MAX_EXACT):
+            return super().evaluate(points, name)
+        known = {row.tobytes(): at for at, row in enumerate(columns(self.landmarks, name))}
+        found = np.array([known.get(row.tobytes(), -1) for row in columns(points, name)])
+        rows = self.factor[found]
+        if (found < 0).any():
+            rows[found < 0] = super().evaluate(points[found < 0], name)
+        return rows
 
     def _in_basis(self, gram: Array) -> Array:
         from scipy.linalg import solve_triangular

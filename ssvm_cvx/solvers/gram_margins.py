@@ -28,6 +28,7 @@ BLUR = 1e-4  # of ‖c‖: more than the rounds in single precision can put a sc
 SWEEPS = 3  # LIBSVM's steps for each row. A working set that needs more is ill-conditioned
 SPARSE_PRODUCTS = 2_000  # after which sparse rows are treated as a kernel is
 HOPELESS = 1e-5  # of the margin: a rounding error that no certificate survives
+TOO_NARROW = 5e7  # (a row's length over a hard margin)²: the same, and likely there is no margin at all
 PATIENCE = 10  # rounds that leave the objective where it was
 
 Product = Callable[[Array], Array]
@@ -35,13 +36,13 @@ Product = Callable[[Array], Array]
 
 def solve_dual(gram: Gram, y: Array, caps: Array, accuracy: float, max_steps: int) -> tuple[Array, Array, int]:
     """c = yα, the scores Kc, and the rounds taken to bring every row within `accuracy` of its side of the margin."""
-    dual, stale, best = _Dual(gram, y, caps), 0, -np.inf
+    dual, stale, best, is_hard = _Dual(gram, y, caps), 0, -np.inf, caps.min() == np.inf
     if isinstance(gram, Sparse):
         dual.descend(accuracy / 2, min(max_steps, SPARSE_PRODUCTS))
     while dual.steps < max_steps and stale <= PATIENCE:
         box, noise = dual.refreshed(), EPS * dual.size
         violation, goal, value = box.violation(), max(accuracy, 4 * noise), float(box.coef @ (y - dual.scores / 2))
-        if not violation > goal or noise > HOPELESS:
+        if not violation > goal or noise > HOPELESS or (is_hard and value * dual.typical**2 > TOO_NARROW):
             break
         stale, best = 0 if value > best * (1 + SUMMED) else stale + 1, -np.inf if dual.is_rough else max(best, value)
         dual.improve(box, violation, goal, is_stuck=stale % 2 == 1)
@@ -95,8 +96,15 @@ class _Dual:
         """One round. If the last one gained nothing, the other way is tried."""
         tick()
         (wrong, free), excess = _counts(box), self.coef.sum()
-        by_newton = is_stuck != (self.pairs_stall or violation < NEAR or free > max(FEW_FREE, 3 * wrong))
-        rows = _working_set(box, min(NEW_ROWS, wrong + free // 10 + 32), MOST_HELD if by_newton else FEW_FREE, self.rng)
+        is_crowded = wrong > free + 100  # each wrong row may cost a pivot
+        is_due = (self.pairs_stall or violation < NEAR) and not is_crowded
+        by_newton = is_stuck != (is_due or free > max(FEW_FREE, 3 * wrong))
+        rows = _working_set(
+            box,
+            min(max(NEW_ROWS, 2 * NEW_ROWS - 2 * free), wrong + free // 10 + 32),
+            MOST_HELD if by_newton else FEW_FREE,
+            self.rng,
+        )
         start, quick = box.part(rows), self.quick[rows]
         # While the working set is far from the last one, its own last digits are of no use.
         target = max(
@@ -104,7 +112,9 @@ class _Dual:
             goal / 2,
         )
         if not by_newton:
-            coef, is_done = by_pairs(partial(self.scratch.matrix, quick), start, target, SWEEPS)
+            coef, is_done = by_pairs(
+                partial(self.scratch.matrix, quick), start, target, SWEEPS * (1 + 3 * self.pairs_stall)
+            )
             self.pairs_stall |= not is_done
         elif free > (MOST_FACTORED if self.gradients_stall else FEW_FREE):
             found = _in_single(self.gram[rows], self.scratch, start, excess, target)
@@ -132,7 +142,8 @@ class _Scratch:
 def _counts(box: Box) -> tuple[int, int]:
     """The rows that are pulled off a bound, and those that are free."""
     free = box.free
-    return int((np.maximum(*box.urges())[~free] > 0).sum()), int(free.sum())
+    urges = np.maximum(*box.urges())
+    return int((urges[~free] > min(urges.max(), 1.0) / 1000).sum()), int(free.sum())
 
 
 def _is_early(wrong: int, free: int) -> bool:

@@ -1,20 +1,21 @@
-"""NEWTON for margins and for the variation: the interior-point method, on a working set of rows."""
+"""NEWTON for margins on dense rows: the interior-point method, on a working set of rows."""
 
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..numerics.cloud import Cloud
+from ..numerics.cloud import Cloud, uniform
 from ..numerics.coordinates import Frame
-from ..numerics.exchange import evenly_spread, growing, last
-from ..numerics.floats import Array, norm
+from ..numerics.floats import Array
 from ..numerics.interior import ACCURACY, quadratic_program
 from ..numerics.newton import Local, minimise
 
 LABELS = (-1.0, 1.0)
-ROUGH = 1e-5  # the accuracy of an answer that only serves as a start
+BAND = 4  # times the rows across which a hinge is rounded off: those that may come to be among them
+ROUGH = 1e-3  # the accuracy of an answer that only serves as a start
+WIDEST = 0.3  # of the margin: rounding a hinge off any further would move the optimum
 WRONG_SIDE = 1e-12  # of the margin: how far past it a row must be to join the working set
 
 
@@ -50,8 +51,10 @@ def solve_margin(
     if count <= 3 * few:
         everything = [np.ones(len(cloud), bool) for cloud in clouds]
         return _solve_working(clouds, frame, caps, everything, [~mask for mask in everything], max_steps, rough)
-    picks = [slice(None, None, 8 if len(cloud) > few else 1) for cloud in clouds]
-    scaled = caps and [cap[pick] * (cap.sum() / cap[pick].sum()) for cap, pick in zip(caps, picks, strict=True)]
+    picks: Sequence[Any] = [slice(None, None, 8 if len(cloud) > few else 1) for cloud in clouds]
+    scaled = None
+    if caps is not None:
+        picks, scaled = zip(*map(_thinned, caps, picks), strict=True)
     found = solve_margin(
         [c.subset(pick) for c, pick in zip(clouds, picks, strict=True)], frame, scaled, max_steps, True
     )
@@ -80,10 +83,32 @@ def solve_margin(
         steps += found.steps
 
 
+def _thinned(cap: Array, pick: slice) -> tuple[Any, Array]:
+    """Some rows, and the caps that they stand for. A heavy row is picked that much more often."""
+    if pick.step == 1 or cap.min() == cap.max():
+        return pick, cap[pick] * (cap.sum() / cap[pick].sum())
+    unit = pick.step * cap.mean()
+    counts = np.diff(np.ceil(np.cumsum(cap) / unit), prepend=0.0)
+    return counts > 0, unit * counts[counts > 0]
+
+
 def _smoothed(clouds: Sequence[Cloud], frame: Frame, caps: Sequence[Array], start: Separation, near: int) -> Separation:
     """A few Newton steps over all the rows, with the hinge rounded off across the `near` rows nearest the margin."""
-    distances = abs(np.concatenate(_slacks([cloud.thinned(2048) for cloud in clouds], start)))
-    width = float(np.quantile(distances, min(near / sum(map(len, clouds)), 1.0)))
+    distances, share = (
+        abs(np.concatenate(_slacks([cloud.thinned(2048) for cloud in clouds], start))),
+        near / sum(map(len, clouds)),
+    )
+    width, band = np.quantile(distances, np.minimum([share, BAND * share], 1.0)).tolist()
+    width = min(width, WIDEST)
+    if not width > 1e-6:
+        return start
+    if BAND * share < 0.25:  # rows further out are unlikely to cross, so these steps need not read them
+        parts = [
+            _with_held(cloud, cap, abs(slack) <= band, slack < -band)
+            for cloud, cap, slack in zip(clouds, caps, _slacks(clouds, start), strict=True)
+        ]
+        if all(len(rows) for rows, _ in parts):
+            clouds, caps = [Cloud(rows, uniform(len(rows))) for rows, _ in parts], [limits for _, limits in parts]
     curvature = np.append(frame.units**2, 0.0)
 
     def of_block(y: Array, side: int, where: slice, rows: Array) -> tuple[float, Array, Array]:
@@ -104,12 +129,21 @@ def _smoothed(clouds: Sequence[Cloud], frame: Frame, caps: Sequence[Array], star
         value, gradient, hessian = map(sum, zip(*parts, strict=True))
         return Local(value + curvature @ y**2 / 2, gradient + curvature * y, hessian + np.diag(curvature), 0.0, False)
 
-    if not width > 1e-6:
-        return start
     y, _, steps, _ = minimise(
-        objective, np.append(frame.exponent(start.coef), start.intercept), 6, 1e-6, barrier=True, reach=np.inf
+        objective, np.append(frame.exponent(start.coef), start.intercept), 12, ROUGH / 100, barrier=True, reach=np.inf
     )
     return start._replace(coef=frame.coef(y[:-1]), intercept=y[-1], steps=start.steps + steps)
+
+
+def _with_held(cloud: Cloud, cap: Array, working: Array, held: Array) -> tuple[Array, Array]:
+    """The working rows and their caps. The held rows enter as their mean, which relaxes the problem and bounds it."""
+    at = np.flatnonzero(working)
+    if not held.any():
+        return cloud.points(at), cap[at]
+    masses = cap * held
+    rows, limits = cloud.points(np.append(at, 0)), np.append(cap[at], masses.sum())
+    rows[-1] = cloud.mean(masses) / limits[-1]
+    return rows, limits
 
 
 def _slacks(clouds: Sequence[Cloud], found: Separation) -> list[Array]:
@@ -145,10 +179,10 @@ def _solve_working(
     max_steps: int,
     rough: bool,
 ) -> Separation:
-    rows = [cloud.points(mask) for cloud, mask in zip(clouds, working, strict=True)]
-    accuracy = ROUGH if rough else ACCURACY
-    alphas = [np.zeros(len(cloud)) for cloud in clouds]
+    accuracy = ACCURACY if not rough else ROUGH if caps else ROUGH**2
     if caps is None:
+        rows = [cloud.points(mask) for cloud, mask in zip(clouds, working, strict=True)]
+        alphas = [np.zeros(len(cloud)) for cloud in clouds]
         # max t − ½‖w‖² with every margin at least t. Unlike t = 1, it is feasible on any data.
         signed, curvature = signed_rows(frame, rows), (frame.units / frame.units.min()) ** 2
         cost = np.append(np.zeros(frame.rank + 1), -1.0)
@@ -167,13 +201,8 @@ def _solve_working(
             alpha[mask] = part
         separable = (signed @ y[:-1]).min() > 0
         return Separation(frame.coef(y[:-2]), y[-2], y[-1] if separable else 0.0, alphas, working, steps)
-    # The held rows of a class enter as their mean, which relaxes the problem and keeps it bounded.
-    limits = [cap[mask] for cap, mask in zip(caps, working, strict=True)]
-    for side, (cloud, cap, mask) in enumerate(zip(clouds, caps, held, strict=True)):
-        if mask.any():
-            np.multiply(cap, mask, out=alphas[side])
-            limits[side] = np.append(limits[side], alphas[side].sum())
-            rows[side] = np.vstack([rows[side], cloud.mean(alphas[side]) / limits[side][-1]])
+    rows, limits = map(list, zip(*map(_with_held, clouds, caps, working, held), strict=True))
+    alphas = [cap * mask for cap, mask in zip(caps, held, strict=True)]
     signed, limit = signed_rows(frame, rows), np.concatenate(limits)
     unit = float(limit.max())
     lengths = limit / unit  # each row is scaled by its weight, so that all start equally central
@@ -192,46 +221,3 @@ def _solve_working(
         alpha *= part[-1] / bounds[-1]
         alpha[mask] = part[: mask.sum()]
     return Separation(frame.coef(y[:-1]), y[-1], 1.0, alphas, working, steps)
-
-
-def solve_variation(clouds: Sequence[Cloud], frame: Frame, max_steps: int) -> tuple[Array, list[Array], int]:
-    """max (mean 1 − mean 0) · r with 0 ≤ r · row + c ≤ 1. Returns r, σ for each cloud, and the steps."""
-    means = frame.project(np.array([cloud.mean(cloud.weights) for cloud in clouds]))
-    length = norm(means[1] - means[0])
-    sigmas = [np.zeros(len(cloud)) for cloud in clouds]
-    if not length:
-        return frame.coef(np.zeros(frame.rank)), sigmas, 0
-    few, steps = max(400, 8 * frame.rank), list[int]()
-
-    def solve(working: list[Array]) -> tuple[list[Array], Array, Array]:
-        # The means lie in the hull, so they add no constraint; they do keep a small working set bounded.
-        parts = [frame.project(cloud.points(mask)) for cloud, mask in zip(clouds, working, strict=True)]
-        guards = means if not all(mask.all() for mask in working) else means[:0]
-        rows = np.insert(np.concatenate([*parts, guards]), frame.rank, 1.0, axis=1)
-        y, x, taken = quadratic_program(
-            np.concatenate([rows, -rows]),
-            np.repeat([0.0, 1.0], len(rows)),
-            np.full(2 * len(rows), 1 / len(rows)),
-            cost=np.append((means[0] - means[1]) / length, 0.0),
-            max_steps=min(max(max_steps - sum(steps), 1), 150),
-        )
-        steps.append(taken)
-        return working, y, length * (x[len(rows) :] - x[: len(rows)])
-
-    def grown(working: list[Array], found: tuple[list[Array], Array, Array]) -> list[Array] | None:
-        coef, level = frame.coef(found[1][:-1]), found[1][-1]
-        room = [
-            np.where(w, np.inf, 0.5 - abs(c.scores(coef) + level - 0.5)) for c, w in zip(clouds, working, strict=True)
-        ]
-        if min(part.min() for part in room) > -ACCURACY or sum(steps) >= max_steps:
-            return None
-        return [w | new for w, new in zip(working, _least(room, few), strict=True)]
-
-    start = [evenly_spread(len(cloud), few) for cloud in clouds]
-    working, y, weights = last(growing(start, solve, grown, np.inf))
-    *found, on_means = np.split(weights, np.cumsum([mask.sum() for mask in working]))
-    for side, (sigma, mask, cloud) in enumerate(zip(sigmas, working, clouds, strict=True)):
-        sigma[mask] = found[side]
-        if len(on_means):
-            sigma += on_means[side] * cloud.weights
-    return frame.coef(y[:-1]), sigmas, sum(steps)
