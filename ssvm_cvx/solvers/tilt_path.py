@@ -13,6 +13,7 @@ from ..numerics.tolerances import DIAGONAL_SHIFT, TINY
 from .tilt_objective import Objective, Tilted, Weights
 
 STRIDE, LAST_T = 3.0, 60.0  # the longest move of t, and where ρ₀ is as good as infinite
+REACH = 64.0  # the longest first step of an exponent g/ρ
 ARRIVED = 1e-5  # after a move of t this short, the next point is worth finding exactly
 CLOSE = 0.1  # relative: after a step this short, the next starts from its prediction
 ON_TRUST = 3e-3  # of the precision: if a step would leave less than this to do, no pass need confirm it
@@ -111,6 +112,19 @@ class _Station:
         return self.g + self.correction + self.velocity * (rho / self.rhos[self.small] - 1) / self.growth[self.small]
 
 
+def first_guess(objective: Objective, eta: float, g: Array) -> tuple[Array, float]:
+    """From g = 0: the g and t of the exponent if both laws were Gaussian, with t kept near 0 in case they are not."""
+    local = objective(g)
+    step = damped_solve(local.hessian, -local.gradient, norm(local.gradient) / REACH)
+    first, second = (step.dot(tilt.covariance).dot(step) for tilt in local.extra)
+    if not (eta > 0 and first > 0 and second > 0) or objective.ridged:
+        return g, 0.0
+    rho = min(max(((first + second) * math.sqrt(first / (2 * eta)) - first) / second, FALLING), 1 / FALLING)
+    t, guess = math.log(rho), step * ((first + second) / (first / rho + second))
+    objective.rhos = Balance(eta).weights(t)
+    return (guess, t) if objective(guess).value < 0 else (g, 0.0)
+
+
 def follow_path(
     objective: Objective, log_masses: Weights, balance: Balance, g: Array, t: float, max_steps: int
 ) -> Tilted:
@@ -201,7 +215,7 @@ def search_path(
 def _weigh(objective: Objective, balance: Balance, t: float) -> float:
     """Give the objective the weights at t. Returns how far a first step may go."""
     objective.rhos = balance.weights(t, objective.heat)
-    return 64 * min(*objective.rhos, objective.heat)
+    return REACH * min(*objective.rhos, objective.heat)
 
 
 def _vanishes(here: _Station, move: float, below: float) -> bool:

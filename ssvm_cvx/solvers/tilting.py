@@ -20,7 +20,7 @@ from ..numerics.newton import damped_solve, minimise
 from ..numerics.pair import SIGNS, Pair
 from ..numerics.symbols import SymbolPair
 from .tilt_objective import ROUGH, USUAL, Objective, Tilted, Weights, precision_for
-from .tilt_path import Balance, follow_path, search_path
+from .tilt_path import Balance, first_guess, follow_path, search_path
 
 SUBSAMPLE = 1 << 14
 NUDGED_CELLS = 1 << 22
@@ -115,6 +115,8 @@ def _quickly(
     if start is not None:
         t = math.log(start.rhos[0] / start.rhos[1])
         g = _warm(objective, start if balance is None else start._replace(rhos=balance.weights(t)))
+    elif balance is not None and balance.eta is not None:
+        g, t = first_guess(objective, balance.eta + log_masses[0], g)
     if balance is None:
         found = _at_one_weight(objective, g, min(max_steps, QUICK_STEPS), objective.precision / 10)
     else:
