@@ -192,6 +192,11 @@ def test_the_test_of_ten_counts_tosses_its_coin_on_their_total():
     assert [solution.chance(sample) for sample in samples] == pytest.approx([0, 0.25, 0.25, 1])
 
 
+def test_an_audit_finds_where_another_test_jumps():
+    audit = NP(norm(), norm(1), 0.05).audit(sv.Hyperplane.from_coefficients([1.0], -1.777, like=norm()))
+    assert audit.achieved == pytest.approx(norm.cdf(0.777))
+
+
 def test_a_restricted_test_is_about_fixed_outcomes():
     monotone = NP(norm(), norm(0, 2), 0.05).subject_to(lambda r: [cp.diff(r) >= 0]).solve()
     assert monotone.value == pytest.approx(norm.cdf(norm.isf(0.05) / 2)) and "constant on each" in monotone.message

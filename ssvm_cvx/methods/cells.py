@@ -21,7 +21,7 @@ from ..model.distributions import Distribution
 from ..model.maps import Indicators
 from ..model.points import Layout
 from ..numerics.floats import Array
-from ..numerics.quadrature import divided
+from ..numerics.quadrature import Function, divided
 from ..programs.attempts import Outcome
 from .refined import Refined, Settled, allowed, disagreement
 from .tails import is_free, tails_of
@@ -165,6 +165,10 @@ class OverCells(Binned):
         outer = max((d.between(edges)[[0, -1]].sum() for d in densities_in(self.given["h1"])), default=0.0)
         error = change + outer + ROUNDING * value
         return Settled(method, found, error, error if self.is_sloped else ROUNDING * value)
+
+    def cut_at(self, decision: Function) -> Any:
+        """The ordinary method, on cells in each of which someone else's test is constant."""
+        return self.build(*self.on(np.union1d(self.edges, Grid(self.densities, 45.0, decision).edges)))
 
     def _halved(self, edges: Array) -> Array:
         """For a set, cells too light to matter would only try its solver."""

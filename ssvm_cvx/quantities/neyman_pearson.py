@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
@@ -259,6 +260,10 @@ class NeymanPearson(Quantity):
         """Its miss probability, which is infinite if it breaks the level or the restriction."""
         if self.sums is not None:
             raise InputError("audit lists outcomes, and n observations of a density have too many: use error_rates.")
+        if isinstance(self.method, OverCells):
+            other = copy(self)
+            other.method = self.method.cut_at(lambda z: 1.0 * (hyperplane(z) > 0)[:, None])
+            return other.achieved_by(hyperplane)
         types = self.method.types
         if types is None or hyperplane.features is self.features:
             phi = 1.0 * (hyperplane(self.features.alphabet.symbols) > 0)  # type: ignore[attr-defined]

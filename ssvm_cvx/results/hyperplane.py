@@ -10,7 +10,8 @@ import numpy as np
 from ..errors import InputError
 from ..model.chains import read_path, steps_of
 from ..model.checks import check_complete, floats, is_pandas, is_sparse, plain
-from ..model.distributions import Distribution, samples
+from ..model.densities import is_frozen
+from ..model.distributions import Distribution, pmf, samples
 from ..model.features import bind, indicators, linear
 from ..model.kernel import is_kernel_sum
 from ..model.maps import FeatureMap, Indicators
@@ -47,6 +48,7 @@ class Hyperplane:
         if level.size != 1 or len(labels) != 2:
             raise InputError("a hyperplane has one intercept and two labels, those of H0 and H1.")
         features = linear() if features is None else features
+        like = pmf(like) if is_frozen(like) else like
         law = (
             like
             if isinstance(like, Distribution)
