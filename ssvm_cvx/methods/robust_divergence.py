@@ -18,10 +18,11 @@ from ..model.distributions import Distribution, exact_weights
 from ..model.maps import columns
 from ..model.members import Members, Working
 from ..model.points import show
+from ..numerics.conditioned import FEW_CELLS
 from ..numerics.exchange import exchange
 from ..numerics.floats import MEAN_ERROR, Array, is_pmf, relative_entropy
 from ..numerics.interior import highest_mean, weighted_centre
-from ..numerics.tolerances import CONIC_ACCURACY, DUST, NO_GAP
+from ..numerics.tolerances import CONIC_ACCURACY, DUST, NO_GAP, SUMMED
 from ..programs.method import INFINITE, NEWTON_STEPS, Method, Statement
 from ..proof.claim import Law, Problem
 from ..results.certificate import Bounds, Evidence
@@ -119,14 +120,31 @@ class Likelihood(Method):
 
     def newton(self, max_steps: int, tol: float) -> tuple[Evidence, int]:
         steps: list[int] = []
-        if self.moment_class.members is None and self.members.limits.is_plain:  # try it as a regular problem first
-            excess, frame = replace(self.members.cloud, weights=self._mu), self.members.cone.frame
-            multipliers, pi, taken = solve_likelihood(excess, frame, min(max_steps, 30))
-            if pi is not None:
-                return Evidence({"lambda": multipliers}, {"pi": pi}), taken
-            steps.append(taken)
+        if evidence := self._as_regular(min(max_steps, 30), tol, steps):
+            return evidence, sum(steps)
         evidence = self.degeneracy() or self.repair(self._exchange(self._interior(max_steps, steps)))
         return evidence, sum(steps)
+
+    def _as_regular(self, max_steps: int, tol: float, steps: list[int]) -> Evidence | None:
+        """The quick way, which gives up on a class that is on a face, or nearly."""
+        members, mu = self.members, self._mu
+        is_smooth = members.limits.is_plain and (self.moment_class.members is None or mu.min() > 0)
+        if not is_smooth or self.moment_class.members is not None:
+            if members.interval or members.cloud.cells <= FEW_CELLS or members.face is not None:
+                return None
+        seen = slice(None) if is_smooth else np.flatnonzero(mu)
+        excess = replace(members.cloud, rows=members.cloud.rows[seen], weights=mu[seen])
+        walls = None if is_smooth else members.on(None).rows
+        found = solve_likelihood(excess, members.cone.frame, walls, max_steps, tol)
+        steps.append(found.steps)
+        if (pi := found.pi) is None:
+            return None
+        if not is_smooth:
+            at, masses = found.at_walls
+            pi = np.bincount(at, masses * (masses > SUMMED), len(mu))[: len(mu)].astype(float)
+            pi[seen] += found.pi
+        multipliers = np.where(members.limits.one_sided, np.maximum(found.multipliers, 0.0), found.multipliers)
+        return Evidence({"lambda": multipliers}, {"pi": np.multiply(pi, 1 / pi.sum(), out=pi)})
 
     def _exchange(self, solver: Solver, accuracy: float = NEWTON_DIP) -> Evidence:
         """On an interval, add points where ℓ dips below zero. A conic solver can then do worse, so keep the best."""
@@ -187,13 +205,12 @@ class Likelihood(Method):
         if not evidence.primal:
             return Bounds()
         multipliers, pi = evidence.primal["lambda"], evidence.dual["pi"]
-        on_face = mu if working.face is None else mu[working.inside]
-        logs, least = (part[: len(on_face)] * on_face for part in working.log_ell(multipliers))
+        value, lower = working.mean_log_ell(multipliers, mu if working.face is None else mu[working.inside])
         (upper, rounding), (move, residual) = relative_entropy(mu, pi), working.move(pi, mu, likelihood_slope)
         return Bounds(
-            least.sum() - MEAN_ERROR * abs(least).sum(),
+            lower,
             (upper + rounding + move.costs[0] + move.size**2) * (1 + MEAN_ERROR),
-            logs.sum(),
+            value,
             "optimal",
             {"moments": residual},
             ON_A_FACE if working.face is not None else move.convention,

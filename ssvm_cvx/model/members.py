@@ -15,7 +15,7 @@ from ..numerics.conditioned import FEW_CELLS, Conditioned
 from ..numerics.coordinates import Frame
 from ..numerics.dependence import Weighed, dependences, exposed, grain_of
 from ..numerics.feasibility import Move, Slope, smallest_move
-from ..numerics.floats import ROUNDING, Array, as_pmf, is_pmf
+from ..numerics.floats import MEAN_ERROR, ROUNDING, Array, as_pmf, is_pmf, total
 from ..numerics.frame import span_frame
 from ..numerics.linear import project
 from ..numerics.pair import Pair
@@ -279,23 +279,24 @@ class Working:
         whole[self.inside] = weights[: self.size]
         return whole
 
+    def _gains(self, multipliers: Array, excess: Array) -> tuple[Array, Array]:
+        """ℓ − 1 at some points, and the least that it can be."""
+        values, doubt = scores_and_doubt(self.members.cloud, multipliers, excess)
+        doubt += self.members.limits.doubt @ abs(multipliers)
+        return values, np.subtract(values, doubt, out=doubt)
+
     def log_ell(self, multipliers: Array, spots: Array | None = None) -> tuple[Array, Array]:
         """log ℓ at the points on the face and then at the spots, and a lower bound on it for an ℓ that is feasible.
 
         If ℓ dips to −δ anywhere on the support, (ℓ + δ)/(1 + δ) is feasible.
         """
-        members = self.members
-        inherited = members.limits.doubt @ abs(multipliers)
-
-        def of_block(_: slice, excess: Array) -> tuple[Array, Array]:
-            values, doubt = scores_and_doubt(members.cloud, multipliers, excess)
-            doubt += inherited
-            return values, np.subtract(values, doubt, out=doubt)
-
-        parts = (members.cloud if self.face is None else members.cloud.subset(self.inside)).each(of_block)
+        members, cloud = self.members, self.members.cloud
+        parts = (cloud if self.face is None else cloud.subset(self.inside)).each(
+            lambda _, excess: self._gains(multipliers, excess)
+        )
         if members.interval is not None and self.face is None:
             spots = np.append(np.zeros(0) if spots is None else spots, members.turning_points(multipliers))
-            parts.append(of_block(slice(None), members.limits.excess(spots)))
+            parts.append(self._gains(multipliers, members.limits.excess(spots)))
         values, least = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
         dip = 2 * max(-1 - least.min() + ROUNDING, 0.0)
         if (multipliers[self.loose] < 0).any():
@@ -303,6 +304,24 @@ class Working:
         if dip:
             return (np.log1p(least + dip) - math.log1p(dip),) * 2
         return np.log1p(values, out=values), np.log1p(least, out=least)
+
+    def mean_log_ell(self, multipliers: Array, mu: Array) -> tuple[float, float]:
+        """μ(log ℓ) for a μ on the face, and a lower bound on it for an ℓ that is feasible."""
+
+        def of_block(where: slice, excess: Array) -> tuple[float, float]:
+            least = self._gains(multipliers, excess)[1]
+            if not least.min() > ROUNDING - 1:
+                return math.nan, math.nan
+            terms = np.multiply(np.log1p(least, out=least), mu[where], out=least)
+            return terms.sum(), abs(terms).sum()
+
+        members = self.members
+        if members.cloud.cells > FEW_CELLS and self.face is None and not (members.interval or self.loose.any()):
+            value, size = total(np.array(members.cloud.each(of_block)))  # with no copy, unless ℓ comes to 0
+            if not math.isnan(value):
+                return value, value - MEAN_ERROR * size
+        logs, least = (part[: len(mu)] * mu for part in self.log_ell(multipliers))
+        return logs.sum(), least.sum() - MEAN_ERROR * abs(least).sum()
 
     def _holding(self, pi: Array) -> Array | None:
         """The points that have mass, if leaving out the others saves much work."""
