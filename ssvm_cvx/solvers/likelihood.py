@@ -43,7 +43,7 @@ def solve_likelihood(excess: Cloud, frame: Frame, walls: Conditioned | None, max
     ell, change, steps = np.ones(len(mu)), np.empty(len(mu)), 0
     if len(excess) > 2_000 * (frame.rank + 1):
         guess, hessian = _guess(rows, rows.slopes(ell, None, with_hessian=False)[0], stepper, max_steps)
-        share = 0.5 / max(0.5, -rows.times(guess, change).min())
+        share = 0.9 / max(0.9, -rows.times(guess, change).min())
         point, goal = share * guess, min(GOAL, tol / 30)
         ell += change if share == 1 else share * change
         hessian = hessian if share == 1 and guess @ hessian @ guess > NEARBY else None
