@@ -10,6 +10,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import cycle, islice
 from statistics import NormalDist
 from typing import Any
 
@@ -29,6 +30,9 @@ FOLDS = 5
 PROBES = 10  # a fit to one part in ten strays by three standard errors
 BLEND = 0.05
 REDRAWS = 60
+TRIED = 8  # of the redraws: these are solved, to see whether the others can be foretold
+STRAY = 0.2  # of the redraws' spread: how far from its forecast a root may be
+CLEAR = 10.0  # over √n: a margin, on the root of η, that is many standard errors wide
 
 
 def interval(solution: Any, level: Any, random_state: Any) -> tuple[float, float]:
@@ -52,7 +56,7 @@ def interval(solution: Any, level: Any, random_state: Any) -> tuple[float, float
         return 0.0, quantity.population.ceiling
     z = -MARGIN * NormalDist().inv_cdf((1 - float(level)) / 2)
     if not any(isinstance(given, Distribution) for given in quantity.hypotheses):
-        return _between_classes(fits, solution.value, z, rng)
+        return _between_classes(fits, solution, z, rng)
     value = solution.value
     if solution.status == "inaccurate" or any(isinstance(law, StoredSamples) for law in quantity.hypotheses):
         solution = fits.program([units.weights for units in fits.units]).solve()
@@ -185,17 +189,46 @@ def _high(fits: Fits, solution: Any, z: float, rng: np.random.Generator) -> floa
     return max(bounds, default=solution.upper + fits.unmet(z))
 
 
-def _between_classes(fits: Fits, value: float, z: float, rng: np.random.Generator) -> tuple[float, float]:
+def _between_classes(fits: Fits, solution: Any, z: float, rng: np.random.Generator) -> tuple[float, float]:
     """Where only the classes' moments are estimates there is no sample to score, so they are redrawn.
 
     The root of the value is nearly normal. Where the truth is 0, redrawing shows √2 − 1 of the root's bias.
     """
-    redrawn = (fits.solve([units.redrawn(rng) for units in fits.units]) for _ in range(REDRAWS))
-    roots = np.sqrt([math.inf if found is None else found.value for found in redrawn])
-    if value == math.inf or np.isinf(roots).any():
+    if (value := solution.value) == math.inf or np.isinf(roots := _redrawn_roots(fits, solution, rng)).any():
         return 0.0, math.inf
     root, reach = math.sqrt(value), z * float(roots.std())
     bias = max(float(roots.mean()) - root, 0.0) / (math.sqrt(2) - 1)
     return max(root - bias - reach, 0.0) ** 2, max(
         (root + bias + reach) ** 2, float(roots.max()) ** 2, value + fits.unmet(z)
     )
+
+
+def _redrawn_roots(fits: Fits, solution: Any, rng: np.random.Generator) -> Array:
+    """On large samples the root is linear in the moments, or is 0 with room to spare, and most solves can be saved."""
+
+    def root(weights: Sequence[Array], eta: float | None = None) -> float:
+        return math.inf if (found := fits.solve(weights, eta)) is None else math.sqrt(found.value)
+
+    draws = ([units.redrawn(rng) for units in fits.units] for _ in range(REDRAWS))
+    first, point = list(islice(draws, TRIED)), solution.certificate.primal
+    if _is_zero(solution) and (eta := fits.quantity.eta):
+        stricter = max(math.sqrt(eta) - CLEAR / math.sqrt(min(units.size for units in fits.units)), math.sqrt(eta) / 2)
+        if not any(root(weights, stricter**2) for weights in first):
+            return np.zeros(REDRAWS)
+    roots = np.array([root(weights) for weights in first])
+    if not _is_zero(solution) and {"lambda0", "lambda1"} <= set(point) and np.isfinite(roots).all():
+        # The value falls by as much as the moments' change raises the means of ρℓ₀ and ℓ₁.
+        pulls = point["rho"] * point["lambda0"], point["lambda1"]
+        gains = [
+            given.members.limits.excess(given.law.points) @ pull / (2 * math.sqrt(solution.value))
+            for given, pull, varied in zip(fits.hypotheses, pulls, fits.varied, strict=True)
+            if varied
+        ]
+
+        def forecast(weights: Sequence[Array]) -> float:
+            return -sum(gain @ part / part.sum() for gain, part in zip(gains, weights, strict=True))
+
+        rests = roots - [forecast(weights) for weights in first]
+        if rests.std() < STRAY * roots.std():
+            return np.append(roots, [forecast(weights) + rest for weights, rest in zip(draws, cycle(rests))])
+    return np.append(roots, [root(weights) for weights in draws])
