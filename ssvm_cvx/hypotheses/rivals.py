@@ -157,14 +157,16 @@ class Rivals:
             return turning_points(first.derivative(), (a, b))
         return turning_points(second.derivative() * first + rational(float(rho)) * first.derivative() * second, (a, b))
 
-    def logs(self, multipliers: Sequence[Array | None], rho: float) -> list[list[Array]]:
+    def logs(self, multipliers: Sequence[Array | None], rho: float, surely: bool = False) -> list[list[Array]]:
         """[log ℓ₀, log ℓ₁] wherever their combination can be least; then lower bounds on them. A single law gives 0."""
         spots = self._lowest_scores(multipliers, rho)
         results = [[np.zeros(len(self.shared[0]) + len(spots))] * 2 for _ in range(2)]
         for k, side in self.classes:
             if (own := multipliers[k]) is not None:
                 at = np.append(self.shared[k], side.size + np.arange(len(spots)))
-                results[0][k], results[1][k] = (logs[at] for logs in side.log_ell(own, spots))
+                results[0][k], results[1][k] = (
+                    logs[at] for logs in side.log_ell(own, spots, surely and k in self.intervals)
+                )
         return results
 
     def failing(self, multipliers: Sequence[Array | None], rho: float, accuracy: float) -> Array:

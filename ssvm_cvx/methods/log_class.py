@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,20 @@ from ..model.distributions import Distribution
 from ..model.members import TWINS, Members, Working
 from ..model.polynomial import exactly_stated, from_stated
 from ..numerics.floats import Array
+from ..numerics.tolerances import CONIC_ACCURACY, NO_GAP
+from ..results.certificate import Bounds
 from ..results.hyperplane import LogHyperplane
 
 ON_A_FACE = "a class that is on a face of its support to within rounding is taken to be on it"
+MANY_POINTS = 1_000  # beyond this, the exact checker takes longer than the solver
+
+
+def on_an_interval(size: int, in_floats: Callable[[], Bounds], exactly: Callable[[], Bounds]) -> Bounds:
+    """The exact checker's bracket, unless the points are many and floats are enough for all but ℓ's least value."""
+    if size > MANY_POINTS and not (found := in_floats()).convention:
+        if found.upper - found.lower <= CONIC_ACCURACY * found.value + NO_GAP:
+            return found
+    return exactly()
 
 
 def log_hyperplane(

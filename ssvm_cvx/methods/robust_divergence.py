@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -29,7 +29,15 @@ from ..results.certificate import Bounds, Evidence
 from ..results.hyperplane import Hyperplane
 from ..solvers.conic import Conic, NoPointError
 from ..solvers.likelihood import solve_likelihood
-from .log_class import ON_A_FACE, class_points, likelihood_slope, log_hyperplane, member_law, multipliers_of
+from .log_class import (
+    ON_A_FACE,
+    class_points,
+    likelihood_slope,
+    log_hyperplane,
+    member_law,
+    multipliers_of,
+    on_an_interval,
+)
 
 if TYPE_CHECKING:
     from ..numerics.precise.newton import Budget
@@ -196,10 +204,15 @@ class Likelihood(Method):
         return min(tried, key=lambda pair: pair[0])[1]
 
     def bounds(self, evidence: Evidence) -> Bounds:
+        face = self.members.face if self.members.interval else None
+        if self.members.interval is None or (face is not None and np.array_equal(evidence.face, face)):  # type: ignore[arg-type]
+            return self._in_floats(evidence)
+        size = len(self.members) * (face is None and evidence.face is None)
+        return on_an_interval(size, partial(self._in_floats, evidence), partial(self.exact_bounds, evidence))
+
+    def _in_floats(self, evidence: Evidence) -> Bounds:
         members = self.members.extended(evidence.dual.get("atoms"))
         working, mu = members.on(evidence.face), self.mu(members)
-        if members.interval is not None and (members.face is None or not np.array_equal(evidence.face, members.face)):  # type: ignore[arg-type]
-            return self.exact_bounds(evidence)
         if working.face is not None and mu[~working.inside].any():
             return INFINITE._replace(convention=ON_A_FACE if working.size else "")
         if not evidence.primal:

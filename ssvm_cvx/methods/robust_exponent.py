@@ -34,13 +34,22 @@ from ..results.hyperplane import Hyperplane
 from ..solvers.conic import Conic
 from ..solvers.minimax import LIMIT_RHO, solve_minimax
 from ..solvers.minimax_points import Hypothesis
-from .log_class import ON_A_FACE, class_points, likelihood_slope, log_hyperplane, member_law, multipliers_of
+from .log_class import (
+    ON_A_FACE,
+    class_points,
+    likelihood_slope,
+    log_hyperplane,
+    member_law,
+    multipliers_of,
+    on_an_interval,
+)
 
 if TYPE_CHECKING:
     from ..numerics.precise.newton import Budget
 
 Solver = Callable[[Rivals], tuple[Sequence[Array], float, Sequence[Array]]]
 FEW_ATOMS = 8  # a law on so few points costs as much to make exact as one with this many times the features
+MOST_ROUNDS = 14  # of adding points. Each reaches four times as far along an endless interval
 NEWTON_DIP = 1e-11  # how far a constraint may fail between the listed points
 
 
@@ -129,7 +138,7 @@ class Minimax(Method):
                 point[f"lambda{k}"], laws[f"pi{k}"] = side.multipliers(found[k]), side.widen(pis[k])
             return Evidence(point, laws)
 
-        return last(exchange(solve, partial(self.failing, accuracy)))
+        return last(exchange(solve, partial(self.failing, accuracy), rounds=MOST_ROUNDS))
 
     def failing(self, accuracy: float, evidence: Evidence) -> Array:
         rivals = self.rivals.extended(evidence.dual.get("atoms"))
@@ -170,6 +179,8 @@ class Minimax(Method):
             return evidence
         rivals, tried = self.rivals.extended(evidence.dual.get("atoms")), []
         point, budget = evidence.primal, self.eta - reserve(self.eta, FEW_ATOMS * self._width)
+        sides = [(f"lambda{k}", side.members) for k, side in rivals.classes if k in rivals.intervals]
+        point = {**point, **{name: members.bounded_below(point[name]) for name, members in sides}}
         for dust in (1e-7, 1e-11, 0.0):
             laws = dict(evidence.dual)
             for k, side in rivals.classes:
@@ -184,11 +195,11 @@ class Minimax(Method):
             tried.append((found.upper, repaired))
         return min(tried, key=lambda pair: pair[0])[1]
 
-    def _objective(self, rivals: Rivals, point: Any) -> list[float]:
+    def _objective(self, rivals: Rivals, point: Any, surely: bool = False) -> list[float]:
         """The primal objective before −ρη, and a lower bound on it."""
         rho, (null, alternative) = point["rho"], rivals.sides
         results = []
-        for (log0, log1), doubt in zip(rivals.logs(self._multipliers(point), rho), (0.0, 1.0), strict=True):
+        for (log0, log1), doubt in zip(rivals.logs(self._multipliers(point), rho, surely), (0.0, 1.0), strict=True):
             weighted = rho * log0 if rho else 0.0
             scores = log1 + weighted - doubt * ROUNDING * (abs(log1) + abs(weighted))
             single, kappa, at = (
@@ -220,11 +231,19 @@ class Minimax(Method):
             return Bounds()
         rivals, rho = self.rivals.extended(evidence.dual.get("atoms")), evidence.primal["rho"]
         convention = ON_A_FACE * any(side.face is not None for _, side in rivals.classes)
-        if rivals.intervals and not (convention and len(rivals.classes) == 2):
-            return self.exact_bounds(evidence)
+        in_floats = partial(self._in_floats, evidence, rivals, convention)
+        if not rivals.intervals or (convention and len(rivals.classes) == 2):
+            return in_floats()
+        size = len(rivals.shared[0]) * (len(rivals.classes) == 1 and rho < math.inf)
+        return on_an_interval(size, in_floats, partial(self.exact_bounds, evidence))
+
+    def _in_floats(self, evidence: Evidence, rivals: Rivals, convention: str) -> Bounds:
+        rho = evidence.primal["rho"]
         if rho == math.inf:
             return INFINITE._replace(convention=convention) if self._never_misses(rivals, evidence.primal) else Bounds()
-        value, lower = (part - rho * self.eta for part in self._objective(rivals, evidence.primal))
+        value, lower = (
+            part - rho * self.eta for part in self._objective(rivals, evidence.primal, surely=not convention)
+        )
         lower -= 4 * ROUNDING * (abs(lower) + rho * self.eta)
         laws, residuals = rivals.on_shared(evidence.dual), {}
         mu = evidence.dual["mu"] if self.eta else laws[0][0]  # at η = 0 it is π⁰ itself

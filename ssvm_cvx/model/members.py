@@ -15,7 +15,7 @@ from ..numerics.conditioned import FEW_CELLS, Conditioned
 from ..numerics.coordinates import Frame
 from ..numerics.dependence import Weighed, dependences, exposed, grain_of
 from ..numerics.feasibility import Move, Slope, smallest_move
-from ..numerics.floats import MEAN_ERROR, ROUNDING, Array, as_pmf, is_pmf, total
+from ..numerics.floats import MEAN_ERROR, ROUNDING, Array, as_pmf, dot_error, is_pmf, total
 from ..numerics.frame import span_frame
 from ..numerics.linear import project
 from ..numerics.pair import Pair
@@ -192,6 +192,23 @@ class Members:
         ends = every.min(), every.max()
         return np.unique(np.append(real_roots(self.polynomial(multipliers).derivative(), ends), ends))
 
+    def depth(self, multipliers: Array) -> float:
+        """A bound on how far ℓ = 1 + multipliers · excess falls below zero between the points."""
+        if self.interval is None:
+            return 0.0
+        from ..proof.classes import minimum
+
+        doubt = (self.limits.doubt + 2 * dot_error(len(multipliers)) * abs(self.limits.centre)) @ abs(multipliers)
+        return float(doubt + ROUNDING) - float(minimum(1 + self.polynomial(multipliers), self.interval.ends).lower())
+
+    def bounded_below(self, multipliers: Array) -> Array:
+        """Without the top powers that take ℓ down for ever. They tend to 0 from below where mass escapes to ∞."""
+        for column in reversed(range(self.limits.width)):
+            if self.interval is None or np.isfinite(self.interval.ends).all() or self.depth(multipliers) < math.inf:
+                break
+            multipliers = np.where(self.limits.column == column, 0.0, multipliers)
+        return multipliers
+
     def failing(self, multipliers: Array, accuracy: float) -> Array:
         """New points, near where ℓ = 1 + multipliers · excess dips below zero."""
         spots = self.turning_points(multipliers)
@@ -285,10 +302,11 @@ class Working:
         doubt += self.members.limits.doubt @ abs(multipliers)
         return values, np.subtract(values, doubt, out=doubt)
 
-    def log_ell(self, multipliers: Array, spots: Array | None = None) -> tuple[Array, Array]:
+    def log_ell(self, multipliers: Array, spots: Array | None = None, surely: bool = False) -> tuple[Array, Array]:
         """log ℓ at the points on the face and then at the spots, and a lower bound on it for an ℓ that is feasible.
 
-        If ℓ dips to −δ anywhere on the support, (ℓ + δ)/(1 + δ) is feasible.
+        If ℓ dips to −δ anywhere on the support, (ℓ + δ)/(1 + δ) is feasible. On an interval δ is proven only if
+        that is asked for.
         """
         members, cloud = self.members, self.members.cloud
         parts = (cloud if self.face is None else cloud.subset(self.inside)).each(
@@ -298,8 +316,8 @@ class Working:
             spots = np.append(np.zeros(0) if spots is None else spots, members.turning_points(multipliers))
             parts.append(self._gains(multipliers, members.limits.excess(spots)))
         values, least = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
-        dip = 2 * max(-1 - least.min() + ROUNDING, 0.0)
-        if (multipliers[self.loose] < 0).any():
+        dip = 2 * max(-1 - least.min() + ROUNDING, members.depth(multipliers) if surely else 0.0, 0.0)
+        if (multipliers[self.loose] < 0).any() or dip == math.inf:
             return values * np.nan, values * np.nan
         if dip:
             return (np.log1p(least + dip) - math.log1p(dip),) * 2
@@ -320,7 +338,7 @@ class Working:
             value, size = total(np.array(members.cloud.each(of_block)))  # with no copy, unless ℓ comes to 0
             if not math.isnan(value):
                 return value, value - MEAN_ERROR * size
-        logs, least = (part[: len(mu)] * mu for part in self.log_ell(multipliers))
+        logs, least = (part[: len(mu)] * mu for part in self.log_ell(multipliers, surely=self.face is None))
         return logs.sum(), least.sum() - MEAN_ERROR * abs(least).sum()
 
     def _holding(self, pi: Array) -> Array | None:

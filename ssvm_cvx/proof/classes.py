@@ -53,7 +53,7 @@ def _roots(polynomial: fmpq_poly, ends: tuple[float, float]) -> list[arb]:
     return [root for root in roots if not root < ends[0] and not root > ends[1]]
 
 
-def _minimum(polynomial: fmpq_poly, ends: tuple[float, float]) -> arb:
+def minimum(polynomial: fmpq_poly, ends: tuple[float, float]) -> arb:
     """It is at an end, or at a root of the slope."""
     degree, finite = polynomial.degree(), [rational(end) for end in ends if math.isfinite(end)]
     if degree > 0 and any(math.isinf(z) and polynomial[degree] * (1 if z > 0 else -1) ** degree < 0 for z in ends):
@@ -116,7 +116,7 @@ class Members:
         if self.ends:  # its square factors cannot change its sign, and their roots would defeat the balls
             content, factors = self.polynomial(coef).factor_squarefree()
             sound = (
-                _minimum(math.prod((f for f, power in factors if power % 2), start=fmpq_poly(content)), self.ends) >= 0
+                minimum(math.prod((f for f, power in factors if power % 2), start=fmpq_poly(content)), self.ends) >= 0
             )
         if not sound:
             raise NoProofError("the class lies on a face of its support only to within rounding")
@@ -144,7 +144,7 @@ class Members:
             polynomial = 1 + self.polynomial(coef)
             values = {label: polynomial(rational(label)) for label in labels if self.allows(label)}
             on_face = map(arb_poly(polynomial), _roots(self.face, self.ends))
-            lowest = least(on_face) if self.face else _minimum(polynomial, self.ends)
+            lowest = least(on_face) if self.face else minimum(polynomial, self.ends)
         if not lowest > -(2**20):
             raise NoProofError("the primal point is negative on the support")
         dip = -fmpq(1025, 1024) * dyadic(lowest) if lowest < 0 else fmpq(0)
