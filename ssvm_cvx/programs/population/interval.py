@@ -207,7 +207,8 @@ def _redrawn_roots(fits: Fits, solution: Any, rng: np.random.Generator) -> Array
     """On large samples the root is linear in the moments, or is 0 with room to spare, and most solves can be saved."""
 
     def root(weights: Sequence[Array], eta: float | None = None) -> float:
-        return math.inf if (found := fits.solve(weights, eta)) is None else math.sqrt(found.value)
+        found = fits.solve(weights, eta)
+        return math.inf if found is None else 0.0 if _is_zero(found) else math.sqrt(found.value)
 
     draws = ([units.redrawn(rng) for units in fits.units] for _ in range(REDRAWS))
     first, point = list(islice(draws, TRIED)), solution.certificate.primal
