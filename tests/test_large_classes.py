@@ -190,7 +190,7 @@ def test_a_symbol_outside_a_band_is_refused():
         sv.robust_divergence(sv.samples([3, SYMBOLS]), masses(P, "both"))
 
 
-@pytest.mark.parametrize("eta", [0.002, 0.5])
+@pytest.mark.parametrize("eta", [0.002, 1.5])
 def test_foretold_redraws_give_the_interval_that_solved_ones_do(eta, monkeypatch):
     X = np.random.default_rng(7).random((600, 2))
     is_second = X[:, 0] + np.random.default_rng(8).random(600) > 1

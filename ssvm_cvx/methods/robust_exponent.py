@@ -50,6 +50,7 @@ if TYPE_CHECKING:
 Solver = Callable[[Rivals], tuple[Sequence[Array], float, Sequence[Array]]]
 FEW_ATOMS = 8  # a law on so few points costs as much to make exact as one with this many times the features
 MOST_ROUNDS = 14  # of adding points. Each reaches four times as far along an endless interval
+AFFORDABLE = 4e-7  # of the value: what leaving more of η unspent may cost
 NEWTON_DIP = 1e-11  # how far a constraint may fail between the listed points
 
 
@@ -190,6 +191,10 @@ class Minimax(Method):
                 )
             laws["mu"] = hoeffding_law(rivals.on_shared(laws), budget)
             found = self.check(repaired := Evidence(point, laws))
+            # Atoms that crowd together cost more to make exact than their number tells.
+            if 0 < (over := found.residuals.get("false_alarm", 0.0)) * point["rho"] < AFFORDABLE * found.value:
+                laws["mu"] = hoeffding_law(rivals.on_shared(laws), max(budget - 2 * over, budget / 2))
+                found = self.check(repaired)
             if found.upper - found.lower <= CONIC_ACCURACY * found.value + NO_GAP:
                 return repaired
             tried.append((found.upper, repaired))

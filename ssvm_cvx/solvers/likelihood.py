@@ -55,7 +55,8 @@ def solve_likelihood(excess: Cloud, frame: Frame, walls: Conditioned | None, max
         if not abs(point + step).max(initial=0.0) < RUNAWAY:
             break
         np.divide(rows.times(step, change), ell, out=change)
-        reach, size = max(fall := -change.min(), change.max()), min((point + step) @ hessian @ (point + step), 0.01)
+        fall, size = -float(change.min()), min(float((point + step) @ hessian @ (point + step)), 0.01)
+        reach = max(fall, change.max())
         # π = μ/ℓ, with the step applied to first order, meets the moments exactly. The gap is then about μ(change⁴).
         if is_exact and reach < SMOOTH and reach**2 * (step @ hessian @ step) <= goal * size + NEGLIGIBLE**2:
             pi = np.subtract(1.0, change, out=change)

@@ -9,6 +9,8 @@ definitions only at the end, so a point can join the list on the way, even while
 """
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +30,7 @@ SETTLING = 1e-3  # of the value: beyond this error no point leaves the list
 NEARLY_DONE = 1e-7  # of the value: beyond this error only a few steps that do not help are tried
 SHORT_STEP = 0.3  # a sign that the list lacks some point
 LAG = 0.05  # the gap is aimed no lower than this share of the residuals, or it would close on the wrong point
+FIRM_PIVOT = 0.01  # of its column's size: single precision is then enough
 CHUNK = 384  # rows: enough for a matrix product to run at full speed
 
 
@@ -49,8 +52,9 @@ def solve_minimax(null: Hypothesis, alternative: Hypothesis, eta: float, max_ste
     for steps in range(max_steps + 1):
         is_done = path.error <= ACCURACY * path.size or stale > (4 if least < NEARLY_DONE * path.size else 100)
         # A list that lacked nothing is trusted for as long as the steps go well, until the error is much smaller.
-        is_trusted = not (is_done or length < SHORT_STEP) and steady[0] < path.error <= steady[1]
-        if steps and not (points.are_all_listed or is_trusted):
+        is_trusted = length > SHORT_STEP and steady[0] < path.error <= steady[1]
+        is_due = is_done or not (is_trusted or (steps - 1) % points.period)
+        if steps and is_due and not points.are_all_listed:
             if path.relist(may_drop=steps <= 40 and path.error > SETTLING * path.size):
                 least, stale, is_done, steady = math.inf, 0, False, (0.0, 0.0)
             else:
@@ -77,6 +81,7 @@ class _Path:
         self.points, self.eta = points, eta
         self.law = next((side.law for side in points.sides if side.law is not None), None)
         self.y = np.append(np.zeros(sum(points.widths)), [max(1.0, eta**-0.25) if eta else LIMIT_RHO, -1.0])
+        self._is_rough = len(self.y) > 100  # single precision is worth trying
         self._list(points.first())
         self.z = np.vstack([self.held[:2] - self.offsets, np.ones(len(self.listed))])
         self.x = self.held / self._slacks() / (len(self.listed) - 1)
@@ -119,7 +124,7 @@ class _Path:
     def relist(self, may_drop: bool) -> bool:
         """List the tightest points and the heaviest. Tells whether a point that had been left out was failing."""
         before, level, few = self.listed, self.gap / self.held.sum(), self.points.few
-        kept = before[lowest(-self.weights.sum(axis=0), max(1000, few))] if may_drop else before
+        kept = before[lowest(-self.weights.sum(axis=0), max(750, few))] if may_drop else before
         if not np.array_equal(listed := np.union1d(kept, self.points.tightest(self.multipliers, self.rho)), before):
             self._list(listed)
         at = np.minimum(np.searchsorted(before, listed), len(before) - 1)
@@ -184,10 +189,10 @@ class _Path:
         x, slacks, slopes, offsets, power = self.x, self.slacks, self.slopes, self.offsets[0], self._power
         stiffness, bends, ratio, divisor = x / slacks, self.ratios / slacks[:2], self.z[0] / self.rho, x + TINY
         stiffness[2] = x[2] / (slacks[2] + power)  # raising μ raises a single law's ℓ, and so the score
-        triangle = _factor(self._hessian(stiffness, bends, ratio))
+        triangle = self._factor(partial(self._hessian, stiffness, bends, ratio))
 
         def changes(dy: Array, goals: Array) -> tuple[Array, ...]:
-            """Those of z, the slacks, x, π and the gradient. With x held, each slack would change by its goal."""
+            """Those of z, the slacks, x and π, and each point's share of the slope in ρ."""
             dz = self.residuals.copy()
             if dy.any():
                 dz[:2] += self._excess(dy)
@@ -200,14 +205,14 @@ class _Path:
             bent = bends * dz[:2] - self.lags
             bent[0] -= bends[0] * ratio * dy[-2]
             d_pi, by_rho = dx[2] * slopes + dx[:2] - bent, dx[2] * self.by_rho + dx[0] * offsets + ratio * bent[0]
-            return dz, ds, dx, d_pi, self._gathered(d_pi, by_rho, dx[2])
+            return dz, ds, dx, d_pi, by_rho
 
-        goals = -slacks
+        goals = -slacks  # how each slack would have to change if its multiplier did not
         for predictor in (True, False):
-            change = changes(dy := np.zeros(len(self.y)), goals)[-1]
+            dz, ds, dx, d_pi, by_rho = changes(dy := np.zeros(len(self.y)), goals)
             for _ in range(1 if predictor or self.gap > NEARLY_DONE else 2):  # stiff points magnify rounding: refine
-                dy = dy + lapack.dpotrs(triangle, self.gradient + change)[0]
-                dz, ds, dx, d_pi, change = changes(dy, goals)
+                dy = dy + lapack.dpotrs(triangle, self.gradient + self._gathered(d_pi, by_rho, dx[2]))[0]
+                dz, ds, dx, d_pi, by_rho = changes(dy, goals)
             shrink = max(-(dx / divisor).min(), -(ds / slacks).min())
             # A step that is cut short keeps well back, or the next ones would crawl along the wall that it met.
             step = 1 / max(1.0, shrink / (1.0 if predictor else 0.99 if shrink < 2 else 0.7))
@@ -220,18 +225,31 @@ class _Path:
         self._linearise()
         return step
 
-    def _hessian(self, stiffness: Array, bends: Array, ratio: Array) -> Array:
+    def _factor(self, hessian: Callable[[type], Array]) -> Array:
+        """Cholesky's: in single precision for as long as that serves, and then with just enough damping to exist."""
+        if self._is_rough and self.gap > SETTLING * self.size:
+            triangle = cholesky((upper := hessian(np.float32)).T)
+            if triangle is not None and (triangle.diagonal() > FIRM_PIVOT * np.sqrt(upper.diagonal())).all():
+                return triangle
+        self._is_rough, diagonal = False, (upper := hessian(np.float64)).diagonal().copy()
+        for damping in EPS * 100.0 ** np.arange(8):
+            upper.flat[:: len(upper) + 1] = diagonal * (1 + damping) + TINY_DAMPING
+            if (triangle := cholesky(upper.T)) is not None:
+                return triangle
+        return np.full(upper.shape, np.nan)  # which ends the path at its best point so far
+
+    def _hessian(self, stiffness: Array, bends: Array, ratio: Array, kind: type) -> Array:
         """The upper half of the matrix in the equations for the step in y."""
         hessian, firm, slopes = np.zeros((len(self.y),) * 2), stiffness[2], self.slopes
         v, u = slice(self.points.widths[0]), slice(self.points.widths[0], -2)
         roots = np.sqrt(firm * slopes**2 + stiffness[:2] + bends) + TINY
         coupling = firm * slopes[0] * slopes[1] / roots[0] / roots[1]
         for part in _chunks(len(firm), len(self.y)):
-            first, second = (rows[part] * root[part, None] for rows, root in zip(self.rows, roots, strict=True))
+            first, second = (np.multiply(self.rows[k][part], roots[k, part, None], dtype=kind) for k in (0, 1))
             hessian[v, v] += first.T @ first
             hessian[u, u] += second.T @ second
             if self.law is None:
-                second *= coupling[part, None]
+                second *= coupling[part, None].astype(kind)
                 hessian[v, u] += first.T @ second
         ends = np.array([self.by_rho, -self.held[2]])  # the score's slopes in ρ and in t
         across = firm * slopes[:, None] * ends
@@ -247,13 +265,3 @@ class _Path:
 def _chunks(length: int, width: int) -> list[slice]:
     step = max(CHUNK, CHUNK**2 // 2 // max(width, 1))
     return [slice(start, start + step) for start in range(0, length, step)]
-
-
-def _factor(upper: Array) -> Array:
-    """Cholesky's, from the upper half, with just enough damping to exist."""
-    diagonal = upper.diagonal().copy()
-    for damping in EPS * 100.0 ** np.arange(8):
-        upper.flat[:: len(upper) + 1] = diagonal * (1 + damping) + TINY_DAMPING
-        if (triangle := cholesky(upper.T)) is not None:
-            return triangle
-    return np.full(upper.shape, np.nan)  # which ends the path at its best point so far

@@ -222,7 +222,7 @@ def _redrawn_roots(fits: Fits, solution: Any, rng: np.random.Generator) -> Array
         pulls = point["rho"] * point["lambda0"], point["lambda1"]
         gains = [
             given.members.limits.excess(given.law.points) @ pull / (2 * math.sqrt(solution.value))
-            for given, pull, varied in zip(fits.hypotheses, pulls, fits.varied, strict=True)
+            for given, pull, varied in zip(fits.quantity.hypotheses, pulls, fits.varied, strict=True)
             if varied
         ]
 
