@@ -241,3 +241,12 @@ def test_wide_dense_rows_agree_with_sparse_ones():
     rows = np.random.default_rng(0).normal(size=(20, 20_000))
     dense, wide = (sv.soft_margin(table, np.arange(20) % 2).solve() for table in (rows, sparse.csr_array(rows)))
     assert dense.value == pytest.approx(wide.value, rel=1e-6) and dense.status == "optimal"
+
+
+def test_the_limit_on_threads_is_lifted():
+    from threadpoolctl import threadpool_info, threadpool_limits
+
+    with threadpool_limits(2):
+        before = threadpool_info()
+        sv.soft_margin(X[:310], Y[:310], features=kernel()).solve()
+        assert threadpool_info() == before

@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from .floats import EPS, ROUNDING, Array
+from .threads import one_thread
 
 FAR = 64.0  # γ‖x − centre‖², beyond which a distance is not taken from dot products
 OWN_ROUNDING = 64 * EPS  # of √(k(x, x)·k(z, z)): how far a user's function is taken to be from a true kernel
@@ -49,6 +50,7 @@ class Gram(ABC):
     def _pieces(self, size: int) -> list[tuple[slice, Self]]:
         return [(where := slice(start, start + size), self[where]) for start in range(0, len(self), size)]
 
+    @one_thread()
     def matrix(self, other: Self | None, out: Array | None = None) -> Array:
         """The same as `block`, for more than a tile. With no other, it fills only its own upper triangle."""
         columns = self if other is None else other
@@ -59,6 +61,7 @@ class Gram(ABC):
                     out[down, across] = part.block(some)
         return out
 
+    @one_thread()
     def times(self, coef: Array, at: Self | None = None) -> Array:
         """Σⱼ coefⱼ k(xⱼ, z) at these rows z, or at its own. Only the rows with a coefficient are computed."""
         used, at = np.flatnonzero(coef), self if at is None else at

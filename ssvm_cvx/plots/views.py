@@ -114,9 +114,13 @@ def _directions(scene: Scene) -> tuple[Array, Array | None]:
     """
     quantity, hyperplane = scene.quantity, scene.hyperplane
     if isinstance(method := quantity.method, GramMargin):
-        alpha = scene.solution.certificate.dual.get("alpha", np.ones(1))
-        some = method.gram[np.flatnonzero(alpha)[:: np.count_nonzero(alpha) // SOME_ROWS + 1]].matrix(method.gram).T
-        return np.vstack([some[mask] for mask in method.masks]), None
+        coef = method.y * scene.solution.certificate.dual.get("alpha", 1.0)
+        picked, along = np.flatnonzero(coef)[:: np.count_nonzero(coef) // SOME_ROWS + 1], method.gram.times(coef)
+        some, normal = method.gram[picked].matrix(method.gram).T, None
+        if hyperplane is not None and (square := coef @ along) > 0:  # the normal becomes an axis of its own
+            some = np.column_stack([along / np.sqrt(square), some - np.outer(along, along[picked] / square)])
+            normal = np.eye(some.shape[1])[0]
+        return np.vstack([some[mask] for mask in method.masks]), normal
     psi = join([quantity.features.rows(law.support, sparse=True) for law in quantity.laws])
     if not isinstance(psi, np.ndarray) and (psi := glimpse(psi)).shape[1] < quantity.shape[1]:
         return psi, None

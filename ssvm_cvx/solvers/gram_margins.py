@@ -15,6 +15,7 @@ from ..numerics.box import Box, by_gradients, by_pairs, by_pivots
 from ..numerics.floats import EPS, Array
 from ..numerics.gram import Gram, Sparse
 from ..numerics.progress import tick
+from ..numerics.threads import one_thread
 from ..numerics.tolerances import SUMMED
 
 NEW_ROWS = 256  # that join a working set, to rise and again to fall
@@ -34,6 +35,7 @@ PATIENCE = 10  # rounds that leave the objective where it was
 Product = Callable[[Array], Array]
 
 
+@one_thread()
 def solve_dual(gram: Gram, y: Array, caps: Array, accuracy: float, max_steps: int) -> tuple[Array, Array, int]:
     """c = yα, the scores Kc, and the rounds taken to bring every row within `accuracy` of its side of the margin."""
     dual, stale, best, is_hard = _Dual(gram, y, caps), 0, -np.inf, caps.min() == np.inf
