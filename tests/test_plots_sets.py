@@ -4,6 +4,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from composed_problems import HYPOTHESES, QUANTITIES, RESTRICTIONS
+from scipy import stats
 from scipy.optimize import brentq, linprog
 from scipy.special import rel_entr
 from test_plots import MOONS, PI0, PI1, Z, assert_legible, assert_touching, clouds, find, new, offsets, pmfs, xy
@@ -142,3 +143,24 @@ def test_a_figure_that_cannot_be_drawn_says_why():
         plots.plot_sets(sv.error_exponent(PI0, PI1, linear(), 0.1).solve())
     with pytest.raises(sv.InputError, match=r"audit\.plot"):
         plots.plot_rates(sv.error_exponent(PI0, PI1, polynomial(2), 0.1).audit(([1, 0], -2)))
+
+
+@pytest.mark.parametrize("family, reach", [(stats.norm, 6), (stats.cauchy, 30)])
+def test_densities_are_drawn_where_their_mass_is(family, reach):
+    solution = sv.chernoff_information(family(), family(1), indicators()).solve()
+    z, heights = xy(plots.plot_laws(solution, new()), "law1").T
+    assert -reach < z.min() < -3 and 4 < z.max() < reach
+    assert heights[[1, -1]] == pytest.approx(family(1).cdf(z[[1, -1]]), abs=0.005)
+
+
+def test_a_lattice_has_no_function_between_its_points():
+    solution = sv.chernoff_information(stats.poisson(3), stats.poisson(6), indicators()).solve()
+    z, drawn = xy(plots.plot_function(solution, new()), "function").T
+    assert drawn == pytest.approx(z * np.log(2) - 3, abs=1e-6) and len(z) < 25
+
+
+def test_a_set_round_a_density_shows_its_member_and_not_the_quadrature():
+    ball = sets.relative_entropy(stats.norm(1), 0.02)  # its member of least mean is N(0.8, 1)
+    ax = plots.plot_sets(sv.mismatched_divergence(ball, stats.norm(), linear()).solve(), new())
+    z, heights = xy(ax.child_axes[0], "law1").T
+    assert heights == pytest.approx(stats.norm(0.8).cdf(z), abs=0.03)

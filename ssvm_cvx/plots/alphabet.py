@@ -8,9 +8,10 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import ScaledTranslation
 
 from ..errors import InputError
+from ..hypotheses.law_set import densities_in
 from ..model.checks import plain
 from ..model.distributions import Distribution
-from ..model.points import Alphabet, join
+from ..model.points import Alphabet, join, take
 from ..numerics.floats import Array
 from ..numerics.tolerances import DUST
 from ..results.hyperplane import Hyperplane
@@ -24,6 +25,8 @@ MAX_STEPS = 2_000
 STRIP = 0.34  # the share of the height that the laws take, below a function
 Entry = tuple[Distribution, int, str, str]  # a law to draw: its place among the colours, its gid and its label
 UNSEEN = 1e-3  # of the tallest stem
+LIGHT_TAIL, HEAVY_TAIL = 1e-4, 0.03  # the least and the most of a density's mass beyond each end of the axis
+LEAST_OVERLAP = 0.05  # two samples that share no more mass than this have no likelihood ratio
 
 
 def plot_laws(solution: Drawn, ax: Axes | None = None) -> Axes:
@@ -61,7 +64,8 @@ def _own_laws(scene: Scene) -> list[Entry]:
 
 def _draw_laws(ax: Axes, x: Array, laws: list[Array], given: list[Entry], *, cumulative: bool) -> str:
     """Returns what the heights are. A nominal law is paler than the member that takes its place."""
-    order, is_few = np.argsort(x), len(x) <= MAX_SYMBOLS
+    order = np.argsort(x)
+    faint, most_stems = (0.0, MAX_SYMBOLS) if len(x) <= MAX_SYMBOLS else (UNSEEN, MAX_SYMBOLS // 2)
     # Stems at one point stand side by side, by a few points of the page whatever the units.
     room = 200 * np.diff(x[order]).min() / np.ptp(x) if np.ptp(x) else 200
     nudges = (np.arange(len(given)) - (len(given) - 1) / 2) * min(7.0, room / len(given))
@@ -71,9 +75,7 @@ def _draw_laws(ax: Axes, x: Array, laws: list[Array], given: list[Entry], *, cum
         if cumulative:
             look |= {"alpha": 0.3, "linewidth": 4} if is_nominal else {"linestyle": DASHES[k]}
             ax.step(*_steps(x[order], weights[order]), where="post", **look)
-        elif (seen := weights > (0.0 if is_few else UNSEEN * weights.max())).sum() <= MAX_SYMBOLS // (
-            1 if is_few else 2
-        ):
+        elif (seen := weights > faint * weights.max()).sum() <= most_stems:
             look |= {"alpha": 0.4, "markerfacecolor": "white"} if is_nominal else {}
             _draw_stems(ax, x[seen], weights[seen], nudge, MARKERS[k], look)
         elif is_nominal:
@@ -101,7 +103,7 @@ def _steps(x: Array, weights: Array) -> tuple[Array, Array]:
     """A distribution function, without the steps that are too small to see."""
     heights = np.cumsum(weights)
     kept = np.append(np.diff(np.floor(heights * MAX_STEPS), prepend=-1) > 0, True)
-    return np.append(x[0], np.append(x, x[-1])[kept]), np.append(0.0, np.append(heights, 1.0)[kept])
+    return np.append(x[0], np.append(x, x[-1])[kept]), np.append(0.0, np.append(heights, heights[-1])[kept])
 
 
 def _draw_stems(ax: Axes, x: Array, heights: Array, nudge: float, marker: str, look: Look) -> None:
@@ -128,9 +130,9 @@ def plot_members(solution: Drawn, ax: Axes | None = None) -> Axes:
     scene = Scene(solution)
     if not (given := _own_laws(scene)):
         return plot_function(solution, ax)
-    ax = axes(ax)
-    alphabet, x, name = _draw_function(ax, scene, [law for law, *_ in given])
-    shown, laws = _on_one_alphabet(scene, [law for law, *_ in given])
+    ax, own = axes(ax), [law for law, *_ in given]
+    alphabet, x, name = _draw_function(ax, scene, own)
+    shown, laws = _on_one_alphabet(scene, own)
     low, high = ax.get_ylim()
     ticks = [tick for tick in MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high) if low <= tick <= high]
     ax.set(yticks=ticks, ylim=(low - (high - low) * (STRIP + 0.04) / (0.96 - STRIP), high))
@@ -141,13 +143,14 @@ def plot_members(solution: Drawn, ax: Axes | None = None) -> Axes:
     strip.spines[["top", "right", "bottom"]].set_visible(False)
     strip.tick_params(bottom=False, labelbottom=False)
     strip.locator_params("y", nbins=3)
-    # The masses of a sample are all alike, and show nothing.
-    cumulative = len(shown) > MAX_SYMBOLS and not all(law.on_alphabet for law, *_ in given)
+    # The masses of a sample are all alike, and those of a density's nodes are the quadrature's: they show nothing.
+    has_masses = all(law.on_alphabet for law in own) and not densities_in(*scene.quantity.hypotheses)
+    cumulative = len(shown) > MAX_SYMBOLS and not has_masses
     limits = ax.get_xlim()
     _draw_laws(strip, x[alphabet.locate(shown.symbols)], laws, given, cumulative=cumulative)
-    strip.set(
-        ylabel="cumulative" if cumulative else "mass", xlim=limits if len(shown) < len(alphabet) else strip.get_xlim()
-    )
+    strip.set_ylabel("cumulative" if cumulative else "mass")
+    if len(shown) < len(alphabet):
+        strip.set_xlim(limits)
     marks.finish(ax, scene.title, [name, "value"], 3).yaxis.label.set_y(0.52 + STRIP / 2)
     return ax
 
@@ -163,18 +166,23 @@ def _draw_function(ax: Axes, scene: Scene, more: Sequence[Distribution] = ()) ->
     """Returns the points, with those of any more laws, where they stand, and the name of that axis."""
     reaches = [side.reach for side in scene.sides if side.reach is not None]
     alphabet, weights = _on_one_alphabet(scene, [*reaches, *more])
-    h, x, name = _scores(scene.hyperplane, alphabet, finite=False), _positions(alphabet), _axis_name(scene)
-    grid = None if x is None or len(x) < 2 else np.linspace(x.min(), x.max(), 400)
+    h = _scores(scene.hyperplane, alphabet, finite=False)
+    x, name = _positions(alphabet), _axis_name(scene)
+    is_lattice = any(density.is_discrete for density in densities_in(*scene.quantity.hypotheses))
+    grid = None if x is None or len(x) < 2 or is_lattice else np.linspace(x.min(), x.max(), 400)
     if len(alphabet) <= MAX_SYMBOLS:
         x = _name_symbols(ax, alphabet, x)
     elif x is None:
         x, name = np.argsort(np.argsort(h)), "points, in order of f*"
     slope, shift, label = 1.0, 0.0, "h = f* − threshold"
-    members, nominals = ([side.member for side in scene.sides], [side.nominal for side in scene.sides])
+    members = [side.member for side in scene.sides]
     if scene.is_usual and (scene.is_linear or not scene.has_sets) and (fitted := _ratio(scene, alphabet, members)):
-        nominal = _ratio(scene, alphabet, nominals) if scene.has_sets else None
-        words = ("nominal " if nominal else "least-favourable " * scene.has_sets) + "log-likelihood ratio"
-        _draw_values(ax, x, (nominal or fitted)[0], "ratio", words, GREY if scene.has_sets else ALTERNATIVE, "s")
+        if not scene.has_sets:
+            _draw_values(ax, x, fitted[0], "ratio", "log-likelihood ratio", ALTERNATIVE, "s")
+        elif nominal := _ratio(scene, alphabet, [side.nominal for side in scene.sides]):
+            _draw_values(ax, x, nominal[0], "ratio", "nominal log-likelihood ratio", GREY, "s")
+        else:
+            _draw_values(ax, x, fitted[0], "ratio", "least-favourable log-likelihood ratio", GREY, "s")
         slope, shift, label = *_fit(h, *fitted), "f*, rescaled"
     if scene.has_sets and scene.balls == 1 and not scene.is_linear and not more:
         seen = weights[-1] > 0
@@ -206,7 +214,7 @@ def _ratio(scene: Scene, alphabet: Alphabet, laws: list[Distribution | None]) ->
     first, second = (
         np.bincount(at[at >= 0], masses(law)[at >= 0], len(alphabet)) for at, law in zip(places, known, strict=True)
     )
-    if not all(law.on_alphabet for law in known) and np.minimum(first, second).sum() <= 0.05:
+    if not all(law.on_alphabet for law in known) and np.minimum(first, second).sum() <= LEAST_OVERLAP:
         return None
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.log(second) - np.log(first), (first + second) / 2
@@ -253,7 +261,27 @@ def _on_one_alphabet(scene: Scene, laws: list[Distribution]) -> tuple[Alphabet, 
     alphabet = Alphabet(join([layout.conform(law.support, "points") for law in laws]))
     weights = [masses(law) for law in laws]
     codes = np.split(alphabet.codes, np.cumsum([len(part) for part in weights])[:-1])
-    return alphabet, [np.bincount(at, part, len(alphabet)) for at, part in zip(codes, weights, strict=True)]
+    weights = [np.bincount(at, part, len(alphabet)) for at, part in zip(codes, weights, strict=True)]
+    if not densities_in(*scene.quantity.hypotheses) or (x := _positions(alphabet)) is None:
+        return alphabet, weights
+    # A density's nodes reach masses of e⁻⁷⁰⁰, and would leave its bulk a sliver of the figure.
+    bulk = [side.member or side.reach for side in scene.sides] + list(scene.solution.witnesses)
+    ends = np.array([_ends(law) for law in bulk if law is not None])
+    seen, below = (ends.min() <= x) & (x <= ends.max()), x < ends.min()
+    for part in weights:  # so that a distribution function starts at its true height
+        part[np.where(seen, x, np.inf).argmin()] += part[below].sum()
+    return Alphabet(take(alphabet.symbols, seen)), [part[seen] for part in weights]
+
+
+def _ends(law: Distribution) -> Array:
+    """Of a law on the line: a sample's extremes, or where the tails are cut."""
+    x = np.ravel(law.support).astype(float)
+    if law.n is not None:
+        return np.array([x.min(), x.max()])
+    shares = [LIGHT_TAIL, HEAVY_TAIL, 1 - HEAVY_TAIL, 1 - LIGHT_TAIL]
+    first, low, high, last = np.quantile(x, shares, weights=masses(law), method="inverted_cdf")
+    room = (high - low) / 2 or np.inf
+    return np.array([max(first, low - room), min(last, high + room)])
 
 
 def _scores(hyperplane: Hyperplane | None, alphabet: Alphabet, finite: bool = True) -> Array:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.colors import LinearSegmentedColormap
 
 from ..errors import InputError
 from ..model.maps import Linear
@@ -14,12 +13,13 @@ from ..results.hyperplane import Hyperplane
 from . import marks, views
 from .geometry import hull, spread
 from .scene import Drawn, Scene
-from .style import ACCENT, ALTERNATIVE, GREY, INK, MARKERS, NULL, RIVAL, Look, axes, escape
+from .style import ACCENT, GREY, INK, MARKERS, RIVAL, SIDES_SCALE, Look, axes, escape
 
 MAX_SLACKS = 200
 GRID = 70
 TRACE_OF_MASS = 1e-6  # of the heaviest point
 ON_THE_MARGIN = 1e-5  # of its width: a slack that is too short to draw
+BAND: Look = {"facecolor": "0.93", "edgecolor": GREY, "linestyle": "--", "zorder": 0}
 
 
 def plot_classes(solution: Drawn, ax: Axes | None = None, labels: Sequence[object] | None = None) -> Axes:
@@ -48,7 +48,7 @@ def plot_classes(solution: Drawn, ax: Axes | None = None, labels: Sequence[objec
         look: Look = {"edgecolors": colour, "facecolors": "none" if side else colour, "linewidths": 0.9}
         ax.scatter(*dots.T, marker=MARKERS[side], gid=f"points{side}", label=names[side], zorder=3, **look)
     if scene.is_margin and scene.hyperplane is not None and witnesses:
-        dust = TRACE_OF_MASS * scene.is_penalised  # which only our own solver clears away
+        dust = TRACE_OF_MASS if scene.is_penalised else 0.0  # which only our own solver clears away
         held = np.vstack(
             [points[w.weights > dust * w.weights.max()] for points, w in zip(rows, witnesses, strict=True)]
         )
@@ -95,13 +95,13 @@ def _draw_curved(ax: Axes, scene: Scene, edge: float) -> tuple[list[Array], list
         ax.plot(ticks[0], h, color=GREY, gid="function", label="h")
         ax.axhline(0, color=INK, gid="hyperplane", label="boundary")
         if edge:
-            ax.axhspan(-edge, edge, facecolor="0.93", edgecolor=GREY, linestyle="--", zorder=0, label="margin")
+            ax.axhspan(-edge, edge, label="margin", **BAND)
         return [np.column_stack([x, hyperplane(z)]) for x, z in zip(rows, points, strict=True)], [*names, "h"]
     h = h.reshape(GRID, GRID)
     if edge:
-        ax.contourf(*mesh, h, [-edge, edge], colors=["0.93"], zorder=0)
+        ax.contourf(*mesh, h, [-edge, edge], colors=[BAND["facecolor"]], zorder=0)
         ax.contour(*mesh, h, [-edge, edge], colors=GREY, linestyles="--", linewidths=1).set_gid("margin")
-        ax.fill([], [], facecolor="0.93", edgecolor=GREY, linestyle="--", label="margin")
+        ax.fill([], [], label="margin", **BAND)
     ax.contour(*mesh, h, [0.0], colors=INK, linewidths=1.8).set_gid("hyperplane")
     ax.plot([], [], color=INK, linewidth=1.8, label="boundary")
     if yours is not None:
@@ -124,7 +124,7 @@ def _draw_flat(ax: Axes, scene: Scene, edge: float, names: list[str]) -> tuple[l
     marks.hyperplanes(ax, view, "boundary")
     if view.normal is not None and edge:
         band = np.vstack([marks.level_ends(ax, view, -edge), marks.level_ends(ax, view, edge)[::-1]])
-        ax.fill(*band.T, facecolor="0.93", edgecolor=GREY, linestyle="--", zorder=0, gid="margin", label="margin")
+        ax.fill(*band.T, gid="margin", label="margin", **BAND)
         _draw_slack(ax, view, edge)
     if scene.is_margin and scene.solution.witnesses:
         _draw_hulls(ax, scene, view)
@@ -173,8 +173,7 @@ def plot_coefficient_image(hyperplane: Hyperplane, shape: tuple[int, int], ax: A
     if image.ndim != 2:
         raise InputError(f"shape is {shape!r}: give (rows, columns) that multiply to the {image.size} coefficients.")
     ax, largest = axes(ax), float(abs(image).max()) or 1.0
-    colours = LinearSegmentedColormap.from_list("sides", [NULL, "white", ALTERNATIVE])
-    shown = ax.imshow(image, cmap=colours, vmin=-largest, vmax=largest, interpolation="nearest")
+    shown = ax.imshow(image, cmap=SIDES_SCALE, vmin=-largest, vmax=largest, interpolation="nearest")
     ax.figure.colorbar(shown, cax=ax.inset_axes((1.04, 0.0, 0.05, 1.0)), label="coefficient")
     labels = ("H₀", "H₁") if hyperplane.labels.dtype == bool else [escape(x, 20) for x in hyperplane.labels.tolist()]
     if image.size <= 1024:  # in grey, both signs look alike

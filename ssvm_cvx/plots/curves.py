@@ -20,6 +20,7 @@ from .scene import Scene
 from .style import ACCENT, ALTERNATIVE, COLOURS, GREY, INK, MARKERS, NULL, Look, axes, escape, number
 
 EXACT = 1e-16  # where a bracket of no width is drawn
+SHARED = 0.9  # of each sample's points, if the other has them too and they have one alphabet
 
 
 def plot_exponent_curve(curve: ExponentCurve, ax: Axes | None = None, eta: float | None = None) -> Axes:
@@ -30,7 +31,8 @@ def plot_exponent_curve(curve: ExponentCurve, ax: Axes | None = None, eta: float
     if not isinstance(curve, ExponentCurve):
         raise InputError(f"curve must be an ExponentCurve, not {type(curve).__name__}: see exponent_curve().")
     order, quantity = np.argsort(curve.eta), curve.solutions[0].quantity
-    etas, betas, (pi0, pi1) = curve.eta[order], curve.beta[order], quantity.hypotheses
+    etas, betas = curve.eta[order], curve.beta[order]
+    pi0, pi1 = quantity.hypotheses
     if eta is not None:
         touching: Any = Program(quantity.at(scalar(eta, "eta"))).solve()
     else:
@@ -68,11 +70,8 @@ def plot_exponent_curve(curve: ExponentCurve, ax: Axes | None = None, eta: float
         ax.plot(ends, touching.value - rho * (ends - at), "-.", gid="tangent", label=label, **look)
     ax.set_xlim(left=0)
     ax.set_ylim(bottom=0)
-    return marks.finish(
-        ax,
-        "The two error exponents" + ", in-sample" * quantity.in_sample,
-        ["false-alarm exponent η", "miss exponent β"],
-    )
+    title = "The two error exponents, in-sample" if quantity.in_sample else "The two error exponents"
+    return marks.finish(ax, title, ["false-alarm exponent η", "miss exponent β"])
 
 
 def _share_an_alphabet(quantity: Exponent) -> bool:
@@ -84,7 +83,7 @@ def _share_an_alphabet(quantity: Exponent) -> bool:
         return True
     supports = [quantity.features.layout.conform(law.support, "points") for law in quantity.laws]
     # Two samples of continuous data meet only by accident.
-    return all(Alphabet(a).contains(b).mean() > 0.9 for a, b in (supports, supports[::-1]))
+    return all(Alphabet(a).contains(b).mean() > SHARED for a, b in (supports, supports[::-1]))
 
 
 def plot_solver_accuracy(comparison: Any, ax: Axes | None = None) -> Axes:

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ..detection import ErrorRates, NullDistribution, RocCurve, UniversalResult
-from .style import ALTERNATIVE, COLOURS, DASHES, GREY, INK, MARKERS, NULL, axes, escape, legend
+from .style import ALTERNATIVE, COLOURS, DASHES, GREY, INK, MARKERS, NULL, axes, escape, legend, number
 
 
 def plot_null_distribution(null: NullDistribution | UniversalResult, ax: Axes | None = None) -> Axes:
@@ -24,7 +24,7 @@ def plot_null_distribution(null: NullDistribution | UniversalResult, ax: Axes | 
     if len(finite):
         edges = np.linspace(0.0, right, 51)
         heights = np.histogram(finite, edges)[0] / (len(null.draws) * edges[1])
-        infinite = f" ({1 - len(finite) / len(null.draws):.0%} infinite)" * (len(finite) < len(null.draws))
+        infinite = f" ({1 - len(finite) / len(null.draws):.0%} infinite)" if len(finite) < len(null.draws) else ""
         ax.stairs(heights, edges, fill=True, color=NULL, alpha=0.4, label=null.source + infinite)
         top = heights.max()
     if freedom:
@@ -33,7 +33,7 @@ def plot_null_distribution(null: NullDistribution | UniversalResult, ax: Axes | 
         degrees = f"{freedom:.1f}" if freedom % 1 else f"{freedom:,.0f}"
         ax.plot(grid, limit.pdf(grid), "--", color=INK, label=f"limit: {scale}χ²({degrees})")
         top = max(top, limit.pdf(grid[4:]).max())
-    value = "∞" if math.isinf(null.observed) else f"{null.observed:.4g}"
+    value = number(null.observed)
     if in_view:
         ax.axvline(null.observed, color=ALTERNATIVE, linewidth=2.5, label=f"observed: {value}")
     else:

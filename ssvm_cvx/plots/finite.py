@@ -39,9 +39,8 @@ def plot_risk(test: MinimaxTest, ax: Axes | None = None) -> Axes:
     for k, at in enumerate(np.sort(np.argsort(-risks.sum(axis=0), kind="stable")[: len(COLOURS)])):
         ax.plot(n, risks[:, at], DASHES[k % len(DASHES)], color=COLOURS[k], label=f"under {escape(test.labels[at])}")
     ax.set(yscale="log", ylim=(1e-5, 1.5), xlabel="sample size n", ylabel="bound on the chance of an error")
-    ax.set_title(
-        "Risk, in-sample only" if test.in_sample else "Risk, for every member" + ": 0" * int(risks.max() < 1e-299)
-    )
+    for_all = "Risk, for every member" if risks.max() > TINY else "Risk, for every member: 0"
+    ax.set_title("Risk, in-sample only" if test.in_sample else for_all)
     legend(ax, 3)
     return ax
 

@@ -36,7 +36,7 @@ def plot_moment_space(solution: Drawn, ax: Axes | None = None) -> Axes:
         seen.append(_draw_laws(ax, side, view))
         if k < len(radii) and side.member is not None:
             seen.append(ball(view.rows[k], view.weights[k], radii[k], view.normal))
-            label = marks.ball_label(side.symbol + "*" * side.is_set, radii[k], "Dᴹᴹ")
+            label = marks.ball_label(_centre(side), radii[k], "Dᴹᴹ")
             marks.region(ax, seen[-1], k, "ball", label, 0.12 if side.is_set else 0.22)
     for side, name, witness in scene.witnesses if radii else ():
         seen.append(view.mean(side, witness))
@@ -58,6 +58,11 @@ def _with_means(solution: Drawn, figure: str) -> Scene:
     has_regions = scene.balls > 0 or scene.has_sets
     scene.require(scene.is_linear and has_regions, figure, "divergence balls or sets in the means of a linear class")
     return scene
+
+
+def _centre(side: Side) -> str:
+    """The law that a ball is round. A star marks a set's least favourable member."""
+    return f"{side.symbol}*" if side.is_set else side.symbol
 
 
 def _outline(side: Side, view: views.Plane) -> Array:
@@ -97,9 +102,8 @@ def plot_rates(solution: Drawn, ax: Axes | None = None) -> Axes:
             look: Look = {"color": colour, "linewidth": 7, "alpha": 0.5, "solid_capstyle": "butt", "clip_on": False}
             ax.plot(*seen[-1].T, gid=f"class{k}", label=side.name, **look)
         if k < len(radii) and side.member is not None:
-            name = side.symbol + "*" * side.is_set
             seen.append(rate_function(values, weights, top))
-            ax.plot(*seen[-1].T, DASHES[k], color=colour, gid=f"rate{k}", label=f"rate under {name}")
+            ax.plot(*seen[-1].T, DASHES[k], color=colour, gid=f"rate{k}", label=f"rate under {_centre(side)}")
             for x, y in seen[-1][[0, -1]]:
                 if y < top:  # the rate jumps to infinity beyond the support
                     ax.plot([x, x], [y, top], ":", color=colour, linewidth=1)
@@ -113,6 +117,5 @@ def plot_rates(solution: Drawn, ax: Axes | None = None) -> Axes:
             draw(ax, seen[-1])
     marks.frame(ax, np.vstack(seen))
     ax.set_ylim(0, top)
-    return marks.finish(
-        ax, scene.title, [f"mean of {view.names[0]}", "rate (nats per observation)"], 2 + scene.has_sets
-    )
+    names = [f"mean of {view.names[0]}", "rate (nats per observation)"]
+    return marks.finish(ax, scene.title, names, 3 if scene.has_sets else 2)

@@ -38,6 +38,7 @@ def plot_sets(solution: Drawn, ax: Axes | None = None) -> Axes:
     scene.require(scene.has_sets, "plot_sets", "sets of laws")
     if three_symbols(scene):
         return plot_simplex(solution, ax)
-    if not scene.is_linear or (lines_up(scene) and (scene.is_symbolic or scene.quantity.shape[1] == 1)):
+    has_means = scene.is_linear and scene.is_usual
+    if not has_means or (lines_up(scene) and (scene.is_symbolic or scene.quantity.shape[1] == 1)):
         return plot_members(solution, ax)
     return plot_moment_space(solution, ax)

@@ -24,7 +24,7 @@ def plot_alarm(alarm: Alarm, ax: Axes | None = None) -> Axes:
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     ax.set_xlabel("index in the stream")
     shown = escape(alarm.names[0]) if len(alarm.names) == 1 else "h(z): the features, along the change"
-    ax.set_ylabel(shown + ",\nless the cycle" * alarm.decycled)
+    ax.set_ylabel(f"{shown},\nless the cycle" if alarm.decycled else shown)
     evidence = f"{alarm.statistic:.3g} nats against a threshold of {alarm.threshold:.3g}"
     ax.set_title(f"Change detected: {escape(alarm.cause, 45) if alarm.cause else evidence}")
     legend(ax, 3)

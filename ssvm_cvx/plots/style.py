@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.legend import Legend
 from matplotlib.transforms import ScaledTranslation
 
@@ -19,6 +20,7 @@ GREY = "#777777"  # references
 COLOURS = (NULL, ALTERNATIVE, ACCENT, RIVAL, "#E69F00", "#56B4E9", INK)
 MARKERS = ("o", "s", "^", "D", "v", "P", "X")
 DASHES = ("-", "--", "-.", ":")
+SIDES_SCALE = LinearSegmentedColormap.from_list("sides", [NULL, "white", ALTERNATIVE])  # for values of either sign
 
 Look = dict[str, Any]  # an artist's keyword arguments
 
