@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..numerics.floats import Array
 from .expressions import PRODUCT, Constraint, Expression, Operand, operand
 
 ORDERS = {1.0: "1", 2.0: "2", math.inf: r"\infty"}
@@ -44,12 +45,12 @@ def half_square(x: Expression) -> Expression:
     return Expression(rf"\tfrac12\|{x.tex}\|^2", lambda cp, a: cp.sum_squares(a) / 2, x, quadratic=1)
 
 
-def scaled(factors: Any, x: Expression) -> Expression:
+def scaled(factors: Array | float, x: Expression) -> Expression:
     """A change of units that conditioning made, and that the notation leaves out."""
     return Expression(x.tex, lambda cp, a: cp.multiply(factors, a), x) if np.any(factors != 1) else x
 
 
-def entries(x: Expression, index: Any) -> Expression:
+def entries(x: Expression, index: Array | slice) -> Expression:
     return Expression(x.tex, lambda _, a: a[index], x)
 
 
@@ -63,7 +64,9 @@ def relative_entropy(nu: Expression, pi: Expression, size: int) -> Expression:
     def make(cp: Any, a: Any, b: Any) -> Any:
         if isinstance(b, np.ndarray):
             return -cp.sum(cp.entr(a)) - a @ np.log(b)
-        return a @ (np.log(a) - cp.log(b)) if isinstance(a, np.ndarray) else cp.sum(cp.rel_entr(a, b))
+        if isinstance(a, np.ndarray):
+            return a @ (np.log(a) - cp.log(b))
+        return cp.sum(cp.rel_entr(a, b))
 
     return Expression(rf"D({nu.tex}\|{pi.tex})", make, nu, pi, exponential=size)
 
@@ -81,8 +84,8 @@ def exponential_cone(
         return cp.ExpCone(a if weights is None else a + scale * np.log(weights), scale * np.ones(size), top)
 
     scale = rho.bound(PRODUCT)
-    power = f.tex if scale == "1" else f"{f.bound(PRODUCT)}/{scale}"
-    tex = rf"{scale * (scale != '1')}\,{pi.tex if pi else ''} e^{{{power}}} \le {terms.tex}"
+    factor, power = ("", f.tex) if scale == "1" else (scale, f"{f.bound(PRODUCT)}/{scale}")
+    tex = rf"{factor}\,{pi.tex if pi else ''} e^{{{power}}} \le {terms.tex}"
     return Constraint(tex, make, f, rho, terms, *([pi] if pi else []), exponential=size)
 
 
@@ -103,7 +106,7 @@ def log_perspective(x: Expression, rho: Expression, size: int) -> Expression:
     return Expression(tex, lambda cp, a, scale: -cp.rel_entr(scale * np.ones(size), a), x, rho, exponential=size)
 
 
-def spread(x: Expression, places: Any, size: int) -> Expression:
+def spread(x: Expression, places: Array, size: int) -> Expression:
     """x at these places of a longer vector, which is 0 elsewhere."""
 
     def make(_: Any, a: Any) -> Any:

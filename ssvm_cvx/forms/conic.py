@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from ..numerics.floats import Array
+from ..numerics.tolerances import TINY
 from .atoms import dot, entries
 from .expressions import Constraint, Expression, constant, variable
 from .terms import Measured, Term
@@ -40,7 +41,8 @@ class ConicTerm(Term):
     def function(self, v: Expression) -> Expression:
         width = len(self.offset)
         s = variable(f"s{self.tag}", self._symbol("s"), len(self.b))
-        used, value = self._data("A", self.A[:, :width]) @ v, dot(self._data("c", self.c[:width]), v)
+        used = self._data("A", self.A[:, :width]) @ v
+        value = dot(self._data("c", self.c[:width]), v)
         value = value if self.c[:width].any() else value.written("0")
         if len(self.c) > width:
             x = variable(f"x{self.tag}", self._symbol("x"), len(self.c) - width)
@@ -61,7 +63,8 @@ class ConicTerm(Term):
     def _blocks(self) -> Iterator[tuple[Cone, slice]]:
         start = 0
         for cone in self.cones:
-            yield cone, slice(start, start := start + cone[1])
+            yield cone, slice(start, start + cone[1])
+            start += cone[1]
 
     def _within(self, s: Expression, dual: bool) -> Iterator[Constraint]:
         for index, ((kind, rows, power), where) in enumerate(self._blocks()):
@@ -69,7 +72,7 @@ class ConicTerm(Term):
                 continue
             counts = {"exp": {"exponential": rows // 3}, "soc": {"second_order": 1}, "zero": {}, "nonneg": {}}
             yield Constraint(
-                rf"{s.tex}[{where.start}{{:}}{where.stop}] \in K_\mathrm{{{kind}}}{'^*' * dual}",
+                rf"{s.tex}[{where.start}{{:}}{where.stop}] \in K_\mathrm{{{kind}}}{'^*' if dual else ''}",
                 lambda cp, part, kind=kind, power=power: _constraint(cp, kind, power, part, dual),
                 entries(s, where),
                 **counts.get(kind, {"other": 1}),
@@ -125,8 +128,10 @@ def _constraint(cp: Any, kind: str, power: float, s: Any, dual: bool) -> Any:
 
 def _violation(kind: str, power: float, s: Array, dual: bool) -> float:
     """The largest change that one entry needs."""
-    if kind in ("zero", "nonneg"):
-        return -s.min() if kind == "nonneg" else abs(s).max() * (not dual)
+    if kind == "zero":
+        return 0.0 if dual else abs(s).max()
+    if kind == "nonneg":
+        return -s.min()
     if kind == "soc":
         return float(np.linalg.norm(s[1:])) - s[0]
     if kind == "psd":
@@ -135,5 +140,5 @@ def _violation(kind: str, power: float, s: Array, dual: bool) -> float:
     x, y, z = _triple(kind, power, s, dual)
     if kind == "pow":
         return max(-x[0], -y[0], abs(z[0]) - max(x[0], 0.0) ** power * max(y[0], 0.0) ** (1 - power))
-    low, high = np.maximum(y, 1e-300), np.maximum(z, 1e-300)
+    low, high = np.maximum(y, TINY), np.maximum(z, TINY)
     return np.max([-y, -z, np.minimum(x - low * np.log(high / low), low * np.exp(np.minimum(x / low, 700)) - high)])

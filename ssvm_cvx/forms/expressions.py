@@ -5,7 +5,7 @@ So a program of any size can be shown without importing CVXPY or reading a row.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -17,6 +17,11 @@ class Cones(NamedTuple):
     second_order: int = 0
     other: int = 0
     quadratic: int = 0  # terms in the objective
+
+    @staticmethod
+    def of(nodes: Iterable[Node]) -> Cones:
+        """Those of all these nodes, each counted once."""
+        return Cones(*map(sum, zip(*(node.cones for node in dict.fromkeys(nodes)), strict=True)))
 
 
 class Node:
@@ -70,11 +75,12 @@ class Expression(Node):
 
     def __add__(self, other: Operand) -> Expression:
         other = operand(other)
-        if other.tex == "0" or self.tex == "0":
-            tex = self.tex if other.tex == "0" else other.tex
+        if other.tex == "0":
+            tex, binding = self.tex, self.binding
+        elif self.tex == "0":
+            tex, binding = other.tex, other.binding
         else:
-            tex = f"{self.tex} {other.tex}" if other.tex.startswith("-") else f"{self.tex} + {other.tex}"
-        binding = self.binding if other.tex == "0" else other.binding if self.tex == "0" else SUM
+            tex, binding = self.tex + (" " if other.tex.startswith("-") else " + ") + other.tex, SUM
         return _compound(tex, binding, lambda _, a, b: a + b, self, other)
 
     def __neg__(self) -> Expression:

@@ -37,7 +37,7 @@ class Form:
 
     @property
     def cones(self) -> Cones:
-        return Cones(*map(sum, zip(*(node.cones for node in self._nodes), strict=True)))
+        return Cones.of(self._nodes)
 
     def recovering(self, recover: Callable[[Points], Points]) -> Form:
         """`recover` is given the multipliers, by label."""

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .expressions import Constraint, Expression, Node, Variable
+from .expressions import Cones, Constraint, Expression, Variable
 
 
 def multiple(member: Expression, scale: Expression) -> Expression:
@@ -20,9 +20,8 @@ def _multiplied(need: Constraint, scale: Expression, variables: list[Variable]) 
         sides = [_homogeneous(cp, side, factor) for side in need.built.args]
         return need.built.copy(sides)
 
-    parts: list[Node] = [scale, *variables]
-    found = Constraint(rf"{scale.tex}\,[{need.tex}]", make, *parts, **need.cones._asdict())
-    found.cones = type(need.cones)(*map(sum, zip(*(node.cones for node in dict.fromkeys(need.walk())), strict=True)))
+    found = Constraint(rf"{scale.tex}\,[{need.tex}]", make, scale, *variables)
+    found.cones = Cones.of(need.walk())
     return found.named(need.label, need.partner, need.sign)
 
 

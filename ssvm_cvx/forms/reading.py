@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import math
 import threading
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,11 +29,20 @@ SEARCHES = ("CLARABEL", {"tol_feas": 1e-11}), ("CLARABEL", {"tol_feas": 1e-8}), 
 Cvx = Any  # one of CVXPY's expressions or constraints
 
 
+class _Norm(NamedTuple):
+    """‖Lr + a‖ or, if there is a divisor, ‖Lr + a‖²/divisor."""
+
+    matrix: Any
+    offset: Array
+    order: float
+    divisor: float | None
+
+
 def constraint_terms(function: Callable[[Cvx], Any], name: str, width: int, caller: str) -> list[Term]:
     import cvxpy as cp
 
     with BUILDING:
-        r = cp.Variable(width, name=name, nonneg=False)
+        r = cp.Variable(width, name=name)
         given = _called(function, r, caller, f"lambda {name}: [{name} >= 0]")
         constraints = list(given) if isinstance(given, Sequence | Iterator) and not isinstance(given, str) else [given]
         for index, constraint in enumerate(constraints):
@@ -90,7 +100,7 @@ def _check(given: Cvx, what: str, rule: str) -> None:
 
 
 def _affine(expression: Cvx, r: Cvx) -> tuple[Any, Array] | None:
-    """L and a, if the expression is affine in r alone."""
+    """L and a, if the expression is affine in r alone. The identity is None."""
     import cvxpy as cp
     from scipy.sparse import csr_array, eye_array
 
@@ -103,7 +113,7 @@ def _affine(expression: Cvx, r: Cvx) -> tuple[Any, Array] | None:
     slope = flat.grad.get(r, np.zeros((r.size, flat.size)))
     matrix = csr_array(slope if hasattr(slope, "nnz") else np.reshape(slope, (r.size, flat.size))).T.tocsr()
     is_identity = matrix.shape == (r.size, r.size) and not (matrix != eye_array(r.size)).nnz
-    return None if is_identity else matrix, np.array(flat.value, float)
+    return (None if is_identity else matrix), np.array(flat.value, float)
 
 
 def _summands(expression: Cvx, factor: float = 1.0) -> Iterator[tuple[float, Cvx]]:
@@ -116,14 +126,14 @@ def _summands(expression: Cvx, factor: float = 1.0) -> Iterator[tuple[float, Cvx
     elif kind == "NegExpression":
         yield from _summands(args[0], -factor)
     elif kind in ("multiply", "MulExpression", "DivExpression") and numbers:
-        value, other = float(np.ravel(numbers[0].value)[0]), args[args[0] is numbers[0]]
+        value = float(np.ravel(numbers[0].value)[0])
+        other = args[1] if args[0] is numbers[0] else args[0]
         yield from _summands(other, factor / value if kind == "DivExpression" else factor * value)
     else:
         yield factor, expression
 
 
-def _norm(expression: Cvx, r: Cvx) -> tuple[Any, Array, float, float | None] | None:
-    """L, a and the order, if the expression is ‖Lr + a‖. For ‖Lr + a‖²/divisor, also the divisor."""
+def _norm(expression: Cvx, r: Cvx) -> _Norm | None:
     kind, args, divisor = type(expression).__name__, expression.args, None
     inner = type(args[0]).__name__ if args else ""
     if expression.size != 1:
@@ -133,14 +143,15 @@ def _norm(expression: Cvx, r: Cvx) -> tuple[Any, Array, float, float | None] | N
     elif kind.startswith("Pnorm") and expression.p == 2:
         order = 2.0
     elif kind in ("Sum", "max") and inner == "abs":
-        order, args = 1.0 if kind == "Sum" else math.inf, args[0].args
+        order, args = (1.0 if kind == "Sum" else math.inf), args[0].args
     elif kind == "quad_over_lin" and args[1].is_constant():
         order, divisor = 2.0, float(args[1].value)
     elif kind == "Sum" and inner.startswith("Power") and args[0].p.value == 2:
         order, divisor, args = 2.0, 1.0, args[0].args
     else:
         return None
-    return (found := _affine(args[0], r)) and (*found, order, divisor)
+    found = _affine(args[0], r)
+    return found and _Norm(*found, order, divisor)
 
 
 def _penalty(factor: float, part: Cvx, r: Cvx) -> Term | None:
@@ -161,18 +172,28 @@ def _constraint(constraint: Cvx, r: Cvx) -> list[Term] | None:
         return [(Nonnegative if kind == "Inequality" else Zero)(*found)]
     if kind == "Equality":
         return None
-    if high.is_constant() and np.ptp(high.value) == 0:
-        (factor, part), *others = _summands(low) if low.size == 1 else [(1.0, low)]
-        limit, box = float(np.max(high.value)) / (factor or 1.0), type(part).__name__ == "abs"
-        norm = ((inside := _affine(part.args[0], r)) and (*inside, math.inf, None)) if box else _norm(part, r)
-        if norm and not others and factor > 0 and limit >= 0:
-            matrix, offset, order, divisor = norm
-            radius = limit if divisor is None else math.sqrt(limit * divisor)
-            return [Ball(matrix, offset, radius, order) if radius else Zero(matrix, offset)]
+    if high.is_constant() and np.ptp(high.value) == 0 and (ball := _ball(low, float(np.max(high.value)), r)):
+        return [ball]
     if type(low).__name__ == "abs" and low.args[0].is_affine() and high.is_affine():
         sides = [_affine(high - sign * low.args[0], r) for sign in (1, -1)]
         return [Nonnegative(*side) for side in sides if side] if all(sides) else None
     return None
+
+
+def _ball(expression: Cvx, limit: float, r: Cvx) -> Term | None:
+    """The term for expression ≤ limit, if that bounds one norm, or each entry's size."""
+    (factor, part), *others = _summands(expression) if expression.size == 1 else [(1.0, expression)]
+    if others or factor <= 0 or limit < 0:
+        return None
+    if type(part).__name__ == "abs":
+        inside = _affine(part.args[0], r)
+        norm = inside and _Norm(*inside, math.inf, None)
+    else:
+        norm = _norm(part, r)
+    if not norm:
+        return None
+    radius = limit / factor if norm.divisor is None else math.sqrt(limit / factor * norm.divisor)
+    return Ball(norm.matrix, norm.offset, radius, norm.order) if radius else Zero(norm.matrix, norm.offset)
 
 
 def _conic(r: Cvx, objective: Cvx, constraints: list[Cvx]) -> ConicTerm:
@@ -180,8 +201,8 @@ def _conic(r: Cvx, objective: Cvx, constraints: list[Cvx]) -> ConicTerm:
     from scipy.sparse import csr_array
 
     level = cp.Variable()  # an epigraph keeps the objective linear, and its constant among the rows
-    problem = cp.Problem(cp.Minimize(0 * cp.sum(r)), constraints)
-    problem = problem if constraints else cp.Problem(cp.Minimize(level + 0 * cp.sum(r)), [objective <= level])
+    cost = 0 * cp.sum(r) if constraints else level + 0 * cp.sum(r)  # so that all of r is among the columns
+    problem = cp.Problem(cp.Minimize(cost), constraints or [objective <= level])
     data = problem.get_problem_data("SCS", ignore_dpp=True)[0]
     start, dims = data["param_prob"].var_id_to_col[r.id], data["dims"]
     own = np.arange(start, start + r.size)
@@ -200,8 +221,6 @@ def tagged(terms: Sequence[Term], prefix: str = "", first: int = 1) -> tuple[Ter
 def well_inside(form: Form) -> Points | None:
     """A point in the relative interior of a form's constraints, where an interior-point method ends when it has no
     objective. None if there is no point."""
-    import warnings
-
     import cvxpy as cp
 
     with BUILDING, warnings.catch_warnings():

@@ -23,7 +23,6 @@ from .atoms import dot, half_square, norm, scaled
 from .expressions import PRODUCT, Expression, constant, number, operand, variable
 
 DUAL_ORDER = {1.0: math.inf, 2.0: 2.0, math.inf: 1.0}
-ZERO = 0.0
 
 
 class Measured(NamedTuple):
@@ -45,6 +44,7 @@ class Term(ABC):
 
     kind: ClassVar[str]  # its name in the exact checker
     is_constraint: ClassVar[bool] = False
+    is_homogeneous: ClassVar[bool] = False  # φ(tv) = tφ(v) for t > 0
 
     @abstractmethod
     def function(self, v: Expression) -> Expression:
@@ -62,6 +62,8 @@ class Term(ABC):
 
     def recession(self) -> Term:
         """The limit of φ(tv)/t, which says along which directions the coefficients may run off."""
+        if self.is_homogeneous:
+            return replace(self, offset=0 * self.offset)
         return Zero(self.matrix, 0 * self.offset, tag=self.tag)
 
     @property
@@ -100,19 +102,18 @@ class Term(ABC):
         )
 
     def for_checker(self) -> claim.Term:
-        listed = None if self.matrix is None else self.matrix.tocoo()
-        entries = None if listed is None else (listed.row, listed.col, listed.data)
+        entries = None if self.matrix is None else ((listed := self.matrix.tocoo()).row, listed.col, listed.data)
         return claim.Term(self.kind, self.multiplier, entries, self.offset, self.size, self.order)
 
 
 class Nonnegative(Term):
-    kind, is_constraint = "nonnegative", True
+    kind, is_constraint, is_homogeneous = "nonnegative", True, True
 
     def function(self, v: Expression) -> Expression:
-        return operand(ZERO).given((v >= 0).named(f"restriction{self.tag}", self.multiplier, -1))
+        return operand(0.0).given((v >= 0).named(f"restriction{self.tag}", self.multiplier, -1))
 
     def conjugate(self, y: Expression) -> Expression:
-        return operand(ZERO).given((y <= 0).named(f"sign{self.tag}"))
+        return operand(0.0).given((y <= 0).named(f"sign{self.tag}"))
 
     def primal(self, r: Expression) -> Expression:
         return self.function(self.argument(r))
@@ -123,18 +124,15 @@ class Nonnegative(Term):
     def conjugate_at(self, y: Array, points: Mapping[str, Array]) -> Measured:
         return self.at(-y, points)
 
-    def recession(self) -> Term:
-        return replace(self, offset=0 * self.offset)
-
 
 class Zero(Term):
     kind, is_constraint = "zero", True
 
     def function(self, v: Expression) -> Expression:
-        return operand(ZERO).given((v == 0).named(f"restriction{self.tag}", self.multiplier))
+        return operand(0.0).given((v == 0).named(f"restriction{self.tag}", self.multiplier))
 
     def conjugate(self, y: Expression) -> Expression:
-        return operand(ZERO)
+        return operand(0.0)
 
     def primal(self, r: Expression) -> Expression:
         return self.function(self.argument(r))
@@ -152,7 +150,7 @@ class Ball(Term):
     kind, is_constraint = "ball", True
 
     def function(self, v: Expression) -> Expression:
-        return operand(ZERO).given((norm(v, self.order) <= self.size).named(f"restriction{self.tag}"))
+        return operand(0.0).given((norm(v, self.order) <= self.size).named(f"restriction{self.tag}"))
 
     def conjugate(self, y: Expression) -> Expression:
         length = norm(y, DUAL_ORDER[self.order])
@@ -168,7 +166,7 @@ class Ball(Term):
 class Norm(Term):
     """size · ‖v‖, which is the conjugate of a ball in the dual norm."""
 
-    kind = "norm"
+    kind, is_homogeneous = "norm", True
 
     @property
     def _ball(self) -> Ball:
@@ -185,9 +183,6 @@ class Norm(Term):
 
     def conjugate_at(self, y: Array, points: Mapping[str, Array]) -> Measured:
         return self._ball.at(y, points)
-
-    def recession(self) -> Term:
-        return replace(self, offset=0 * self.offset)
 
 
 class Square(Term):
@@ -236,22 +231,19 @@ class Ridge(Square):
 class Affine(Term):
     """v itself, which has one entry."""
 
-    kind = "affine"
+    kind, is_homogeneous = "affine", True
 
     def function(self, v: Expression) -> Expression:
         return Expression(v.tex, lambda cp, a: cp.sum(a), v)
 
     def conjugate(self, y: Expression) -> Expression:
-        return operand(ZERO).given((y == 1).named(f"slope{self.tag}"))
+        return operand(0.0).given((y == 1).named(f"slope{self.tag}"))
 
     def at(self, v: Array, points: Mapping[str, Array]) -> Measured:
         return Measured(float(v[0]))
 
     def conjugate_at(self, y: Array, points: Mapping[str, Array]) -> Measured:
         return Measured(0.0, abs(y[0] - 1))
-
-    def recession(self) -> Term:
-        return replace(self, offset=0 * self.offset)
 
 
 class Doubt(NamedTuple):
@@ -306,11 +298,11 @@ class Penalty:
         return [replace(term, matrix=csr_array((term.image(coef) - term.offset)[:, None])) for term in terms]
 
     def __call__(self, r: Expression) -> Expression:
-        return sum((term.primal(r) for term in self), operand(ZERO))
+        return sum((term.primal(r) for term in self), operand(0.0))
 
     def conjugate(self) -> Conjugate:
         parts = [term.dual() for term in self]
-        return Conjugate(*(sum((part[k] for part in parts), operand(ZERO)) for k in (0, 1)))
+        return Conjugate(*(sum((part[k] for part in parts), operand(0.0)) for k in (0, 1)))
 
     def at(self, r: Array, points: Mapping[str, Array]) -> Measured:
         parts = [term.at(term.image(r), points) for term in self]
@@ -332,10 +324,11 @@ class Penalty:
         return Doubt(max(primal, dual), 2 * (primal * size("yz") + dual * (abs(r).sum() + size("x"))))
 
     def notation(self) -> list[str]:
-        ridge = [r"\lambda \text{ is the ridge}"] * any(isinstance(term, Ridge) for term in self)
-        return ridge + [r"L_k r + a_k \text{ is the argument of your } k\text{th term}"] * any(
-            not t.is_plain for t in self
-        )
+        notes = {
+            r"\lambda \text{ is the ridge}": any(isinstance(term, Ridge) for term in self),
+            r"L_k r + a_k \text{ is the argument of your } k\text{th term}": not all(term.is_plain for term in self),
+        }
+        return [note for note, is_needed in notes.items() if is_needed]
 
     def textbook_primal(self, r: str, sign: str = "-") -> Textbook:
         return _textbook([term.function(term.argument(constant(r, None))) for term in self], sign)
@@ -352,6 +345,6 @@ class Penalty:
 
 
 def _textbook(parts: list[Expression], sign: str) -> Textbook:
-    whole = sum(parts, operand(ZERO))
+    whole = sum(parts, operand(0.0))
     conditions = [need.tex for node in whole.walk() for need in node.needs]
     return Textbook(r" \\ ".join(conditions), "" if whole.tex == "0" else f" {sign} {whole.bound(PRODUCT)}")
