@@ -20,6 +20,8 @@ from .report import CHANGED, SUCCEEDED, UNCERTIFIED, Report, comparison_rows, co
 from .table import Table, listed
 from .values import read_columns
 
+MOST, NEARLY_ALL = 0.5, 0.9  # shares of distinct rows: indicators are then no default, and can find no change
+
 
 @dataclasses.dataclass(frozen=True)
 class Task:
@@ -113,9 +115,8 @@ def test(options: Namespace) -> Report:
         tables = [Table(options.reference, options), Table(options.batch, options)]
         before, after = _samples(*tables)
         features = _features(options, None)
-        result = sv.UniversalTest(before, features, options.alpha, options.seed, independent=options.independent).test(
-            after
-        )
+        universal = sv.UniversalTest(before, features, options.alpha, options.seed, independent=options.independent)
+        result = universal.test(after)
         if figure is not None:
             result.plot(figure.add_subplot())
     names, dropped = list(before.points.columns), sum(table.dropped for table in tables)
@@ -140,7 +141,7 @@ def test(options: Namespace) -> Report:
 
 
 def _dropped(count: int) -> str:
-    return f"incomplete rows left out: {count:,}\n" * bool(count)
+    return f"incomplete rows left out: {count:,}\n" if count else ""
 
 
 def _samples(reference: Table, batch: Table) -> list[sv.Distribution]:
@@ -159,7 +160,7 @@ def _samples(reference: Table, batch: Table) -> list[sv.Distribution]:
         table.note_dropped()
         laws.append(sv.samples(points.loc[table.grid.index], groups=groups))
     before, after = (law.points for law in laws)
-    if options.features == "indicators" and _is_mostly_unique(pd.concat([before, after]), 0.9):
+    if options.features == "indicators" and _is_mostly_unique(pd.concat([before, after]), NEARLY_ALL):
         raise sv.InputError(
             "--features indicators takes each whole row as a symbol, and nearly all rows differ, so it could find no "
             "change: leave it out, and every column is tested."
@@ -190,13 +191,14 @@ def _task(options: Namespace) -> Task:
     X = table.complete(read_columns([table], names)[0])
     groups = table.role("groups") if options.groups else None
     table.note_dropped()
-    X, is_h1 = X.loc[table.grid.index], (table.role("label") == classes[1]).to_numpy()
+    X = X.loc[table.grid.index]
+    is_h1 = (table.role("label") == classes[1]).to_numpy()
     if is_h1.all() or not is_h1.any():
         raise sv.InputError(
-            f"{table.path}: every row of class {classes[int(not is_h1.any())]!r} is incomplete: fill the missing "
+            f"{table.path}: every row of class {classes[0 if is_h1.all() else 1]!r} is incomplete: fill the missing "
             "values in, or leave their columns out with --drop."
         )
-    words = all(X.dtypes == "category") and not _is_mostly_unique(X, 0.5)
+    words = all(X.dtypes == "category") and not _is_mostly_unique(X, MOST)
     features = _features(options, "indicators" if words else "linear")
     program = _program(options.quantity, X, is_h1, groups, classes, features, parameters)
     sizes = [int((~is_h1).sum()), int(is_h1.sum())]

@@ -37,13 +37,12 @@ def run(options: Namespace) -> Report:
         verdicts = [sv.check(solution).verdict for solution in solutions]
         table = exponent.compare()
         margin, _, test, _ = solutions
-        assert margin.hyperplane is not None
+        assert margin.hyperplane is not None and figure is not None
         left, middle, right = figure.subplots(1, 3, width_ratios=(1, 1.15, 1.15))
         plot_coefficient_image(margin.hyperplane, (8, 8), left).set_title("The hyperplane of widest margin")
         plot_classes(test, middle, labels=("7", "8")).set_title(f"The best test at η = {ETA}")
-        sv.exponent_curve(sevens, eights, linear).plot(right, eta=ETA).set_title(
-            "Miss exponent against false-alarm exponent"
-        )
+        curve = sv.exponent_curve(sevens, eights, linear)
+        curve.plot(right, eta=ETA).set_title("Miss exponent against false-alarm exponent")
 
     rows = [
         [title, one.name, headline(one.value, one.lower, one.upper), bracket(one.lower, one.upper), verdict]

@@ -4,17 +4,20 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ..errors import InputError
 from ..files.archive import replacing
 from .report import say
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 FORMATS = (".png", ".pdf", ".svg", ".eps", ".jpg", ".jpeg")
 
 
 @contextmanager
-def saving(path: str | None, size: tuple[float, float] = (7, 5)) -> Iterator[Any]:
+def saving(path: str | None, size: tuple[float, float] = (7, 5)) -> Iterator["Figure | None"]:
     """A figure to draw on, or None if there is no path. A bad path is refused before the work, not after."""
     if path is None:
         yield None

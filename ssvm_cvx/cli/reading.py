@@ -45,11 +45,10 @@ def _parsed(path: str, content: Text, options: Namespace, as_text: bool) -> tupl
     if skipped < 0:
         raise InputError(f"--skip-rows must be 0 or more, not {skipped}.")
     text = text.split("\n", skipped)[-1] if skipped <= text.count("\n") else ""
-    blank = re.match(r'(?:[ \t,;|"]*\n)*', text)
-    assert blank is not None
-    skipped, text = skipped + blank.group().count("\n"), text[blank.end() :]
+    if blank := re.match(r'(?:[ \t,;|"]*\n)+', text):
+        skipped, text = skipped + blank.group().count("\n"), text[blank.end() :]
     if not text or text.isspace():
-        raise InputError(f"{path} is empty{' below --skip-rows' * bool(options.skip_rows)}: give a header and rows.")
+        raise InputError(f"{path} is empty{' below --skip-rows' if options.skip_rows else ''}: give a header and rows.")
     top = io.StringIO(text[:2_000_000]).readlines()[:50]
     separator = NAMED_SEPARATORS.get(content.separator or "", content.separator) or _separator(top, options.decimal)
     if len(separator) != 1 or not separator.isascii():
@@ -60,7 +59,6 @@ def _parsed(path: str, content: Text, options: Namespace, as_text: bool) -> tupl
             _check_split(path, rows)
         if separator != "," and options.decimal is None and options.features != "indicators" and not content.is_sheet:
             _check_points(path, names, rows[1:])
-        above = skipped + (options.header is not False)
         labels = [tidy(name).casefold() for name in (getattr(options, "label", None), options.groups) if name]
         with warnings.catch_warnings():
             warnings.simplefilter("error", pd.errors.ParserWarning)  # it warns, and drops cells, if row 1 is too long
@@ -81,7 +79,7 @@ def _parsed(path: str, content: Text, options: Namespace, as_text: bool) -> tupl
             )
     except (pd.errors.ParserError, pd.errors.ParserWarning, csv.Error) as error:
         raise InputError(_misshapen(path, str(error), skipped)) from None
-    grid.index += above + 1
+    grid.index += skipped + (1 if options.header is False else 2)
     return grid, names
 
 
@@ -96,7 +94,10 @@ def _separator(lines: list[str], decimal: str | None) -> str:
     """A table of one column has none, and any will do."""
     lines = [line for line in lines if line.strip()][: max(30_000 // max(map(len, lines)), 3)]
     sample, offered = "".join(lines), ["\t", ";", "|"]
-    offered += [","] * (decimal != "," or '"' in sample) + [" "] * all(" " in line.strip() for line in lines)
+    if decimal != "," or '"' in sample:
+        offered.append(",")
+    if all(" " in line.strip() for line in lines):
+        offered.append(" ")
     return getattr(clevercsv.Detector().detect(sample, delimiters=offered), "delimiter", None) or ";"
 
 

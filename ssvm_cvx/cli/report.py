@@ -1,14 +1,19 @@
 """What a command hands back: the same facts for people and for programs."""
 
+from __future__ import annotations
+
 import json
 import math
 import unicodedata
-from typing import Any, NamedTuple, TextIO
+from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
 import numpy as np
 
 from ..results.markup import bracket, headline
 from ..results.solution import Solution
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 SUCCEEDED, CHANGED, FAILED, UNCERTIFIED = range(4)
 REFUTED = CHANGED
@@ -63,11 +68,11 @@ def solution_fields(solution: Solution) -> dict[str, Any]:
     return {"quantity": solution.name, **fields, "features": features, "hyperplane": plane}
 
 
-def comparison_rows(table: Any) -> list[dict[str, Any]]:
+def comparison_rows(table: DataFrame) -> list[dict[str, Any]]:
     return table.astype({"solver_value": float}).to_dict("records")
 
 
-def comparison_text(table: Any) -> str:
+def comparison_text(table: DataFrame) -> str:
     """A solver that could not run has a sentence for its status, which goes under the table."""
     lines = [["solver", "form", "says", "its value", "status", "proven bracket", "steps", "build s", "solve s"]]
     reasons: dict[str, None] = {}

@@ -12,6 +12,7 @@ import pandas as pd
 from ..errors import InputError
 from ..files import examined, load
 from ..model.columns import MEASURED, WORDS, columns_of
+from ..model.maps import FeatureMap
 from ..results.hyperplane import Hyperplane
 from ..results.markup import bracket, counted
 from ..results.solution import Solution
@@ -25,13 +26,14 @@ STATUSES = {"proven": SUCCEEDED, "refuted": REFUTED, "unproven": UNCERTIFIED}
 def check(options: Namespace) -> Report:
     solution, found = examined(options.saved)
     fields: dict[str, Any] = {"status": found.verdict, "lower": found.lower, "upper": found.upper}
-    lines = [f"{found.verdict}{': ' * bool(found.reason)}{found.reason}"]
+    lines = [f"{found.verdict}: {found.reason}" if found.reason else found.verdict]
     if solution is not None:
         quantity, claimed = solution.quantity, bracket(solution.lower, solution.upper, 12)
         claim = {name: getattr(solution, name) for name in ("value", "lower", "upper", "status")}
         fields["claim"] = {"quantity": solution.name, **claim, "tol": solution.certificate.tol, **quantity.facts()}
         facts = [f"{name} = {value:g}" for name, value in quantity.facts().items()]
-        facts += [f"a restriction of {counted(len(quantity.restriction.terms), 'term')}"] * bool(quantity.restriction)
+        if quantity.restriction:
+            facts.append(f"a restriction of {counted(len(quantity.restriction.terms), 'term')}")
         lines += [
             f"  claim   {solution.name} = {solution.value:.12g} ({solution.status}), in {claimed}",
             f"  proved  {bracket(found.lower, found.upper, 12)}",
@@ -84,7 +86,7 @@ def _points(table: Table, plane: Hyperplane) -> pd.DataFrame:
     return pd.concat(columns, axis=1, keys=layout.columns or names)
 
 
-def _known_words(features: Any) -> dict[int, set[Any]]:
+def _known_words(features: FeatureMap) -> dict[int, set[Any]]:
     if hasattr(features, "alphabet"):
         columns = enumerate(columns_of(features.alphabet.symbols))
         return {at: set(column.values) for at, column in columns if column.kind == WORDS}

@@ -26,7 +26,7 @@ MOST_SPACERS, SPACER_SHARE = 4, 0.05  # more empty rows than both of these are n
 
 def listed(names: Iterable[str], most: int = 8) -> str:
     names = list(names)
-    return ", ".join(map(repr, names[:most])) + f" and {len(names) - most:,} more" * (len(names) > most)
+    return ", ".join(map(repr, names[:most])) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 class Table:
@@ -80,7 +80,7 @@ class Table:
         if (found := self.find(name)) is None:
             mend = "use one of those names" if option else "give both files the same columns, or choose with --columns"
             raise InputError(
-                f"{self.path} has no column {name!r}{f' for {option}' * bool(option)}. Its header has "
+                f"{self.path} has no column {name!r}{option and f' for {option}'}. Its header has "
                 f"{listed(self.grid, 20)}: {mend}. {TITLE}. If the columns are not split, give --separator."
             )
         return found
@@ -95,10 +95,8 @@ class Table:
     def chosen(self, other: "Table | None" = None) -> list[str]:
         """The feature columns. --drop may also name a column that only the other table has."""
         wanted = self.named(self.options.columns, "--columns")
-        drops = [
-            name for name in self._listed_in(self.options.drop) if self.find(name) or not (other and other.find(name))
-        ]
-        dropped = {self.column(name, "--drop") for name in drops}
+        drops = self._listed_in(self.options.drop)
+        dropped = {self.column(name, "--drop") for name in drops if self.find(name) or not (other and other.find(name))}
         for role, name in self.roles.items():
             if name in wanted:
                 raise InputError(f"--columns has {name!r}, which is the {role}: leave it out.")
@@ -117,7 +115,7 @@ class Table:
     def refuse_id(self, name: str, alone: bool) -> None:
         if why := self._why_an_id(name, alone):
             repeats = "groups" not in self.roles and not self.grid[name].is_unique
-            groups = f", or give --groups {shlex.quote(name)} if rows that share it belong together" * repeats
+            groups = f", or give --groups {shlex.quote(name)} if rows that share it belong together" if repeats else ""
             raise InputError(
                 f"{self.path}: column {name!r} looks like an ID, since {why}: leave it out with "
                 f"--drop {shlex.quote(name)}{groups}, or list it in --columns if it is a measurement."
@@ -149,8 +147,10 @@ class Table:
         name = empty.sum().idxmax()
         if rows.all() or not self.options.drop_incomplete:
             count = int(empty[name].sum())
-            others = f", as {'is' if count == 2 else 'are'} {count - 1:,} more in that column" * (count > 1)
-            drop = f", or give --drop-incomplete to leave out {rows.sum():,} of {len(rows):,} rows" * (not rows.all())
+            others = f", as {'is' if count == 2 else 'are'} {count - 1:,} more in that column" if count > 1 else ""
+            drop = (
+                "" if rows.all() else f", or give --drop-incomplete to leave out {rows.sum():,} of {len(rows):,} rows"
+            )
             raise InputError(
                 f"{self.path}, row {empty[name].idxmax()}, column {name!r} is empty{others}: "
                 f"fill the missing value in{drop}{self.or_drop(name)}."

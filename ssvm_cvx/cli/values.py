@@ -58,8 +58,8 @@ def _read(tables: list[Table], name: str, declared: bool) -> list[pd.Series]:
     text = [column.dropna() for column in stored if column.dtype.kind == "O"]
     times = pd.concat(text).astype(str).value_counts() if text else pd.Series()
     numbers = sum(column.count() for column in stored if column.dtype.kind in "iuf")
-    read = None if declared else _reader(tables[0], name, times) if len(times) else _numbers
-    if read is None and not declared and numbers > 0 and numbers >= times.sum():
+    read = _reader(tables[0], name, times) if len(times) and not declared else None
+    if read is None and not declared and numbers >= times.sum():
         read = _numbers
     if read is None:
         return [table.symbols(name).astype("category") for table in tables]
@@ -88,9 +88,8 @@ def _reader(table: Table, name: str, times: pd.Series) -> Callable[[Table, str],
     if cells.mostly(cells.DURATION, times):
         return partial(_times, "a time", cells.durations)
     truths = set(times.index.str.lower()) <= set(cells.TRUTH)
-    return (
-        _numbers if truths or cells.mostly(cells.DRESSED_NUMBER, times) or cells.mostly(cells.NUMBER, times) else None
-    )
+    is_numeric = truths or cells.mostly(cells.DRESSED_NUMBER, times) or cells.mostly(cells.NUMBER, times)
+    return _numbers if is_numeric else None
 
 
 def _dates(text: pd.Series, form: str, zoned: bool) -> pd.Series:
@@ -137,9 +136,9 @@ def _stray(table: Table, name: str, row: int, what: str, mend: str | None) -> st
     cell = str(table.grid.at[row, name])
     if mend is None:
         marks_a_gap = f", or give --missing={shlex.quote(cell)} if it marks a missing value"
-        mend = "correct it" + marks_a_gap * (not re.search(r"\d", cell) and len(cell) < 60)
+        mend = "correct it" if re.search(r"\d", cell) or len(cell) >= 60 else f"correct it{marks_a_gap}"
     may_be_a_code = what == "a number" and not cells.NUMBER.fullmatch(cell.replace(",", "."))
-    mend += table.or_drop(name) + _or_categories(name) * may_be_a_code
+    mend += table.or_drop(name) + (_or_categories(name) if may_be_a_code else "")
     return f"{table.path}, row {row}, column {name!r} has the text {cell[:60]!r} where {what} is needed: {mend}."
 
 

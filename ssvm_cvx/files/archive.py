@@ -24,6 +24,7 @@ MAX_BYTES = 4 << 30
 MAX_DOCUMENT = 32 << 20
 MAX_INFLATION = 20  # we do not compress, but a file that was zipped again should open
 PICKLE_STARTS = (b"\x80", b"ccopy_reg\n", b"\x78\x5e", b"\x78\x9c", b"\x78\xda", b"\x78\x01")  # joblib's zlib too
+GZIP = b"\x1f\x8b"
 
 
 @contextmanager
@@ -63,7 +64,7 @@ def write(path: Path, content: Any, arrays: Mapping[str, bytes]) -> None:
 def is_pickle(path: Path, is_expected: bool) -> bool:
     """A gzip file could be anything, so it counts only if a pickle is expected."""
     with path.open("rb") as file:
-        return file.read(16).startswith(PICKLE_STARTS + (b"\x1f\x8b",) * is_expected)
+        return file.read(16).startswith((*PICKLE_STARTS, GZIP) if is_expected else PICKLE_STARTS)
 
 
 class Archive:

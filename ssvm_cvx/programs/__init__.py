@@ -1,1 +1,1 @@
-"""One file for each quantity: its primal, its dual, its bounds and its hyperplane."""
+"""`Program`, and what a quantity and a method must supply to it."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError, UnusableSolverError
 from ..numerics.progress import OutOfTimeError, progress, time_limit
-from ..results.certificate import Evidence
+from ..results.certificate import Bounds, Evidence
 from ..results.solution import Attempt
 from ..solvers.conic import NEWTON, MissingConeError, installed
 from .attempts import attempt
@@ -40,7 +40,7 @@ def compare(method: Method, solvers: Solvers, tol: float, seconds: float) -> pd.
             job.advance()
     rows = [row for row in rows if solvers is not None or row.status != "lacks the cone"]
     table = pd.DataFrame(rows).astype({"solver_value": "Float64"})
-    table.insert(7, "gap", [0.0 if row.lower == row.upper else row.upper - row.lower for row in rows])
+    table.insert(7, "gap", [Bounds(row.lower, row.upper).gap for row in rows])
     table.insert(2, "status", table.pop("status"))  # a narrow window shows only the first columns
     return table
 
@@ -73,14 +73,13 @@ def _row(method: Method, solver: str, form: str, tol: float, options: dict[str, 
         with time_limit(seconds):
             found = attempt(method, solver, form, tol, options).attempt
         if found.has_borrowed_proof:
-            return found._replace(
-                status="refuted" if _is_wrong(found, tol) else "unproven", lower=floor, upper=math.inf
-            )
+            status = "refuted" if _is_wrong(found, tol) else "unproven"
+            return found._replace(status=status, lower=floor, upper=math.inf)
         timed_out = found.status == "inaccurate" and time.perf_counter() - started > seconds
         return found._replace(status="out of time") if timed_out else found
     except OutOfTimeError:
         said, status = f"stopped after {seconds:g} s", "out of time"
     except UnusableSolverError as error:
         said, status = str(error), "lacks the cone" if isinstance(error, MissingConeError) else "not run"
-    spent = (time.perf_counter() - started) * (status == "out of time")
+    spent = time.perf_counter() - started if status == "out of time" else 0.0
     return Attempt(solver, form, said, None, status, floor, math.inf, 0, 0.0, spent)

@@ -17,7 +17,7 @@ def program_text(quantity: Quantity) -> str:
     lines = [f"<Program {quantity.name}: {_facts(quantity)}>"]
     for side, form in zip(("primal", "dual"), _forms(quantity), strict=True):
         variables = ", ".join(v.name if v.size is None else f"{v.name}[{v.size}]" for v in form.variables)
-        constraints = ", ".join(c.label + f" <-> {c.partner}" * bool(c.partner) for c in form.constraints)
+        constraints = ", ".join(f"{c.label} <-> {c.partner}" if c.partner else c.label for c in form.constraints)
         lines += [f"  {side:<7} {form.sense} over {variables}: {_cones(form)}", f"{'':10}subject to {constraints}"]
     return "\n".join(lines)
 
@@ -51,16 +51,16 @@ def _cones(form: Form) -> str:
     parts = [counted(count, f"{kind} cone") for kind, count in counts.items() if count]
     if not parts:
         return "a quadratic program" if cones.quadratic else "a linear program"
-    return " and ".join(parts + ["a quadratic objective"] * bool(cones.quadratic))
+    return " and ".join([*parts, "a quadratic objective"] if cones.quadratic else parts)
 
 
 def _domain(variable: Variable) -> str:
     power = "" if variable.size is None else f"^{{{variable.size}}}"
-    return rf"{variable.tex} \in \mathbb{{R}}{'_+' * variable.nonneg}{power}"
+    return rf"{variable.tex} \in \mathbb{{R}}{'_+' if variable.nonneg else ''}{power}"
 
 
 def _pairing(constraint: Constraint) -> str:
-    return code(constraint.label) + f" ↔&nbsp;<b>{code(constraint.partner)}</b>" * bool(constraint.partner)
+    return code(constraint.label) + (f" ↔&nbsp;<b>{code(constraint.partner)}</b>" if constraint.partner else "")
 
 
 def _form_table(form: Form) -> str:

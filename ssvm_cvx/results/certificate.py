@@ -9,6 +9,10 @@ import numpy as np
 
 from ..numerics.floats import Array
 
+# Another machine may add in another order, and so move an end of the bracket by these shares of the value.
+LAST_DIGITS = 1e-15
+REORDERED = 1e-10  # but by no more than the bracket's width
+
 
 class Evidence(NamedTuple):
     """What a solver proposes: a point of each form, by the names of its variables."""
@@ -63,7 +67,6 @@ class Certificate:
             found = self.quantity.check(self.evidence)
         except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError):  # misshapen points prove nothing
             return False
-        # Another machine may add in another order.
-        slack = 1e-15 * min(abs(found.value), 1.0) + min(found.upper - found.lower, 1e-10 * abs(found.value))
+        slack = LAST_DIGITS * min(abs(found.value), 1.0) + min(found.upper - found.lower, REORDERED * abs(found.value))
         claims = ((self.lower, found.lower), (self.upper, found.upper))
         return all(claimed == true or (np.isfinite(true) and abs(claimed - true) <= slack) for claimed, true in claims)

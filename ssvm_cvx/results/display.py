@@ -58,7 +58,7 @@ def _author(solution: Any, form: str = "") -> str:
     run = solution.attempts[-1]
     if run.has_borrowed_proof:
         return f"a proof of our own ({run.solver}{form} said {run.solver_status!r})"
-    return run.solver + form * (run.solver != "NEWTON")
+    return run.solver if run.solver == "NEWTON" else run.solver + form
 
 
 def _largest(values: Array, count: int) -> Array:
@@ -90,7 +90,7 @@ def _formula(hyperplane: Hyperplane) -> str:
         parts.append(f"+ ({counted(hidden, 'more term')})")
     body = " ".join(parts)
     if isinstance(hyperplane, LogHyperplane):
-        body = f"{'-' * (hyperplane.power < 0)}log({hyperplane.offset:.6g} {body})"
+        body = f"{'-' if hyperplane.power < 0 else ''}log({hyperplane.offset:.6g} {body})"
     return f"h = {body.removeprefix('+ ')} {_signed(hyperplane.intercept)}"
 
 
@@ -100,7 +100,7 @@ def _hyperplane_table(hyperplane: Hyperplane) -> str:
     if hidden := len(hyperplane.coef) - len(terms):
         rows.append([faint(f"and {hidden:,} more, none larger")])
     if isinstance(hyperplane, LogHyperplane):
-        function = rf"{'-' * (hyperplane.power < 0)}\log(\text{{offset}} + {function})"
+        function = rf"{'-' if hyperplane.power < 0 else ''}\log(\text{{offset}} + {function})"
         rows.append(["offset", f"{hyperplane.offset:.6g}"])
     side = "H₁" if hyperplane.labels.dtype == bool else code(shortened(str(hyperplane.labels[1])))
     formula = typeset(rf"h = {function} + \text{{intercept}}")
@@ -114,11 +114,9 @@ def _point(law: Distribution, row: int) -> str:
 
 
 def _witness_table(solution: Any) -> str:
-    if symbols := solution.quantity.witnesses:
-        return _law_table([typeset(tex) for tex, _ in symbols], solution.witnesses)
-    return _law_table(
-        [f"class {code(shortened(str(label)))}" for label in solution.quantity.labels], solution.witnesses
-    )
+    titles = [typeset(tex) for tex, _ in solution.quantity.witnesses]
+    titles = titles or [f"class {code(shortened(str(label)))}" for label in solution.quantity.labels]
+    return _law_table(titles, solution.witnesses)
 
 
 def _chosen_members(solution: Any) -> dict[str, Distribution]:

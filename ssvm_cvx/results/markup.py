@@ -50,7 +50,7 @@ def card(heading: str, lines: Iterable[str], panels: dict[str, str]) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def shortened(text: str, length: int = 40) -> str:

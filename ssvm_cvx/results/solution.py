@@ -9,7 +9,7 @@ import numpy as np
 
 from ..model.distributions import Distribution
 from ..numerics.floats import Array
-from .certificate import Certificate
+from .certificate import Bounds, Certificate
 from .display import solution_html, solution_text
 from .drawing import draw
 from .hyperplane import Hyperplane
@@ -73,7 +73,7 @@ class Solution:
 
     @property
     def gap(self) -> float:
-        return 0.0 if self.lower == self.upper else self.upper - self.lower
+        return Bounds(self.lower, self.upper).gap
 
     @property
     def solver(self) -> str:

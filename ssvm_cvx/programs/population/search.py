@@ -8,6 +8,7 @@ from itertools import product
 import numpy as np
 
 COARSE, FINE = 1.5, 0.01  # steps in the logarithm of a scale
+GAIN = 1e-7  # relative: a move that gains less makes the step finer
 
 
 def largest(function: Callable[..., float], *ranges: tuple[float, float]) -> float:
@@ -24,7 +25,7 @@ def largest(function: Callable[..., float], *ranges: tuple[float, float]) -> flo
     while step > FINE:
         around = (np.clip([x, x - step, x + step], *limit) for x, limit in zip(best, limits, strict=True))
         found = max(product(*around), key=at)
-        if not at(found) > at(best) + 1e-7 * abs(at(best)):
+        if not at(found) > at(best) + GAIN * abs(at(best)):
             step /= 2
         best = found
     return at(best)

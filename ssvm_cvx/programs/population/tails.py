@@ -7,6 +7,7 @@ import numpy as np
 from ...numerics.floats import Array
 
 ATOM = 5  # a largest value that is seen this often is taken for the end of the support
+TIED = 1e-9  # of the values' range
 SHORT_TAIL = -0.25  # a normal sample looks like a Pareto tail of shape −0.15, so only well below that is an end trusted
 
 
@@ -17,7 +18,7 @@ def upper_end(values: Array, repeats: Array, fitted_ties: int) -> float:
     """
     order = np.argsort(-values)
     values, ranks = values[order], np.cumsum(repeats[order])
-    tied = values >= values[0] - 1e-9 * (values[0] - values[-1])
+    tied = values >= values[0] - TIED * (values[0] - values[-1])
     if repeats[order][tied].sum() >= ATOM + min(fitted_ties, tied.sum() - 1):
         return float(values[0])
     count = min(int(3 * math.sqrt(ranks[-1])), int(ranks[-1]) // 2, 10_000)
