@@ -161,6 +161,6 @@ def test_a_lattice_has_no_function_between_its_points():
 
 def test_a_set_round_a_density_shows_its_member_and_not_the_quadrature():
     ball = sets.relative_entropy(stats.norm(1), 0.02)  # its member of least mean is N(0.8, 1)
-    ax = plots.plot_sets(sv.mismatched_divergence(ball, stats.norm(), linear()).solve(), new())
+    ax = sv.mismatched_divergence(ball, stats.norm(), linear()).solve().plot(new())
     z, heights = xy(ax.child_axes[0], "law1").T
     assert heights == pytest.approx(stats.norm(0.8).cdf(z), abs=0.03)

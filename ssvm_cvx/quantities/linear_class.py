@@ -152,7 +152,7 @@ class LinearTest(Quantity):
     @property
     def figure(self) -> str:  # type: ignore[override]
         if self.has_densities and not self.method.is_plain:  # uneven cells and endless balls mislead
-            return "plot_function"
+            return "plot_sets" if self.has_sets else "plot_function"
         return "plot_moves" if self.has_chains else "plot_solution"
 
     @property
