@@ -8,7 +8,7 @@ any subset of the rows and any scaling of the columns. No multiplier is used, so
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -68,14 +68,16 @@ class _System:
         self, parts: Sequence[Weighed], slope: Slope, slack: Array | None, count: int | None, width: int
     ) -> None:
         self.parts, self.count, self.slack = parts, count, np.zeros((0, width)) if slack is None else slack
-        self.gram = np.zeros((width, width)) if slack is None else slack.T @ slack
+        # With fewer rows than columns it would be singular, and far larger than they are.
+        is_tall = len(self.slack) + sum(len(part.cloud) for part in parts) >= width
+        gram = self.slack.T.dot(self.slack) if is_tall else 0.0
         self.slopes, squares, longest, self.terms = [], 0.0, len(self.slack), 1
         for part in parts:
-            grams, lengths, rooms, slopes = zip(*part.each(partial(_of_block, slope), count), strict=True)
-            self.gram = sum(grams, self.gram)
+            grams, lengths, rooms, slopes = zip(*part.each(partial(_of_block, slope, is_tall), count), strict=True)
+            gram = sum(grams, gram)
             self.slopes.append(math.sqrt(sum(slopes)))
             squares, longest, self.terms = squares + sum(rooms), max(longest, *lengths), self.terms + len(grams)
-        self.room = math.sqrt(squares)
+        self.gram, self.room = gram if isinstance(gram, np.ndarray) else None, math.sqrt(squares)
         self.terms += longest  # the most additions that a term of the Gram matrix went through
 
     @cached_property
@@ -85,14 +87,16 @@ class _System:
 
     def length(self, residual: Array, kept: Array | None = None) -> float:
         """‖e‖/σ_min(B) with B's columns scaled to length 1, allowing for the backward error of each factorisation."""
-        gram, residual = (self.gram, residual) if kept is None else (self.gram[np.ix_(kept, kept)], residual[kept])
+        residual = residual if kept is None else residual[kept]
         if not (width := len(residual)):
             return 0.0
-        scale = np.sqrt(gram.diagonal())
-        if 1e-140 < smallest(scale) and largest(scale) < 1e140:
-            least = np.linalg.eigvalsh(gram / (scale[:, None] * scale))[0] - EPS * width * (self.terms + 1024 + width)
-            if least > 1e-9:
-                return norm(residual / scale) / math.sqrt(least)
+        if self.gram is not None:
+            gram = self.gram if kept is None else self.gram[np.ix_(kept, kept)]
+            scale = np.sqrt(gram.diagonal())
+            if 1e-140 < smallest(scale) and largest(scale) < 1e140:
+                rounding = EPS * width * (self.terms + 1024 + width)
+                if (least := np.linalg.eigvalsh(gram / (scale[:, None] * scale))[0] - rounding) > 1e-9:
+                    return norm(residual / scale) / math.sqrt(least)
         rows = self.rows if kept is None else self.rows[:, kept]
         if len(rows) < width or not 0 < (scale := abs(rows).max(axis=0)).min() <= scale.max() < math.inf:
             return math.inf
@@ -101,9 +105,9 @@ class _System:
         return norm(residual / scale) / least if least > 0 else math.inf
 
 
-def _of_block(slope: Slope, rows: Array, room: Array, own: Array) -> tuple[Array, int, float, float]:
+def _of_block(slope: Slope, gram: bool, rows: Array, room: Array, own: Array) -> tuple[Any, int, float, float]:
     rows, slopes = rows * room[:, None], slope(room, own)
-    return rows.T.dot(rows), len(rows), float(room.dot(room)), float(slopes.dot(slopes))
+    return rows.T.dot(rows) if gram else 0.0, len(rows), float(room.dot(room)), float(slopes.dot(slopes))
 
 
 def _reduced(reduce: bool, rows: Array, room: Array, _: Array) -> Array:
