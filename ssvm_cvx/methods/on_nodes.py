@@ -30,6 +30,7 @@ WIDENINGS, ROUNDS = 6, 9
 SETTLED = 1e-9  # the relative error that is sought
 NEARLY = 5e-8  # a change that is accepted if the one before was at most a hundred times this
 NEW_PANELS = 40  # in a round, unless more than half as many are rough
+ROUGHEST = 5e-4  # a relative error of a program on sets that is still worth a bracket, for a larger tol
 DEFECT = 1e-6  # the most by which a density's weights may miss 1
 
 
@@ -143,7 +144,7 @@ class OnNodes(Refined):
         change = max(changes[-1], min(changes[-2:][0] / 100, 30 * changes[-1]))
         defect = max(nodes.defect for nodes in found.grid.nodes(0)) + 1e-14  # it shows the density's own rounding
         error = lost + 3 * change + 10 * defect * (abs(value) + math.sqrt(abs(value)))
-        if not error <= allowed(value, 4 * ENOUGH) * (400 if self.has_sets else 4) or defect > DEFECT:
+        if not error <= 4 * allowed(value, ROUGHEST if self.has_sets else 4 * ENOUGH) or defect > DEFECT:
             raise SolveError(
                 f"its quadrature does not settle near {value:.6g}: the features, a density or a set may be too rough, "
                 "or have a pole. Use smoother features, or your own grid in pmf()"

@@ -179,8 +179,10 @@ class OverDensities(OnNodes):
                 points = numbers(found.method.laws[k])
                 beyond = tail.density.tail(tail.sign, tail.sign * (tail.sign * points).max())[0]
                 if tail.is_endless and len(beyond):
-                    within = SIGNS[k] * function(points)
-                    rises = np.nanmax(SIGNS[k] * function(beyond)) > within.max() + SETTLED * np.ptp(within)
+                    within, far = (SIGNS[k] * function(z) for z in (points, beyond))
+                    rises = np.nanmax(far) > within.max() + SETTLED * np.ptp(within)
+                    if rises and found.kept is not None and (np.diff(far) >= 0).all():  # it has no peak out there
+                        rises = not self.tails.is_out_of_reach(k, tail, found.kept)
                     if rises or (found.fit.laws and self._outer_mass(found, k, tail) > SETTLED):
                         return str(tail)
         return ""

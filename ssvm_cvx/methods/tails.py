@@ -175,6 +175,11 @@ class Tails:
                 banned.setdefault(int(first), {}).update(dict.fromkeys(found, tail))
         return max(banned.items(), key=lambda item: len(item[1]), default=(0, {}))
 
+    def is_out_of_reach(self, side: int, tail: Tail, kept: Array) -> bool:
+        """Whether mass costs a side so much far out that no feature keeps up."""
+        growths = [growth for k, growth, _, own in self._far if (k, own) == (side, tail)]
+        return any(growth[-1] > growth[:-1][kept].max(initial=0) + OUTGROWS for growth in growths)
+
     def outgrown(self, kept: Array) -> str:
         tails = (tail for _, growth, _, tail in self._far if growth[:-1][kept].max(initial=0) > growth[-1] + OUTGROWS)
         return next((f"the features outgrow {tail} and " for tail in tails), "")
