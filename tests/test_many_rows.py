@@ -85,3 +85,13 @@ def test_a_nudge_moves_the_mean_as_asked_and_says_when_its_rows_cannot():
     )
     rows[:, 0] = np.arange(len(rows)) == 1
     assert cloud.nudge(np.array(cloud.weights), change) == np.inf
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_repeated_column_of_counts_changes_nothing(seed):
+    tables = 1.0 * np.random.default_rng(seed).poisson([[[2.0]], [[2.2]]], (2, 75_000, 2))
+    plain, repeated = (
+        sv.chernoff_information(*map(sv.samples, tables[..., columns]), linear()).solve("NEWTON", max_iters=30)
+        for columns in ([0, 1], [0, 1, 0])
+    )
+    assert repeated.quantity.method.pair.frame.rank == 2 and repeated.value == pytest.approx(plain.value, rel=1e-9)

@@ -30,6 +30,8 @@ class Frame:
         """Whether a covariance can be formed in the user's units, and only then be brought into this frame."""
         if not 1 / SQUARABLE < self.scale.min() <= self.scale.max() < SQUARABLE:
             return False
+        if 2 * self.rank < len(self.centre):  # it would be far larger there
+            return False
         return self.basis.ndim == 1 or bool(self.spread(self.scale).max(initial=0.0) < 100)
 
     def project(self, rows: Array) -> Array:

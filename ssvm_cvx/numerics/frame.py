@@ -17,6 +17,7 @@ from .tolerances import TINY
 
 CLEAR_OF_ROUNDING = 1e-9  # relative: variation above this is real, and needs no closer look
 NEARLY_DEPENDENT = 1e-6  # an independence below which the columns need axes of their own
+PILED_UP = 1e3  # on many equal rows, a factorisation can round this much more than the rows were
 SHORTEST_AXIS = 1e-12  # of the longest
 
 
@@ -87,10 +88,17 @@ def _whiten(clouds: Sequence[Cloud], grain: Array) -> tuple[Array, Array, float]
     """An SVD basis of centred rows, scaled first so that every entry carries the same rounding."""
     reach = np.max([part for cloud in clouds for part in cloud.map(_reach)], axis=0) + grain
     reach[reach == 0] = 1.0
-    triangles = [part for cloud in clouds for part in cloud.map(partial(_triangle, grain=grain, reach=reach))]
-    root = math.sqrt(sum(map(len, clouds)))
-    _, singular, axes = np.linalg.svd(np.concatenate(triangles) / root, full_matrices=False)
-    keep = singular > 4 * EPS * math.sqrt(len(grain))
+    root, rounding = math.sqrt(sum(map(len, clouds))), 4 * EPS * math.sqrt(len(grain))
+
+    def decomposed(axes: Array | None) -> tuple[Array, Array]:
+        triangles = [part for cloud in clouds for part in cloud.map(partial(_triangle, grain, reach, axes))]
+        _, singular, found = np.linalg.svd(np.concatenate(triangles) / root, full_matrices=False)
+        return singular, found if axes is None else found @ axes
+
+    singular, axes = decomposed(None)
+    if some((rounding < singular) & (singular < PILED_UP * rounding)):  # along its own axis, each keeps its digits
+        singular, axes = decomposed(axes)
+    keep = singular > rounding
     singular, axes = singular[keep], axes[keep]
     basis, inverse, weakest = (
         axes.T / singular / reach[:, None],
@@ -112,10 +120,10 @@ def _reach(cloud: Cloud) -> Array:
     return np.max(cloud.each(lambda _, rows: abs(rows).max(axis=0)), axis=0) + 8 * cloud.blur
 
 
-def _triangle(cloud: Cloud, grain: Array, reach: Array) -> Array:
+def _triangle(grain: Array, reach: Array, axes: Array | None, cloud: Cloud) -> Array:
     def of_block(_: slice, rows: Array) -> Array:
         # Each row is judged at its own size, so that an outlier does not drown the others.
         size = ((abs(rows) + (grain + 8 * cloud.blur)) / reach).max(axis=1, keepdims=True, initial=TINY)
-        return triangle(rows / reach / size)
+        return triangle(rows / reach / size if axes is None else rows / reach / size @ axes.T)
 
     return triangle(np.concatenate(cloud.each(of_block)))
