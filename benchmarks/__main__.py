@@ -2,8 +2,9 @@ import importlib
 import sys
 
 PARTS = (
-    "peers", "shapes", "composed", "beyond_memory", "detection", "power", "dependence", "intervals", "streams",
-    "dependent_streams", "command_line", "files", "course", "soundness",
+    "peers", "margins", "sparse", "classes", "composed", "updates", "rates", "shapes", "growth", "beyond_memory",
+    "detection", "power", "dependence", "intervals", "streams", "dependent_streams", "command_line", "files", "course",
+    "soundness",
 )  # fmt: skip
 
 if __name__ == "__main__":

@@ -91,7 +91,9 @@ def test_a_comparison_credits_no_solver_with_our_proof():
     assert "a proof of our own (CLARABEL said 'unbounded')" in repr(outside.solve("CLARABEL"))
 
 
-def test_an_interrupt_is_seen_within_a_step_of_clarabel(monkeypatch):
+def test_an_interrupt_is_seen_within_a_step_of_clarabel(monkeypatch, request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts with it ignored
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     real, seen, stopped, answers = clarabel.DefaultSolver, threading.Event(), threading.Event(), []
 
     class Interrupted:

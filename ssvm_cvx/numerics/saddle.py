@@ -10,7 +10,8 @@ from .floats import Array
 REGULARISATION = 1e-15  # of the equilibrated matrix, so that dependent equations do no harm
 LONG = 40  # a row with more entries is eliminated last, and is no pivot unless it must be: it would fill the factors
 SHUNNED, BANNED = 2.0**-30, 2.0**-200
-LARGE = 5_000  # unknowns: beyond this one long pivot can take minutes, which no gain in accuracy is worth
+LARGE = 15_000  # unknowns: beyond this one long pivot can take a minute
+FILLED = 20  # times the matrix's entries: factors that are too dense to go on with
 MAX_REFINEMENTS = 10
 ENOUGH = 1e-13  # a relative residual
 OPTIONS = {"SymmetricMode": True, "Equil": False}
@@ -20,6 +21,8 @@ class Saddle:
     """The pattern stays the same from step to step, so the order of elimination is found once."""
 
     order: Array | None = None
+    is_filling = False
+    is_frugal = False  # it gives up some accuracy to keep the factors sparse
 
     def factor(self, square: sparse.csr_array, rows: sparse.csr_array, stiffness: Array, bends: int) -> None:
         """`stiffness` is 1/D, which is infinite for an equation. The last `bends` rows are curvature, not walls.
@@ -42,12 +45,14 @@ class Saddle:
             self._factor(balanced + REGULARISATION * len(self.scale) * signs)
 
     def _factor(self, balanced: sparse.csr_array) -> None:
-        if self.order is None or len(self.order) != len(self.scale):
+        if self.order is None or len(self.order) != len(self.scale) or self.is_filling:
             is_long = np.diff(balanced.indptr) > LONG
-            self.order = _order(balanced, is_long)
-            self.shun = np.where(is_long, BANNED if len(is_long) > LARGE else SHUNNED, 1.0)
+            self.is_frugal |= self.is_filling or len(is_long) > LARGE
+            self.order = _order(balanced, is_long, "COLAMD" if self.is_frugal else "MMD_AT_PLUS_A")
+            self.shun = np.where(is_long, BANNED if self.is_frugal else SHUNNED, 1.0)
         balanced.data *= np.repeat(self.shun, np.diff(balanced.indptr))
         self.factors = splu(balanced[self.order].tocsc()[:, self.order], "NATURAL", 0.01, 1, 1, options=OPTIONS)
+        self.is_filling = not self.is_frugal and self.factors.nnz > FILLED * max(balanced.nnz, LARGE)
 
     def solve(self, top: Array, bottom: Array) -> tuple[Array, Array]:
         """dx and v with H dx + Bᵀv = top and B dx − D v = bottom."""
@@ -91,10 +96,9 @@ def _equilibrated(matrix: sparse.csr_array, curvatures: Array) -> Array:
     return scale
 
 
-def _order(matrix: sparse.csr_array, is_long: Array) -> Array:
+def _order(matrix: sparse.csr_array, is_long: Array, rule: str) -> Array:
     """An order that SuperLU gives with a factorisation, and then the long rows. COLAMD's allows for any pivots."""
     short = np.flatnonzero(~is_long)
     pattern = 1.0 * (matrix[short][:, short] != 0) + sparse.diags_array(np.full(len(short), 2.0 * LONG))
-    rule = "COLAMD" if len(is_long) > LARGE else "MMD_AT_PLUS_A"
     order = np.argsort(splu(pattern.tocsc(), rule, 0.0, options=OPTIONS).perm_c) if len(short) else short
     return np.append(short[order], np.flatnonzero(is_long))
