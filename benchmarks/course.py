@@ -28,10 +28,14 @@ def main():
     worst = max(abs(holds(program, value).value / value - 1) for program, value in cases)
     print(f"{len(cases)} programs on densities hold their closed form; the worst relative error is {worst:.1e}")
 
-    cross = list(product(FAMILIES, HYPOTHESES, PROGRAMS))
+    cross, declined = list(product(FAMILIES, HYPOTHESES, PROGRAMS)), []
     for case in cross:
-        agrees_with_a_grid(*case)
-    print(f"{len(cross)} pairings of a kind of hypothesis and a program agree with the same call on a grid")
+        try:
+            agrees_with_a_grid(*case)
+        except sv.SolveError:
+            declined.append(case)
+    agreed = len(cross) - len(declined)
+    print(f"{agreed} of {len(cross)} pairings of a hypothesis and a program agree with a grid; declined: {declined}")
 
     rng = np.random.default_rng(0)
     pairs = {"laws": (A, B), "coins": COINS, "contaminated": NOISY, "Wasserstein": (SETS["transport"], B)}
