@@ -130,7 +130,9 @@ def test_solution_shows_its_numbers():
 def test_inaccurate_solution_displays():
     with pytest.warns(sv.InaccurateWarning):
         solution = sv.error_exponent(WIDE0, WIDE1, linear(), 0.05).solve("SCS", max_iters=2)
-    assert "inaccurate" in Page(solution).text
+    assert "inaccurate" in Page(solution).text and "proves only" in Page(solution).text
+    lower, upper = map(float, re.search(r"lie in \[(.+?), (.+?)\]", Page(solution).text).groups())
+    assert lower <= sv.error_exponent(WIDE0, WIDE1, linear(), 0.05).solve().value <= upper
 
 
 def test_users_text_stays_text():
