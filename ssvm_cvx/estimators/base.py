@@ -34,6 +34,8 @@ from ..model.transformers import guarded, is_transformer, needs_fitting
 from ..numerics.floats import Array
 from ..results.hyperplane import Hyperplane
 
+SAME_ROWS = 1e-6  # of a column's size: if fit_transform and transform differ by more, the rows are cross-fitted
+
 
 class InputTypeError(InputError, TypeError):
     """scikit-learn's conventions ask for a TypeError where a cell is neither a number nor a word."""
@@ -152,7 +154,7 @@ def fit_features(features: Any, points: Points, y: Array) -> tuple[Any, Any]:
         return bound, as_points(rows, "the output of features for X", copy=False, sparse=True)
     plain = bound.rows(points, "X")
     rows = floats(rows, "the output of features for X").reshape(plain.shape)
-    return bound, None if (abs(rows - plain) <= 1e-6 * abs(plain).max(axis=0)).all() else rows
+    return bound, None if (abs(rows - plain) <= SAME_ROWS * abs(plain).max(axis=0)).all() else rows
 
 
 def scores(planes: Sequence[Hyperplane], X: Any) -> Array:

@@ -30,6 +30,7 @@ from .base import HyperplaneClassifier, class_weights, fit_features, scores
 from .keeping import Findings, without_rows
 
 KEPT_SCORES = 1_000  # held-out scores that batches are ranked against: more would add little power
+NUDGE = 1e-9  # so that rounding does not turn a whole multiple of alpha into the number below
 
 
 class SSVMClassifier(HyperplaneClassifier):
@@ -81,7 +82,7 @@ class SSVMClassifier(HyperplaneClassifier):
         if len(null) < 2:
             raise InputError(f"y has 1 sample of class {plain(labels[0])!r}, which leaves none to hold out: add rows.")
         self._seed = as_seed(self.random_state)
-        needed = math.ceil(1 / alpha - 1 - 1e-9)
+        needed = math.ceil(1 / alpha - 1 - NUDGE)
         # Hold out more than was asked for, if that is what alpha takes and a quarter of the class remains.
         size = max(round(holdout * len(null)), needed if needed <= 0.75 * len(null) else len(null) // 2)
         held, kept = np.split(generator(self._seed, "holdout").permutation(len(null)), [min(size, len(null) - 1)])
@@ -92,7 +93,7 @@ class SSVMClassifier(HyperplaneClassifier):
         h0, h1 = np.sort(h0), np.sort(h1)
 
         # A new row of the null class is as likely as each held-out one to rank among the highest.
-        allowed = max(math.floor(alpha * (len(held) + 1) + 1e-9), 1)
+        allowed = max(math.floor(alpha * (len(held) + 1) + NUDGE), 1)
         self.false_alarm_ = allowed / (len(held) + 1)
         if len(held) < needed:
             warnings.warn(
@@ -127,7 +128,7 @@ class SSVMClassifier(HyperplaneClassifier):
         if self.eta is None:
             return chernoff_information(null, alternative, features, self.ridge).solve()
         solution = error_exponent(null, alternative, features, self.eta, self.ridge).solve()
-        if solution.value > 1e-12:
+        if solution.value > solution.quantity.absolute_tolerance:
             return solution
         # So large an eta leaves no exponent and no direction. This is the direction just before that happens.
         return mismatched_divergence(alternative, null, features, self.ridge).solve()
@@ -147,7 +148,7 @@ class SSVMClassifier(HyperplaneClassifier):
         if seen.sum() == 1:
             return plain(self.classes_[int(h[0] > self.hyperplane_.level - self._plane.level)])
         above = seen @ h / seen.sum() > self._floor
-        return plain(self.classes_[int(above and self._pvalue(h, seen) <= self.alpha * (1 + 1e-9))])
+        return plain(self.classes_[int(above and self._pvalue(h, seen) <= self.alpha * (1 + NUDGE))])
 
     def pvalue(self, sample: Any) -> float:
         """How often the held-out rows and the batch, dealt again at random, give a batch that scores as high."""

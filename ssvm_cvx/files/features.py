@@ -56,9 +56,9 @@ def _standardised(_: Loading, inputs: maps.Linear, mean: np.ndarray, scale: np.n
     return made(Standardised, layout=inputs.layout, inputs=inputs, mean=mean, scale=scale)
 
 
-def _polynomial_fields(features: Any, _: Saving) -> Fields:
+def _polynomial_fields(features: Any, saving: Saving) -> Fields:
     inputs, layout = getattr(features, "inputs", None), getattr(features, "monomials", features).layout
-    return {"layout": layout, "inputs": inputs} | attributes("degree", "shift", "description")(features, _)
+    return {"layout": layout, "inputs": inputs} | attributes("degree", "shift", "description")(features, saving)
 
 
 def _polynomial(
@@ -79,14 +79,16 @@ def _indicators(_: Loading, layout: Layout, alphabet: Alphabet) -> maps.Indicato
     return maps.Indicators(layout, alphabet)
 
 
-def _nearest(_: Loading, layout: Layout, alphabet: Alphabet, inputs: maps.Linear | None, description: str) -> Any:
+def _nearest(
+    _: Loading, layout: Layout, alphabet: Alphabet, inputs: maps.Linear | None, description: str
+) -> Interpolants:
     layout.conform(alphabet.symbols, "its alphabet")
     return Interpolants(layout, alphabet, description, inputs)
 
 
-def _table_fields(features: maps.Table, _: Saving) -> Fields:
+def _table_fields(features: maps.Table, saving: Saving) -> Fields:
     labels = None if features.labels is None else features.names(0)
-    return attributes("layout", "alphabet", "table")(features, _) | {"labels": labels}
+    return attributes("layout", "alphabet", "table")(features, saving) | {"labels": labels}
 
 
 def _table(_: Loading, layout: Layout, alphabet: Alphabet, table: np.ndarray, labels: list | None) -> maps.Table:
@@ -106,8 +108,7 @@ def _value_fields(features: maps.FeatureMap, saving: Saving) -> list[Fields] | N
     tables = {id(table): table for table in saving.tables.get(id(features), [])}.values()
     with np.errstate(all="ignore"):  # a point of no mass may have no finite value
         shaped = [features.layout.conform(table, "points") for table in tables]
-        found = [(points, features.evaluate(points, "points")) for points in shaped]
-    return [{"points": at, "rows": rows} for at, rows in found]
+        return [{"points": points, "rows": features.evaluate(points, "points")} for points in shaped]
 
 
 def _values(loading: Loading, layout: Layout, width: int, values: list | None) -> list[tuple[Points, Array]]:
@@ -121,8 +122,8 @@ def _values(loading: Loading, layout: Layout, width: int, values: list | None) -
     return found
 
 
-def _named_fields(function: NamedKernel, _: Saving) -> Fields:
-    return {"name": function.kind} | attributes("gamma", "degree", "coef0")(function, _)
+def _named_fields(function: NamedKernel, saving: Saving) -> Fields:
+    return {"name": function.kind} | attributes("gamma", "degree", "coef0")(function, saving)
 
 
 def _named(_: Loading, name: str, gamma: Number, degree: int, coef0: Number) -> NamedKernel:

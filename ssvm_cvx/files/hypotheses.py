@@ -29,15 +29,22 @@ from .terms import of_width
 
 MAX_INTERVAL_DEGREE = 64
 MAX_STORED = 100_000_000
+MISSING_MASS = 1e-6
 
 
-def _law_fields(law: Distribution, _: Saving) -> Fields:
+def _law_fields(law: Distribution, saving: Saving) -> Fields:
     fields = {"points": law.points, "weights": None if law.is_uniform else law.weights}
     if isinstance(law, StoredSamples):
         if law.source.array.size > MAX_STORED:
             raise InputError(f"its samples have more than {MAX_STORED:,} cells: save solution.hyperplane instead.")
         fields["points"] = np.asarray(law.source.array)
-    return fields | attributes("n", "on_alphabet", "groups", "complete")(law, _) | {"in_blocks": _is_stored(law)}
+    return fields | attributes("n", "on_alphabet", "groups", "complete")(law, saving) | {"in_blocks": _is_stored(law)}
+
+
+def as_masses(weights: Array, size: int) -> Array:
+    masses = numbers(weights, size)
+    require(masses.min() >= 0 and abs(masses.sum() - 1) < MISSING_MASS, "a law's weights are a pmf")
+    return masses
 
 
 def _is_stored(law: Any) -> bool:
@@ -59,8 +66,7 @@ def _law(
         require(weights is None, "samples that are read in blocks have equal weights")
         return samples(points.view(np.memmap))
     points = as_points(points, "a law in it", copy=False, missing=True, sparse=True)
-    masses = uniform(len(points)) if weights is None else numbers(weights, len(points))
-    require(masses.min() >= 0 and abs(masses.sum() - 1) < 1e-6, "a law's weights are a pmf")
+    masses = uniform(len(points)) if weights is None else as_masses(weights, len(points))
     require(n is None or n > 0, "a sample has observations")
     if groups is not None:
         require(groups.dtype.kind == "i" and 0 <= numbers(groups, len(points)).min(), "groups are numbered")
@@ -114,8 +120,8 @@ def _class(
     upper: np.ndarray | None = None,
     grid: np.ndarray | None = None,
 ) -> MomentClass:
-    width, listed = width_of(features), of if of is not None else support if isinstance(support, Table) else grid
-    _loading.spend(SOLVE + width * ((0 if listed is None else len(listed)) + (0 if lower is None else width)))
+    width, rows = width_of(features), sum(len(x) for x in (of, support, grid) if isinstance(x, Distribution | Table))
+    _loading.spend(SOLVE + width * (rows if lower is None else rows + width))
     if of is not None:
         require(all(part is None for part in (support, moments, lower, upper)), "a class is stated in one way")
         return MomentClass.of(of, features)

@@ -22,6 +22,7 @@ from ..model.kernel import KernelSpan
 from ..model.labelled import Classes
 from ..model.maps import FeatureMap, Indicators
 from ..numerics.cloud import uniform
+from ..programs.quantity import Quantity
 from ..quantities.chernoff import Chernoff
 from ..quantities.divergence import Divergence
 from ..quantities.exponent import Exponent
@@ -52,7 +53,7 @@ def _shared_fields(quantity: Any, saving: Saving, features: FeatureMap | None) -
 
 
 def _has_sparse_rows(features: FeatureMap, laws: list[Given]) -> bool:
-    given = [getattr(law, "points", None) for law in laws] * features.takes_sparse
+    given = [getattr(law, "points", None) for law in laws] if features.takes_sparse else []
     return any(map(issparse, [*given, *(rows for _, rows in getattr(features, "values", ()))]))
 
 
@@ -62,8 +63,10 @@ def _spend_on(loading: Loading, hypotheses: list[Given], width: int, stays_spars
     parts = [part for part in parts if isinstance(part, hull) or not densities_in(part)]
     tables = [table for part in parts for table in (part.tables() if isinstance(part, LawSet) else [part.points])]
     rows, sets = sum(map(len, tables)), [part for part in parts if isinstance(part, LawSet)]
-    rows += 2 * MAX_STATES**2 * any(isinstance(part, Chain) for part in parts)  # a law beside one becomes pairs
-    rows += NODES * bool(densities_in(*hypotheses))
+    if any(isinstance(part, Chain) for part in parts):  # a law beside one becomes pairs
+        rows += 2 * MAX_STATES**2
+    if densities_in(*hypotheses):
+        rows += NODES
     width += sum(max(len(part.laws), 1) for part in sets)
     classes = [part for part in sets if isinstance(part, MomentClass) and not part.is_anchored]
     width += sum(part.members.limits.width if part.members else width_of(part.features) for part in classes)
@@ -73,9 +76,10 @@ def _spend_on(loading: Loading, hypotheses: list[Given], width: int, stays_spars
         loading.spend(min(len(part.law) * rows, MAX_PLAN) if isinstance(part, wasserstein) else 0)
 
 
-def _restricted(quantity: Any, restriction: Penalty | None) -> Any:
-    of_width(list(restriction or ()), quantity.shape[1])
-    if restriction and restriction.binds:
+def _checked(quantity: Quantity) -> Quantity:
+    """Its restriction must fit its features."""
+    of_width(list(restriction := quantity.restriction), quantity.shape[1])
+    if restriction.binds:
         numbers(restriction.inside["r"], quantity.shape[1])
     require(not restriction or quantity.features.stated is quantity.features, "restricted features are as stated")
     return quantity
@@ -93,15 +97,14 @@ def _test(
 ) -> Any:
     require([eta is None, ridge is None] == [n not in type_.parameters for n in ("eta", "ridge")], "its parameters fit")
     is_composed = restriction or any(isinstance(given, LawSet | Chain) for given in (h0, h1))
-    is_sparse = isinstance(features, Indicators) and (is_composed or not ridge)
-    stays_sparse = (
-        bool(ridge) and not is_composed and (isinstance(features, Indicators) or _has_sparse_rows(features, [h0, h1]))
-    )
-    _spend_on(_loading, [h0, h1], 1 if is_sparse else width_of(features), stays_sparse)
+    is_symbolic, is_ridged = isinstance(features, Indicators), bool(ridge) and not is_composed
+    is_counted = is_symbolic and not is_ridged  # it needs no rows
+    stays_sparse = is_ridged and (is_symbolic or _has_sparse_rows(features, [h0, h1]))
+    _spend_on(_loading, [h0, h1], 1 if is_counted else width_of(features), stays_sparse)
     require(not ridge or features.stated is features, "a ridge is on the features as stated")
     eta = None if eta is None else scalar(eta, "eta")
-    quantity = _restricted(type_(h0, h1, features, eta, ridge or 0.0, restriction or Penalty()), restriction)
-    if is_sparse:
+    quantity = _checked(type_(h0, h1, features, eta, ridge or 0.0, restriction or Penalty()))
+    if is_counted:
         listed = (features.rows(law.support, sparse=True).nnz == len(law.support) for law in quantity.laws)
         require(all(listed), "every point has an indicator")
     return quantity
@@ -118,18 +121,18 @@ def _robust_divergence(
     _loading: Loading, h0: MomentClass, h1: Distribution | Density, restriction: Penalty | None
 ) -> Any:
     _spend_on(_loading, [h0, h1], 1)
-    return _restricted(RobustDivergence(h0, h1, restriction or Penalty()), restriction)
+    return _checked(RobustDivergence(h0, h1, restriction or Penalty()))
 
 
 def _robust_exponent(_loading: Loading, h0: Given, h1: Given, eta: Number, restriction: Penalty | None) -> Any:
     _spend_on(_loading, [h0, h1], 1)
-    return _restricted(RobustExponent(h0, h1, scalar(eta, "eta"), restriction or Penalty()), restriction)
+    return _checked(RobustExponent(h0, h1, scalar(eta, "eta"), restriction or Penalty()))
 
 
 def _neyman_pearson(_loading: Loading, h0: Given, h1: Given, alpha: Number, n: int, restriction: Penalty | None) -> Any:
     _spend_on(_loading, [h0, h1], 1)
     _loading.spend(MAX_TYPE_CELLS)
-    return _restricted(NeymanPearson(h0, h1, alpha, n, restriction or Penalty()), restriction)
+    return _checked(NeymanPearson(h0, h1, alpha, n, restriction or Penalty()))
 
 
 def _margin_fields(quantity: Any, saving: Saving) -> Fields:
@@ -157,7 +160,8 @@ def _margin(
 ) -> Any:
     require(labels.shape == (len(all_of(Rows, points)),) == (2,), "a margin has two classes")
     require(set(parameters) == set(type_.parameters) and features.stated is features, "its parameters fit")
-    masks, laws, shares = [numbers(y, None) == sign for sign in (-1, 1)], [], []
+    masks = [numbers(y, None) == sign for sign in (-1, 1)]
+    laws, shares = [], []
     for stored, mask, given in zip(points, masks, weights or (None, None), strict=True):
         table = checked(_loading, stored, sparse=True)
         shares.append(share := np.broadcast_to(1.0, len(table)) if given is None else numbers(given, len(table)))
@@ -171,7 +175,7 @@ def _margin(
     stays_sparse = by_gram and not restriction and _has_sparse_rows(features, laws)
     _spend_on(_loading, list(laws), 1 if is_span else width_of(features), stays_sparse)
     quantity = type_(classes, features, restriction=restriction or Penalty(), by_rows=not by_gram, **parameters)
-    return _restricted(quantity, restriction)
+    return _checked(quantity)
 
 
 def _test_fields(quantity: Any, saving: Saving) -> Fields:

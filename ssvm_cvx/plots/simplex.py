@@ -58,14 +58,15 @@ def plot_simplex(solution: Drawn, ax: Axes | None = None) -> Axes:
     for k, side in enumerate(scene.sides):
         laws = np.zeros((0, 3)) if side.member is None else pmf(side.member)[None]
         if side.nominal is not None:
-            marks.centre(ax, pmf(side.nominal) @ TRIANGLE, k, "nominal " * side.is_set + side.symbol)
+            marks.centre(ax, pmf(side.nominal) @ TRIANGLE, k, f"nominal {side.symbol}" if side.is_set else side.symbol)
         if isinstance(side.given, LawSet) and side.reach is not None:
             edge = outline(side.given, side.reach, TRIANGLE[places(side.reach)], normal)
             marks.law_set(ax, edge, side)
             if len(laws):
                 marks.member(ax, laws[0] @ TRIANGLE, side)
             # A restricted class's witness has paid to leave it.
-            laws = np.vstack([_along(hull(edge)), laws[: int(scene.is_linear or not scene.is_penalised)]])
+            is_inside = scene.is_linear or not scene.is_penalised
+            laws = np.vstack([_along(hull(edge)), laws]) if is_inside else _along(hull(edge))
         if k < len(scene.radii):
             radius = min(exponent(heights, law, k) for law in laws) if scene.is_penalised else scene.radii[k]
             _draw_balls(ax, scene, side, alphabet, laws, radius, normal)

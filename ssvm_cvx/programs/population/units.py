@@ -15,6 +15,7 @@ from ...model.order import is_surveyed, repeats_of, stretches
 from ...numerics.floats import Array
 
 UNSEEN = 0.5  # of a unit: the weight of the one extreme observation that a bound allows for, as Jeffreys' prior does
+NO_SKEW = 1e-6
 
 
 def law_behind(hypothesis: Any) -> Distribution | None:
@@ -175,7 +176,7 @@ class Scores:
         z = _student(z, units.size - 1)
         skew = 2 * (squares @ (pulls / spread) / spread**2 + UNSEEN * (unseen / spread) ** 3)
         base = max(1 + skew * z / 6 - skew**2 / 36, 0.0)
-        quantile = z if abs(skew) < 1e-6 else 2 / skew * (base**3 - 1)  # Wilson and Hilferty's, for a gamma law
+        quantile = z if abs(skew) < NO_SKEW else 2 / skew * (base**3 - 1)  # Wilson and Hilferty's, for a gamma law
         # By Markov's inequality the bound need never be nearer to the extreme than this.
         return min(max(UNSEEN * unseen + spread * quantile, 0.0), max(extreme, 0.0) * tail(-z))
 
