@@ -44,9 +44,13 @@ def _at_least(count: Array, trials: Array, share: Array) -> Array:
 
 def under_plane(values: Array, lines: Array) -> Stretches:
     """Where the sum of the values is not positive. The last value is the larger of its pair."""
+    shared, rest = lines[:, -1], lines[:, :-1] @ values[:-2]
     with np.errstate(all="ignore"):
-        most = np.nan_to_num(-(lines @ values[:-1]) / (values[-1] - values[-2]), nan=np.inf)
-    return 0 * lines[:, -1], np.floor(np.clip(most, -1, lines[:, -1])).astype(np.int64)
+        root = np.nan_to_num(-(rest + shared * values[-2]) / (values[-1] - values[-2]), nan=np.inf)
+    # One large value rounds the others out of that quotient, so the nearest count is judged by its own sum.
+    nearest = np.round(np.clip(root, 0, shared)).astype(np.int64)
+    is_above = rest + (shared - nearest) * values[-2] + nearest * values[-1] > 0
+    return np.zeros_like(shared), nearest - is_above
 
 
 def under_level(scores: Callable[[Array], Array], level: float, lines: Array) -> Stretches:

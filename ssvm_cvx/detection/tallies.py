@@ -92,11 +92,15 @@ def random_marks(rows: int, marked: int, width: int, rng: np.random.Generator) -
     return keys <= np.partition(keys, marked - 1, axis=1)[:, marked - 1, None]
 
 
+def block_sizes(count: int, most: int) -> list[int]:
+    """Parts of `count`, each of at least one."""
+    step = max(most, 1)
+    return [min(step, count - start) for start in range(0, count, step)]
+
+
 def draw(weights: Array, n: int, count: int, rng: np.random.Generator) -> Iterator[Tallies]:
     """`count` samples of n from a pmf, a block at a time."""
-    step = max(BLOCK_CELLS // min(len(weights), 4 * n), 1)
-    for start in range(0, count, step):
-        size = min(step, count - start)
+    for size in block_sizes(count, BLOCK_CELLS // min(len(weights), 4 * n)):
         if 3 * len(weights) <= n:  # to count a symbol costs about what drawing three observations does
             yield rng.multinomial(n, weights, size)
         else:
