@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import signal, stats
 
 import ssvm_cvx as sv
 
@@ -28,6 +28,16 @@ def cases(rng, count):
     yield "Numbers, a density", stats.norm(), LINEAR, numbers, known, numbers
     yield "Numbers, 20,000 in the reference", sv.samples(rng.normal(size=20_000)), LINEAR, numbers, unknown, numbers
     yield "Numbers, 1,000 in the reference", sv.samples(rng.normal(size=1000)), LINEAR, numbers, unknown, numbers
+    yield "Numbers, 200 in the reference", sv.samples(rng.normal(size=200)), LINEAR, numbers, unknown, numbers
+    # The peer has no model of dependence, so it is timed on independent numbers.
+    noise, hours = rng.normal(size=2000 + count), np.arange(2000 + count)
+    for name, series in (
+        ("AR(1), φ = 0.3", signal.lfilter([1], [1, -0.3], noise)),
+        ("AR(1), φ = 0.8", signal.lfilter([1], [1, -0.8], noise)),
+        ("A cycle of 24", np.sin(2 * np.pi * hours / 24) + 0.3 * noise),
+    ):
+        null = sv.samples(series[:2000])
+        yield f"{name}, 2,000 in the reference", null, LINEAR, series[2000:].tolist(), unknown, numbers
     bits = rng.random(count) < 0.3
     coin, words = sv.pmf({"no": 0.7, "yes": 0.3}), np.where(bits, "yes", "no").tolist()
     yield "Two symbols", coin, INDICATORS, words, lambda: Focus(Bernoulli(p=0.3)), bits.astype(int).tolist()

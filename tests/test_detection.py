@@ -212,11 +212,18 @@ def test_bad_input(call, message):
         call()
 
 
-@pytest.mark.parametrize("null", [DIE, sv.counts([3, 4, 5]), sv.MomentClass.of(DIE, linear())])
-def test_the_plot_shows_the_observed_value(null):
+@pytest.mark.parametrize(
+    ("null", "observed"),
+    [
+        (DIE, 16 * stats.entropy([2, 2, 4, 0, 0, 0], DIE.weights)),
+        (sv.counts([3, 4, 5]), stats.chi2_contingency([[3, 4, 5], [2, 2, 4]], lambda_=0).statistic),
+        (sv.MomentClass(linear(), [1.0], support=[0, 1, 2]), 16 * stats.entropy([2, 2, 4], [3, 2, 3])),
+    ],
+)
+def test_the_plot_shows_the_observed_value(null, observed):
     from matplotlib.figure import Figure
 
     result = sv.UniversalTest(null, random_state=0).test([0, 1, 2, 2, 2, 1, 0, 2])
     ax = Figure().subplots()
     assert result.plot(ax) is ax
-    assert ax.lines[-1].get_xdata()[0] == result.null_distribution.observed
+    assert ax.lines[-1].get_xdata()[0] == pytest.approx(observed)

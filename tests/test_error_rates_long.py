@@ -13,7 +13,7 @@ from scipy import stats
 
 import ssvm_cvx as sv
 from ssvm_cvx.detection import effort, lines
-from ssvm_cvx.detection.paths import simulated
+from ssvm_cvx.detection.path_counts import simulated
 from ssvm_cvx.model.points import Alphabet
 from ssvm_cvx.numerics.cloud import Cloud
 from ssvm_cvx.solvers.batches import BatchSolver
@@ -35,6 +35,13 @@ def test_a_plane_on_a_lattice_with_ties(tenths, n, level):
     masses, above = stats.multinomial.pmf(tallies, n, p), tallies @ tenths > n * level
     rates = sv.error_rates(sv.Hyperplane.from_coefficients([1.0], -level / 10), law, law, n)
     assert (rates.false_alarm, rates.miss) == pytest.approx((masses @ above, masses @ ~above), rel=1e-6, abs=0)
+
+
+@pytest.mark.parametrize("outlier", [-1e3, -1e6, -1e17, 1e6])
+def test_a_rare_outlier_leaves_the_ties_of_the_others_alone(outlier):
+    law, n = sv.pmf([1e-12, 0.5, 0.5 - 1e-12], [outlier, -0.1, 0.1]), np.arange(1, 40)
+    rates = sv.error_rates(sv.Hyperplane.from_coefficients([1.0], 0.0), law, law, n)
+    assert rates.exact.all() and rates.false_alarm == pytest.approx(stats.binom.sf(n // 2, n, 0.5), abs=1e-9)
 
 
 @pytest.mark.parametrize("draws", [None, 20_000])
@@ -80,6 +87,27 @@ def test_many_values_against_their_convolution(shape, n):
         level = int(np.argmax(tails < chance))
         rates = sv.error_rates(sv.Hyperplane.from_coefficients([1.0], -level / n), law, law, n, draws=6000)
         assert abs(rates.false_alarm - tails[level + 1]) < 4 * rates.false_alarm_error < 0.5 * chance
+
+
+WILD = {
+    "one outlier": lambda rng: np.append(rng.normal(size=3000), 1e7),
+    "whole numbers and an outlier": lambda rng: np.append(rng.geometric(0.01, 3000), -1e9),
+    "a tail beyond a tail": lambda rng: np.append(rng.standard_cauchy(3000), [1e12, 3.3e12]),
+    "many scales": lambda rng: rng.lognormal(0, 10, 3000),
+    "spikes": lambda rng: np.where(rng.random(30_000) < 0.999, rng.normal(0, 1e-3, 30_000), rng.pareto(0.5, 30_000)),
+    "mostly zero": lambda rng: np.where(rng.random(60_000) < 0.995, 0.0, rng.lognormal(0, 3, 60_000)),
+}
+
+
+@pytest.mark.parametrize("shape", WILD)
+def test_long_sums_of_wild_values_against_plain_draws(shape):
+    rng, n = np.random.default_rng(0), 401
+    values = WILD[shape](rng)
+    law, means = sv.samples(values), rng.choice(values, (6000, n)).mean(axis=1)
+    for level in np.quantile(means, [0.02, 0.3, 0.8], method="lower"):
+        rates = sv.error_rates(sv.Hyperplane.from_coefficients([1.0], -level), law, law, n, draws=6000)
+        share = np.mean(means > level)
+        assert abs(rates.false_alarm - share) < 4 * math.sqrt(2 * share * (1 - share) / 6000)
 
 
 def test_whole_numbers_still_tie_when_they_are_binned():

@@ -151,7 +151,7 @@ def test_independent_settles_it():
 @pytest.mark.parametrize(
     ("null", "independent", "message"),
     [
-        (sv.samples(np.arange(20.0)), "no", "None, True or False"),
+        (sv.samples(np.arange(20.0)), "no", "True, False or None"),
         (sv.counts([30, 40]), False, "has no order"),
         (sv.samples([1.0, 3.0, 2.0]), False, "only 3 rows"),
         (sv.samples(np.arange(20.0), groups=[0] * 20), None, "only one group"),

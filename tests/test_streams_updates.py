@@ -7,7 +7,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import signal, sparse, stats
 
 import ssvm_cvx as sv
 from ssvm_cvx.model.sketch import Sketch
@@ -45,6 +45,33 @@ def test_every_false_alarm_comes_on_time(law, size):
     detector = sv.ChangeDetector(sv.samples(LAWS[law](rng, size)), LINEAR, 40, 0, independent=True)
     stream = LAWS[law](rng, 700)
     assert assert_same_alarms(detector, stream, stream.tolist()) >= 2
+
+
+SERIES = {
+    "a short memory": lambda rng, n: signal.lfilter([1], [1, -0.3, 0.4], rng.normal(size=n)),
+    "blocks": lambda rng, n: signal.lfilter([1], [1, -0.8], rng.standard_t(3, size=n)),
+    "a cycle": lambda rng, n: np.sin(np.arange(n) * np.pi / 6) + 0.3 * rng.normal(size=n),
+    "one column leads": lambda rng, n: (z := rng.normal(size=(n + 1, 2)))[1:] + [0, 1] * z[:-1, :1],
+}
+
+
+@pytest.mark.parametrize("size", [150, 2500])
+@pytest.mark.parametrize("law", SERIES)
+def test_a_series_alarms_on_time(law, size):
+    rng = np.random.default_rng(size)
+    detector = sv.ChangeDetector(sv.samples(SERIES[law](rng, size)), LINEAR, 50, 0, independent=False)
+    stream = SERIES[law](rng, 900)
+    assert assert_same_alarms(detector, stream, stream.tolist()) >= 2
+
+
+def test_sparse_streams_are_read_as_their_dense_rows():
+    rng = np.random.default_rng(0)
+    before, after = (1.0 * (rng.random((200, 3)) < share) for share in (0.1, 0.5))
+    null, rows = sv.samples(sparse.csr_array(before)), sparse.csr_array(after)
+    detector, test = sv.ChangeDetector(null, LINEAR, 50, 0), sv.SequentialTest(null, sv.samples(rows))
+    assert detector.run(rows).time == detector.run(after).time == detector.run(iter(rows)).time
+    assert test.run(rows).n == test.run(after).n == test.run(iter(rows)).n and test.run(rows).decision
+    assert detector.run(rows[:0]) is None and test.run(rows[:0]).n == 0
 
 
 @pytest.mark.parametrize("law", ["normal", "skewed", "rare"])

@@ -179,33 +179,6 @@ def test_a_year_later_is_a_change_in_any_zone(zone):
     assert universal(DAYS.dt.tz_localize(zone), (DAYS + pd.Timedelta(days=365)).dt.tz_localize(zone)).reject
 
 
-def test_a_missing_share_is_found_and_named():
-    rng = np.random.default_rng(0)
-
-    def sample(share):
-        return np.where(rng.uniform(size=200) < share, np.nan, rng.normal(size=200))
-
-    result = universal(sample(0.02), sample(0.4))
-    assert result.reject and "missing" in result.summary()
-    assert sum(universal(sample(0.1), sample(0.1)).reject for _ in range(40)) <= 5
-
-
-def test_a_tally_is_not_taken_for_a_sample():
-    test = sv.UniversalTest(sv.pmf([1 / 2, 1 / 3, 1 / 6], list("abc")), random_state=0)
-    tally = pd.Series(list("aaabbc") * 20).value_counts()
-    with pytest.raises(sv.InputError, match=r"sv\.counts"):
-        test.test(tally)
-    assert test.test(sv.counts(tally)).pvalue == 1
-
-
-def test_survey_weights_get_no_advice_to_round_them():
-    rng = np.random.default_rng(0)
-    with pytest.raises(sv.InputError) as refusal:
-        reference = sv.samples(rng.normal(size=200), rng.uniform(500, 3000, 200))
-        sv.UniversalTest(reference, random_state=0).test(rng.normal(size=100))
-    assert "or whole-number weights" not in str(refusal.value)
-
-
 def test_the_advice_for_a_cut_off_law_keeps_its_tail_possible():
     with pytest.raises(sv.InputError, match="other 0.125 .* one last symbol"):
         sv.pmf([0.5, 0.25, 0.125])

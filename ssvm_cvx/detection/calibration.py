@@ -11,7 +11,7 @@ import numpy as np
 
 from ..model.distributions import Distribution
 from ..model.features import indicators
-from ..model.points import take
+from ..model.points import Points, take
 from ..model.sketch import Sketch, thin_for_tilt
 from ..numerics.floats import Array
 from ..numerics.progress import progress
@@ -23,6 +23,7 @@ from .tallies import BLOCK_CELLS, Tallies, draw, generator, random_marks, tally
 from .units import Units
 
 CHI_SQUARE = "chi2 limit (approximate)"
+NOISE = 1e-15  # a statistic that is 0 but for rounding
 CACHED_SIZES = 64
 SKETCH_ROWS = 3000
 ENOUGH = 50  # permutations at least as extreme as the sample: then p is known to about 14%
@@ -30,7 +31,22 @@ ENOUGH = 50  # permutations at least as extreme as the sample: then p is known t
 
 def tied_with(value: float | Array) -> Any:
     """The least number that counts as equal to a statistic, given rounding."""
-    return value * (1 - TIE) - 1e-15
+    return value * (1 - TIE) - NOISE
+
+
+def least_above(level: float) -> float:
+    """The statistic at which `tied_with` reaches a level."""
+    return (level + NOISE) / (1 - TIE)
+
+
+def simulated_pvalue(draws: Array, value: float) -> float:
+    """The draws are in increasing order. The sample counts as one more."""
+    return float(1 + len(draws) - np.searchsorted(draws, tied_with(value))) / (1 + len(draws))
+
+
+def critical_draw(draws: Array, alpha: float) -> float:
+    """The draw above which `simulated_pvalue` is at most alpha."""
+    return float(draws[-np.count_nonzero(np.arange(1, len(draws) + 1) / (len(draws) + 1) <= alpha)])
 
 
 def chi_square_tail(limit: ChiSquare, value: float) -> float:
@@ -57,25 +73,30 @@ class MonteCarlo:
         """In increasing order."""
         count = count or self.resamples
         if (found := self._cache.get((n, count))) is None:
-            statistic, parts = self.statistic, []
+            parts = []
             with progress("simulating the null", count) as job:
-                for tallies in draw(statistic.weights, n, count, generator(self.seed, "null", n)):
-                    parts.append(statistic(statistic.points, tallies))
+                for points, tallies in self._samples(n, count, generator(self.seed, "null", n)):
+                    parts.append(self.statistic(points, tallies))
                     job.advance(len(parts[-1]))
             found = np.sort(np.concatenate(parts))
             self._cache = dict([*self._cache.items(), ((n, count), found)][-CACHED_SIZES:])
         return found
 
+    def _samples(self, n: int, count: int, rng: np.random.Generator) -> Iterator[tuple[Points, Tallies]]:
+        return ((self.statistic.points, tallies) for tallies in draw(self.statistic.weights, n, count, rng))
+
     @property
     def first_look(self) -> int:
         """The simulations that settle most samples. For a large null these are fewer than all."""
         cells = len(self.statistic.points) if self.statistic.is_kl else self.statistic.rows.size
-        return max(self.resamples // (10 if cells > 50_000 else 5 if cells > 5_000 else 1), min(self.resamples, 999))
+        if cells <= 5_000:
+            return self.resamples
+        return max(self.resamples // (10 if cells > 50_000 else 5), min(self.resamples, 999))
 
     def pvalue(self, value: float, n: int, alpha: float) -> tuple[float, int]:
         """With the number of simulations behind it. Too few near alpha would give each seed a level of its own."""
         for count in (self.first_look, self.resamples):
-            pvalue = float(1 + count - np.searchsorted(self.draws(n, count), tied_with(value))) / (1 + count)
+            pvalue = simulated_pvalue(self.draws(n, count), value)
             if abs(pvalue - alpha) > 4 * math.sqrt(alpha / count):
                 break
         return pvalue, count
@@ -84,8 +105,9 @@ class MonteCarlo:
 def deals(pooled: Array, n: int, count: int, rng: np.random.Generator, sparse: bool = True) -> Iterator[Tallies]:
     """`count` ways to draw n of the pooled observations without replacement, as blocks of tallies that grow."""
     method: Literal["count", "marginals"] = "count" if pooled.sum() <= 20 * len(pooled) else "marginals"
-    size, is_even = 100, pooled.sum() == len(pooled) == np.count_nonzero(pooled) < 6 * min(n, len(pooled) - n)
+    is_even = (pooled == 1).all() and len(pooled) < 6 * min(n, len(pooled) - n)
     ends = np.cumsum(pooled) if sparse and len(pooled) > max(20 * n, 2000) else None
+    size = 100
     while count:
         size = min(size, count, max(BLOCK_CELLS // (len(pooled) if ends is None else n), 1))
         if ends is not None:  # a small sample need not pay for every pooled point

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..model.checks import plain
-from ..model.columns import DURATIONS
+from ..model.columns import DATES, DURATIONS
 from ..numerics.floats import Array
 from ..numerics.tolerances import TINY_VARIANCE
 from .pool import Pool
@@ -123,9 +123,8 @@ class Change:
             return f"{value:.{digits}g} days"
         if self.pool.is_time[self.column]:
             instant = np.datetime64(round(value * 86_400), "s")
-            return str(instant.astype("M8[D]") if not (self.levels % 1).any() else instant) + " UTC" * (
-                "no" not in str(kind)
-            )
+            text = str(instant if (self.levels % 1).any() else instant.astype("M8[D]"))
+            return text if kind == DATES else f"{text} UTC"
         return f"{value:.{digits}g}"
 
 

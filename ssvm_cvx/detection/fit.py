@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -16,7 +17,7 @@ from ..numerics.floats import Array
 from .calibration import MonteCarlo
 from .result import UniversalResult
 from .statistic import LawStatistic
-from .tallies import generator, split
+from .tallies import Tallies, block_sizes, split
 from .universal import UniversalTest
 
 SMOOTH_ENOUGH = 100  # observations: a mean of so many draws from the nodes is distributed as one from the density
@@ -40,15 +41,13 @@ class FromDensity(MonteCarlo):
 
     statistic: DensityStatistic
 
-    def draws(self, n: int, count: int | None = None) -> Array:
-        statistic, count = self.statistic, count or self.resamples
-        if n >= SMOOTH_ENOUGH or statistic.density.is_discrete or (n, count) in self._cache:
-            return super().draws(n, count)
-        rng, parts = generator(self.seed, "null", n), []
-        for start in range(0, count, 10_000):
-            drawn = statistic.density.law.rvs((min(count - start, 10_000), n), random_state=rng)
-            parts += [statistic(*block) for block in split(drawn, statistic.layout, False)]
-        return self._cache.setdefault((n, count), np.sort(np.concatenate(parts)))
+    def _samples(self, n: int, count: int, rng: np.random.Generator) -> Iterator[tuple[Points, Tallies]]:
+        density = self.statistic.density
+        if n >= SMOOTH_ENOUGH or density.is_discrete:
+            yield from super()._samples(n, count, rng)
+            return
+        for size in block_sizes(count, 10_000):
+            yield from split(density.law.rvs((size, n), random_state=rng), self.statistic.layout, merge=False)
 
 
 class DensityTest(UniversalTest):

@@ -15,7 +15,8 @@ from ..numerics.markov import leading, moves, stationary
 from ..numerics.ties import tallied_sums
 from ..results.hyperplane import Hyperplane
 from .calibration import tied_with
-from .paths import ChainTest, check_steps, on_states, simulated, steps_for
+from .path_counts import check_steps, on_states, simulated, steps_for
+from .paths import ChainTest
 from .tallies import Tallies
 from .trials import Outcomes, Trial, size_for_divergence, size_for_mean
 

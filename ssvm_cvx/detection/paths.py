@@ -1,95 +1,43 @@
-"""The universal test of a path against a chain, and the error rates of tests on chains."""
+"""The universal test of a path against a chain."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ..errors import InputError
-from ..model.chains import Chain, as_chain, pairs_of, tables, transitions
+from ..model.chains import Chain, pairs_of, transitions
 from ..model.distributions import Distribution
 from ..model.features import indicators
-from ..model.points import Alphabet, Points
+from ..model.points import Alphabet
 from ..numerics.floats import Array
-from ..numerics.markov import conditional_divergence, moves, poisson, route, stationary, tilt, walks
+from ..numerics.markov import conditional_divergence, poisson, route, stationary, tilt
 from ..numerics.progress import progress, tick
 from ..programs.program import Program
 from ..quantities.divergence import mismatched_divergence
-from .calibration import CHI_SQUARE, chi_square_tail, tied_with
+from .calibration import CHI_SQUARE, chi_square_tail, critical_draw, simulated_pvalue
+from .path_counts import BLOCK_CELLS, on_states, simulated
 from .result import NullDistribution, Outcome, UniversalResult, Verdicts
 from .statistic import ChiSquare, LawStatistic
 from .tallies import generator
 from .universal import UniversalTest
 
-MAX_STEPS = 1_000_000_000  # simulated for one p-value
 MAX_WORK = 3_000_000  # pairs × features²
-BLOCK_CELLS = 4_000_000
-
-
-def steps_for(states: int, n: int) -> int:
-    """The work of simulating one path, in steps: n, or less by halving."""
-    return min(n, 3 * states**3 * n.bit_length())
-
-
-def check_steps(states: int, n: int, paths: int) -> None:
-    if steps_for(states, n) * max(paths, 100) > MAX_STEPS:
-        raise InputError(
-            f"{paths:,} paths of {n:,} transitions are above the limit of {MAX_STEPS:,} simulated steps: use "
-            "fewer draws or resamples or, for a universal test, calibration='chi2', which is accurate on long paths."
-        )
-
-
-def _by_halving(table: Array, firsts: Array, n: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """The counts of each path's pairs, and its last state, with their exact law.
-
-    A path is a leap of 2ᵏ steps for each binary digit of n. The leaps with the same ends share out their midpoints by
-    one multinomial draw, which leaves twice as many leaps of half the length.
-    """
-    powers, paths = [table], np.arange(len(firsts))
-    while len(powers) < n.bit_length():
-        powers.append(moves(powers[-1] @ powers[-1]))
-    counts, here = np.zeros((len(firsts), *table.shape), np.int64), firsts
-    for digit, power in reversed(list(enumerate(powers))):
-        ways = power[:, None, :] * power.T  # from, to, by way of
-        totals = ways.sum(axis=2, keepdims=True)
-        shared = rng.multinomial(counts, np.divide(ways, totals, out=ways, where=totals > 0))
-        counts = shared.sum(axis=2) + shared.sum(axis=1).mT
-        if n >> digit & 1:
-            there = rng.multinomial(1, power[here]).argmax(axis=1)
-            counts[paths, here, there] += 1
-            here = there
-    return counts.astype(float), here
-
-
-def simulated(table: Array, starts: Array, n: int, rng: np.random.Generator) -> Iterator[tuple[Array, Array, Array]]:
-    """Paths of n transitions, a block at a time: a table of counts for each, and its first and last states."""
-    size, n = len(table), int(n)
-    check_steps(size, n, len(starts))
-    if steps_for(size, n) < n:
-        for firsts in np.array_split(starts, min(-(-len(starts) * size**3 // (BLOCK_CELLS // 4)), len(starts))):
-            counts, lasts = _by_halving(table, firsts, n, rng)
-            tick()
-            yield counts, firsts, lasts
-        return
-    for firsts in np.array_split(starts, -(-len(starts) * size**2 // BLOCK_CELLS)):
-        counts, lasts = np.zeros(len(firsts) * size**2), firsts
-        for path in walks(table, firsts, n, rng):
-            cells = (np.arange(len(firsts)) * size + path[:-1]) * size + path[1:]
-            counts, lasts = counts + np.bincount(cells.ravel(), minlength=len(counts)), path[-1]
-        yield counts.reshape(-1, size, size), firsts, lasts
+CACHED_DRAWS = 256
+NO_SPREAD = 1e-11  # the long-run standard deviation of a direction in which the features only add up to a constant
+SETTLED = 1e-12  # the gain that a Newton step must promise, and the damping of its Hessian
+DIVERGED = 1e6  # a log-eigenvector this large belongs to a path on the edge of those possible
 
 
 class ChainStatistic(LawStatistic):
     """U = D^MM(transitions ‖ chain), for many paths at once."""
 
     def __init__(self, chain: Chain, features: Any, ridge: float) -> None:
-        states, (table,) = tables({"null": chain})
-        used = table.any(axis=1)
-        self.chain, self.states, self.moves = chain, states[used], moves(table[np.ix_(used, used)])
+        self.chain = chain
+        self.states, self.moves = on_states(chain, "null")
         super().__init__(Distribution(chain.points, chain.weights), features, ridge)
         self._routes: dict[tuple[int, int], Array] = {}
         if not self.is_kl and self.moves.size * self.rows.shape[1] ** 2 > MAX_WORK:
@@ -135,7 +83,7 @@ class ChainStatistic(LawStatistic):
         psi[allowed] = rows / units
         pairs, _, levelled = (part[0] for part in self._spread(self.moves[None], psi))
         _, sizes, axes = np.linalg.svd(np.sqrt(pairs[allowed])[:, None] * levelled[allowed], full_matrices=False)
-        kept = sizes > 1e-11
+        kept = sizes > NO_SPREAD
         basis = axes[kept].T / sizes[kept]
         stated = basis / units[:, None]
         if self.ridge and len(stated) > kept.sum():  # the least norm among coefficients of the same function
@@ -158,9 +106,9 @@ class ChainStatistic(LawStatistic):
             values[left] = np.fmax(values[left], (r * (means[left] - r @ ridge / 2)).sum(axis=1) - sums.max(axis=1))
             pairs, mean, levelled = self._spread(chains, psi)
             slope, rows = means[left] - mean - r @ ridge, levelled[:, allowed]
-            hessian = (rows * pairs[:, allowed, None]).swapaxes(1, 2) @ rows + ridge + 1e-12 * np.eye(len(ridge))
+            hessian = (rows * pairs[:, allowed, None]).swapaxes(1, 2) @ rows + ridge + SETTLED * np.eye(len(ridge))
             step = np.linalg.solve(hessian, slope[..., None])
-            going = ((slope * step[..., 0]).sum(axis=1) > 1e-12) & (abs(v).max(axis=1) < 1e6)
+            going = ((slope * step[..., 0]).sum(axis=1) > SETTLED) & (abs(v).max(axis=1) < DIVERGED)
             r = r + step[..., 0] / np.maximum(abs(rows @ step).max(axis=1) / 2, 1.0)
             if not len(left := left[going]):
                 break
@@ -171,11 +119,7 @@ class ChainStatistic(LawStatistic):
         if self.is_kl:
             return ChiSquare(int(np.count_nonzero(self.moves)) - len(self.moves))
         shares = 1 / (1 + np.linalg.eigvalsh(self._whitened[1]))
-        return (
-            ChiSquare(shares.sum() ** 2 / (shares @ shares), shares @ shares / shares.sum())
-            if len(shares)
-            else ChiSquare(0)
-        )
+        return ChiSquare.matching(float(shares.sum()), float(shares @ shares))
 
 
 class ChainTest(UniversalTest):
@@ -236,15 +180,14 @@ class ChainTest(UniversalTest):
             with progress("simulating the null"):
                 parts = [self.statistic.of_paths(*part) for part in simulated(self.statistic.moves, starts, n, rng)]
             found = np.sort(np.concatenate(parts))
-            self._draws = dict([*self._draws.items(), ((n, first), found)][-256:])
+            self._draws = dict([*self._draws.items(), ((n, first), found)][-CACHED_DRAWS:])
         return found
 
     def _outcome(self, sample: Any, value: float, independent: bool | None) -> tuple[Outcome, tuple[float, ...]]:
         if self.calibration == "chi2":
             return Outcome(chi_square_tail(self.statistic.limit(), 2 * sample.n * value), CHI_SQUARE), ()
         draws = self.draws(sample.n, int(self._counted(sample)[1][0]))
-        pvalue = (1 + len(draws) - np.searchsorted(draws, tied_with(value))) / (1 + len(draws))
-        return Outcome(float(pvalue), "Monte Carlo", len(draws)), ()
+        return Outcome(simulated_pvalue(draws, value), "Monte Carlo", len(draws)), ()
 
     @property
     def has_critical_value(self) -> bool:
@@ -253,10 +196,11 @@ class ChainTest(UniversalTest):
     def level(self, n: int, first: int) -> float:
         if (level := self.critical_value(n)) is not None:
             return level
-        return float(self.draws(n, first)[-math.floor(self.alpha * (self.resamples + 1) + 1e-9)])
+        return critical_draw(self.draws(n, first), self.alpha)
 
     def draws_behind(self, sample: Any, outcome: Outcome) -> NullDistribution:
-        first, scale = max(int(Alphabet(self.statistic.states).locate(sample.states)[sample.ends[0]]), 0), 2 * sample.n
+        first = max(int(Alphabet(self.statistic.states).locate(sample.states)[sample.ends[0]]), 0)
+        scale = 2 * sample.n
         draws = self.draws(sample.n, first) if self.calibration != "chi2" else np.zeros(0)
         return NullDistribution(scale * draws, scale * self.value(sample), *self.statistic.limit(), "simulated null")
 
@@ -267,10 +211,3 @@ class ChainTest(UniversalTest):
 
     def statistic_for(self, sample: Distribution) -> ChainStatistic:
         return self.statistic
-
-
-def on_states(law: Any, name: str) -> tuple[Points, Array]:
-    """A chain's own states, and its moves."""
-    states, (table,) = tables({name: as_chain(law, name)})
-    used = table.any(axis=1)
-    return states[used], moves(table[np.ix_(used, used)])

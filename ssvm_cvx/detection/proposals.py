@@ -14,7 +14,7 @@ from ..numerics.cloud import Cloud
 from ..numerics.floats import Array, log_mgf
 from ..numerics.tolerances import DIAGONAL_SHIFT
 from ..solvers.batches import BatchSolver
-from .tallies import BLOCK_CELLS, Tallies, draw, tally
+from .tallies import BLOCK_CELLS, Tallies, block_sizes, draw, tally
 
 Weighted = Iterator[tuple[Tallies, Array]]
 Event = Callable[[Tallies], Array]
@@ -68,7 +68,7 @@ def from_any_law(weights: Array, event: Event, n: int, draws: int, rng: np.rando
     # A floor under the prior reaches the samples in which a rare symbol is common.
     priors = [weights * n / (spread * factor) + floor for factor in (0.5, 1.0) for floor in (0.0, 0.1, 0.5)]
     for prior in priors:
-        for count in _blocks(draws // len(priors) + 1, len(weights)):
+        for count in block_sizes(draws // len(priors) + 1, BLOCK_CELLS // len(weights) + 1):
             seen = tallies(prior, count)
             mixture = logsumexp([log_likelihood(seen, other) for other in priors], axis=0)
             yield seen, seen @ np.log(weights) - mixture - math.log(draws // len(priors) + 1)
@@ -101,7 +101,7 @@ def from_any_tilt(weights: Array, rows: Array, event: Event, n: int, draws: int,
     sketch = thin_for_spread(Sketch(white, weights), 100 * (rank + 2), rng)  # k may be anything, so it can be cheap
     few, masses = sketch.rows, sketch.weights
     posterior, kept = BatchSolver(Cloud(few, masses), 1 / spread), 0.5
-    for count in _blocks(draws, max(len(few) * rank, len(weights))):
+    for count in block_sizes(draws, BLOCK_CELLS // max(len(few) * rank, len(weights)) + 1):
         noise = rng.normal(size=(count, rank))
         exponents = noise * math.sqrt(spread / n)
         values, laws = tilts(exponents)
@@ -138,8 +138,3 @@ def _spread(occurs: Callable[[float], Array], n: int) -> float:
         middle = (low + high) / 2
         low, high = (low, middle) if occurs(math.exp(middle)).mean() > 0.4 else (middle, high)
     return math.exp(high)
-
-
-def _blocks(draws: int, cells: int) -> list[int]:
-    step = BLOCK_CELLS // cells + 1
-    return [min(step, draws - start) for start in range(0, draws, step)]

@@ -20,6 +20,7 @@ from ..numerics.progress import progress
 from ..results.drawing import draw
 from ..results.hyperplane import Hyperplane, PathHyperplane
 from ..results.solution import Solution
+from .calibration import NOISE
 from .effort import CELLS_A_SECOND, FIRST_CELLS, Effort, check_time
 from .path_trials import PathTrial
 from .paths import ChainTest
@@ -34,6 +35,8 @@ if TYPE_CHECKING:
 MAX_N = 10**7
 MAX_SIZES = 100_000
 PROBES = 10  # the sizes near the answer that a search must try
+LOOK_BACK = 25  # sizes, below the least that is known to be enough
+SAME_LEVEL = 1e-10  # relative
 QUICK_CELLS = 1_000_000
 FEWER = "use a smaller n, fewer sizes or fewer draws, or read the rates off the exponents"
 
@@ -90,9 +93,8 @@ def error_rates(
     """
     given = flatten(as_array(n, "n"), "n")
     if not 0 < len(given) <= MAX_SIZES:
-        raise InputError(
-            f"n {f'has {len(given):,} sizes' if len(given) else 'is empty'}: give 1 to {MAX_SIZES:,} sample sizes."
-        )
+        fault = f"has {len(given):,} sizes" if len(given) else "is empty"
+        raise InputError(f"n {fault}: give 1 to {MAX_SIZES:,} sample sizes.")
     sizes, draws = [_size(size) for size in given], _draws(draws)
     trials, seed = _trials(test, pi0, pi1), as_seed(random_state)
     # In a mixed order, the pace so far is a fair guide to the rest.
@@ -129,7 +131,7 @@ def roc_curve(
         ]
     levels = np.unique(np.concatenate([scores for scores, _ in found]))
     with np.errstate(invalid="ignore"):  # values that differ only by rounding are one threshold
-        apart = (np.diff(levels) > 1e-10 * abs(levels[:-1]) + 1e-15) | np.isinf(levels[:-1])
+        apart = (np.diff(levels) > SAME_LEVEL * abs(levels[:-1]) + NOISE) | np.isinf(levels[:-1])
     levels = levels[np.append(apart, True)]
     curves, point = [], []
     for scores, logs in found:
@@ -191,9 +193,11 @@ def sample_size(
             middle = (low + high) // 2
             low, high = (low, middle) if is_enough(middle) else (middle, high)
         # The rates are a sawtooth in n, so look a little further back where that is cheap and exact.
-        n, patience = high - 1, 25
-        while n > max(high - patience, 0) and all(_plan(side, n, None).is_quick for side in trials):
-            high, n = n if is_enough(n) else high, n - 1
+        n = high - 1
+        while n > max(high - LOOK_BACK, 0) and all(_plan(side, n, None).is_quick for side in trials):
+            if is_enough(n):
+                high = n
+            n -= 1
     return high
 
 

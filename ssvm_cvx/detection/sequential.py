@@ -11,6 +11,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..model.chains import read_path, steps_of
+from ..model.checks import has_no_rows
 from ..model.frames import from_any_library
 from ..model.maps import Indicators
 from ..model.points import Points, join, take
@@ -152,10 +153,12 @@ class SequentialTest:
     def _blocks(self, stream: Any) -> Iterator[Points]:
         if isinstance(stream, Iterator):
             yield from (self._one(z, f"observation {index} of stream") for index, z in enumerate(stream))
-        elif not (hasattr(stream, "__len__") and getattr(stream, "ndim", None) != 0 and len(stream) == 0):
+        elif not has_no_rows(stream):
             points, start = self._read(stream, "stream"), 0
             while start < len(points):
-                yield take(points, slice(start, start := 2 * start + FIRST_BLOCK))
+                stop = 2 * start + FIRST_BLOCK
+                yield take(points, slice(start, stop))
+                start = stop
 
 
 class Walk:

@@ -34,6 +34,7 @@ from .tallies import Tallies, sample_of
 
 FEW_SYMBOLS = 100  # up to here, to skip the symbols that were not seen saves nothing
 STATIONARY = 1e-10  # of the terms' magnitudes: a gradient at which a batch is solved
+DIVERGED = 1e4  # a conditioned multiplier this large is left to the certified program
 
 
 class ChiSquare(NamedTuple):
@@ -41,6 +42,11 @@ class ChiSquare(NamedTuple):
 
     degrees_of_freedom: float
     scale: float = 1.0
+
+    @staticmethod
+    def matching(total: float, squares: float) -> ChiSquare:
+        """For a weighted sum of squared normals, from the sum of the weights and that of their squares."""
+        return ChiSquare(total**2 / squares, squares / total) if squares > 0 else ChiSquare(0)
 
 
 def kl_divergences(tallies: Tallies, masses: Array) -> Array:
@@ -147,8 +153,7 @@ class LawStatistic:
             return ChiSquare(self.solver.rank)
         covariance = self.solver.covariance
         shares = np.linalg.solve(covariance + np.diag(self.solver.penalty), covariance)
-        first, second = float(np.trace(shares)), float((shares * shares.T).sum())
-        return ChiSquare(first**2 / second, second / first) if second > 0 else ChiSquare(0)
+        return ChiSquare.matching(float(np.trace(shares)), float((shares * shares.T).sum()))
 
 
 class PooledStatistic(LawStatistic):
@@ -254,7 +259,7 @@ class ClassStatistic:
             multipliers = found.point @ basis.T
             wanted = _log_loss(rows, weights, multipliers).gradient < 0
         optimal = (~bounded | np.where(active, multipliers >= 0, ~wanted)).all(axis=1)
-        for row in np.flatnonzero(found.finished & optimal & (abs(found.point).max(axis=1) < 1e4)):
+        for row in np.flatnonzero(found.finished & optimal & (abs(found.point).max(axis=1) < DIVERGED)):
             if self.working is None or self.span(multipliers[row])[0] >= -1:
                 values[row] = max(-found.local.value[row], 0.0)
         return values

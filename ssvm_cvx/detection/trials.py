@@ -15,13 +15,12 @@ from ..model.points import Alphabet, take
 from ..numerics.cloud import Cloud
 from ..numerics.floats import Array, log_mgf
 from ..numerics.ties import surplus, tallied_sums
-from ..numerics.tolerances import TIE
 from ..quantities.exponent import error_exponent
 from ..quantities.robust_exponent import robust_exponent
 from ..results.hyperplane import Hyperplane
 from ..solvers.batches import BatchSolver
 from . import lines
-from .calibration import tied_with
+from .calibration import least_above, tied_with
 from .proposals import Weighted, count_types, every_type, from_any_law, from_any_tilt, from_law
 from .statistic import LawStatistic, PooledStatistic, uses
 from .sums import draw_sums, work_per_sum
@@ -31,6 +30,7 @@ from .universal import UniversalTest
 MAX_TYPE_CELLS = 20_000_000
 MAX_LINES = 20_000  # beyond what could be listed in full: then a simulation is quicker
 RARE = 1 / 50  # plain draws measure a smaller chance poorly
+NO_DIVERGENCE = 1e-12
 WHOLE_TEST_CELLS = 500_000  # the least work that a test takes, when it is run in full
 
 Outcomes = Iterator[tuple[Array, Array]]  # blocks of scores, with log weights that sum to an event's probability
@@ -102,9 +102,14 @@ def size_for_mean(values: Array, weights: Array, mean: float, is_null: bool) -> 
 
 
 def size_for_divergence(value: float, eta: float | None, is_null: bool) -> float:
+    """The same for a statistic whose limit is this value. With no eta, the test is calibrated."""
     if eta is None:
-        return 0.0 if is_null else 0.5 / value if value > 1e-12 else math.inf
-    return math.inf if (value > eta) == is_null else 0.5 / ((math.sqrt(value) - math.sqrt(eta)) ** 2 or math.inf)
+        if is_null:
+            return 0.0
+        return 0.5 / value if value > NO_DIVERGENCE else math.inf
+    if (value > eta) == is_null:
+        return math.inf
+    return 0.5 / ((math.sqrt(value) - math.sqrt(eta)) ** 2 or math.inf)
 
 
 def _decided(weights: Array, rejecting: Array, accepting: Array, rejection: bool, n: int) -> tuple[float, float]:
@@ -146,19 +151,16 @@ class HyperplaneTrial(Trial):
         if (symbols := len(self.finite[0])) < 2 or not self.max_types:
             return math.inf
         count = count_types(n, symbols - 1)
-        return (
-            count * (symbols + 50)
-            if count <= min(MAX_LINES, MAX_TYPE_CELLS // symbols) or self.can_list(n)
-            else math.inf
-        )
+        is_best = count <= min(MAX_LINES, MAX_TYPE_CELLS // symbols) or self.can_list(n)
+        return count * (symbols + 50) if is_best else math.inf
 
     def by_lines(self, rejection: bool, n: int) -> float:
         (values, rounding, weights), (sure, rest) = self.finite, self._decided(rejection, n)
-        order = np.roll(np.argsort(values := surplus(values, rounding)), -1)
-        order[-2:] = order[-1], order[-2]  # the least and the greatest, so that no line is nearly level
-        return sure + math.exp(rest) * lines.chance(
-            weights[order], n, partial(lines.under_plane, values[order]), rejection
-        )
+        values = surplus(values, rounding)
+        least, *between, greatest = np.argsort(values)
+        order = [*between, least, greatest]  # so that no line is nearly level
+        accepted = partial(lines.under_plane, values[order])
+        return sure + math.exp(rest) * lines.chance(weights[order], n, accepted, rejection)
 
     def plain(self, n: int, draws: int, rng: np.random.Generator) -> Outcomes:
         chances = np.cumsum([self._decided(rejection, n)[0] for rejection in (True, False)])
@@ -195,20 +197,20 @@ class UniversalTrial(Trial):
         alphabet = Alphabet(law.support if layout is None else layout.conform(law.support, name))
         self.points, self.weights = alphabet.symbols, np.bincount(alphabet.codes, law.weights[law.weights > 0])
         self.impossible = test.impossible(self.points)
-        if not test.has_critical_value or isinstance(test.statistic, PooledStatistic):
-            self.draws, self.max_types, self.batch = 500, 2_000, 1  # every sample is a separate test
-            self.passes = 1 + test.has_critical_value
+        self.runs_whole_tests = not test.has_critical_value or isinstance(test.statistic, PooledStatistic)
+        if self.runs_whole_tests:
+            self.draws, self.max_types, self.batch = 500, 2_000, 1
+            self.passes = 2 if test.has_critical_value else 1
         elif not isinstance(test.statistic, LawStatistic):
-            self.draws, self.max_types = 4_000, 10_000
-            self.batch = 500
+            self.draws, self.max_types, self.batch = 4_000, 10_000, 500
         elif not test.statistic.is_kl:
             self.batch = 32 * BLOCK_CELLS // test.statistic.rows.size + 2
 
     def work(self, n: int) -> float:
         statistic, seen = self.test.statistic, min(n, len(self.weights))
         if not isinstance(statistic, LawStatistic):
-            return WHOLE_TEST_CELLS * (self.batch == 1) + 50 * seen
-        if self.batch == 1:
+            return 50 * seen + (WHOLE_TEST_CELLS if self.runs_whole_tests else 0)
+        if self.runs_whole_tests:
             return WHOLE_TEST_CELLS + 100 * (seen + len(statistic.points))
         return 5 * seen + (0 if statistic.is_kl else 100 + 2 * statistic.rows.size)
 
@@ -216,7 +218,7 @@ class UniversalTrial(Trial):
     def _possible(self) -> Array:
         """The symbols that lines run through. There are none unless U is convex, and finite on their mixtures."""
         possible = np.flatnonzero(~self.impossible)
-        if self.batch == 1 or len(possible) < 2:
+        if self.runs_whole_tests or len(possible) < 2:
             return possible[:0]
         corners = np.eye(len(self.weights), dtype=int)[possible]
         return possible if np.isfinite(self.test.statistic(self.points, corners)).all() else possible[:0]
@@ -241,8 +243,8 @@ class UniversalTrial(Trial):
         if self.test.has_critical_value:
             is_plain = self.decisions_only and not self.impossible.any() and (level := self.threshold(n)) < math.inf
             if is_plain and type(statistic) is LawStatistic and not statistic.is_kl:
-                means, bar = statistic.means(self.points, tallies), (level + 1e-15) / (1 - TIE)
-                return np.where(statistic.solver.reaches(means, bar, centred=True), np.inf, -np.inf)
+                means = statistic.means(self.points, tallies)
+                return np.where(statistic.solver.reaches(means, least_above(level), centred=True), np.inf, -np.inf)
             values = statistic(self.points, tallies)
             return np.where(uses(tallies, self.impossible), np.inf, tied_with(values))
         results = (
@@ -298,9 +300,8 @@ class UniversalTrial(Trial):
             return None
         assert plane is not None
         scores = np.nan_to_num(plane(points), posinf=1e3, neginf=-1e3)
-        slopes = np.append(0.0, np.geomspace(1e-3, 30, 200)) / (
-            np.sqrt(np.cov(scores, aweights=weights, ddof=0)) or 1.0
-        )
+        spread = np.sqrt(np.cov(scores, aweights=weights, ddof=0)) or 1.0
+        slopes = np.append(0.0, np.geomspace(1e-3, 30, 200)) / spread
         laws = log_mgf(-slopes[:, None] * scores, weights, np.log(weights))[1]
         values = statistic(points, laws)
         witness = np.zeros(len(allowed))

@@ -12,7 +12,7 @@ from ..errors import InputError
 from ..numerics.floats import Array
 from ..numerics.tolerances import FLAT
 from .pool import Pool
-from .tallies import BLOCK_CELLS, random_marks
+from .tallies import BLOCK_CELLS, block_sizes, random_marks
 
 MOST_UNITS = 1_500  # more rows are bundled, which costs no power to speak of
 FEWEST_BUNDLES = 200  # in the smaller sample
@@ -51,9 +51,8 @@ class Units:
 
     def marks(self, count: int, rng: np.random.Generator, width: int = 0) -> Iterator[Array]:
         """Blocks of rows, each of which marks the units of one random sample, and will be this wide."""
-        step = max(min(BLOCK_CELLS // max(len(self), width), 200), 1)
-        for start in range(0, count, step):
-            yield random_marks(min(step, count - start), self.count, len(self), rng)
+        for size in block_sizes(count, min(BLOCK_CELLS // max(len(self), width), 200)):
+            yield random_marks(size, self.count, len(self), rng)
 
     @property
     def observed(self) -> Array:
@@ -73,7 +72,7 @@ def independent_rows(pool: Pool, resamples: int) -> Units:
 
 
 def _deal(seen: Array, count: int, size: int, rng: np.random.Generator) -> tuple[Array, Array, Array]:
-    if seen.sum() <= MOST_LISTED or count * size <= MOST_LISTED:
+    if count * size <= MOST_LISTED:
         drawn = rng.choice(seen.sum(), count * size, replace=False)
         return np.arange(count * size) // size, np.searchsorted(np.cumsum(seen), drawn, "right"), np.ones(len(drawn))
     left, parts = seen.copy(), []

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..hypotheses.moment_class import MomentClass
-from ..model.checks import is_number, plain, scalar, whole_number
+from ..model.checks import is_number, optional_flag, plain, scalar, whole_number
 from ..model.distributions import Distribution, as_law, check_distribution
 from ..model.features import Features, indicators
 from ..model.frames import from_any_library
@@ -21,7 +21,7 @@ from ..numerics.floats import Array
 from ..numerics.progress import progress
 from .admission import check_categories, check_not_tally, check_repeats
 from .betting import Betting
-from .calibration import MonteCarlo, tied_with
+from .calibration import MonteCarlo, critical_draw, tied_with
 from .default_features import RIDGE, DefaultFeatures, is_symbolic
 from .exact import ExactNull, simulation
 from .order import judge
@@ -72,9 +72,7 @@ class UniversalTest(HoldsFunctions):
         resamples: int | None = None,
         independent: bool | None = None,
     ) -> None:
-        if independent is not None and not isinstance(independent, bool | np.bool_):
-            raise InputError(f"independent must be True, False or None, not {independent!r}.")
-        self.independent = None if independent is None else bool(independent)
+        self.independent = optional_flag(independent, "independent")
         self.null, self.alpha, self._seed = null, probability(alpha, "alpha"), as_seed(random_state)
         self.eta = None if eta is None else scalar(eta, "eta")
         self.calibration = "threshold" if calibration == "auto" and eta is not None else calibration
@@ -201,8 +199,7 @@ class UniversalTest(HoldsFunctions):
         if self.calibration == "chi2" or self.monte_carlo is None:
             freedom, scale = self.statistic.limit()
             return float(chdtri(freedom, self.alpha)) * scale / (2 * n) if freedom else 0.0
-        draws = self.monte_carlo.draws(n)
-        return float(draws[-int((np.arange(1, len(draws) + 1) / (len(draws) + 1) <= self.alpha).sum())])
+        return critical_draw(self.monte_carlo.draws(n), self.alpha)
 
     def null_distribution(self, sample: Any) -> NullDistribution:
         """What the sample is compared with. For a class, the law under its worst-case member."""

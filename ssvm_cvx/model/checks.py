@@ -3,7 +3,7 @@
 import math
 import numbers
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from decimal import Decimal
 from typing import Any
 
@@ -47,6 +47,13 @@ def place(index: Any, columns: Any = None) -> str:
 
 def is_sparse(values: Any) -> bool:
     return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(values)
+
+
+def has_no_rows(values: Any) -> bool:
+    """A sparse matrix has a shape but no length, and a single value has neither."""
+    if hasattr(values, "shape"):
+        return values.shape[:1] == (0,)
+    return isinstance(values, Sized) and not len(values)
 
 
 def as_array(values: Any, name: str) -> Array:
@@ -186,6 +193,12 @@ def whole_number(value: Any, name: str) -> int:
     if not is_number(value) or not 1 <= value < math.inf or value != int(value):
         raise InputError(f"{name} must be a whole number, 1 or more, not {plain(value)!r}.")
     return int(value)
+
+
+def optional_flag(value: Any, name: str) -> bool | None:
+    if value is not None and not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} must be True, False or None, not {plain(value)!r}.")
+    return None if value is None else bool(value)
 
 
 def random_generator(random_state: Any) -> np.random.Generator:

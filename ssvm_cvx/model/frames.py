@@ -65,11 +65,8 @@ def _series(column: Any) -> Any:
     if dtype == nw.Datetime and dtype.time_zone:
         instants = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy()
         return pd.Series(instants).dt.tz_localize("UTC").dt.tz_convert(dtype.time_zone)
-    if (
-        dtype.is_numeric()
-        and dtype not in (nw.Decimal, nw.Int128, nw.UInt128)
-        or dtype in (nw.Datetime, nw.Date, nw.Duration)
-    ):
+    is_plain_number = dtype.is_numeric() and dtype not in (nw.Decimal, nw.Int128, nw.UInt128)
+    if is_plain_number or dtype in (nw.Datetime, nw.Date, nw.Duration):
         return pd.Series(column.to_numpy())
     cells = pd.Series(column.to_list(), dtype=object)
     if dtype == nw.Enum:

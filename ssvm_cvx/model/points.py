@@ -219,12 +219,12 @@ class Layout:
             return points
         for kind, column in zip(self.kinds, columns_of(points), strict=True):
             if not comparable(kind, column.kind):
+                hint = FOR_A_TALLY if column.kind == NUMBERS and self.width is None else ""
                 raise InputError(
                     f"{name} has {column.kind}, such as {column.example()}, where the other points have {kind}. "
                     "These types cannot be compared: correct that cell, or store the column in one way on both sides. "
                     "Convert text to numbers or dates and not the reverse, and give dates the zone they were taken in."
-                    + FOR_A_TALLY
-                    * (column.kind == NUMBERS and self.width is None)
+                    + hint
                 )
         return points
 

@@ -37,10 +37,8 @@ class Side:
             if len(symbols) < len(weights):
                 starts = np.concatenate([[0], np.cumsum(np.bincount(inverse))[:-1]])
                 weights = np.add.reduceat(weights[np.argsort(inverse, kind="stable")], starts)
-                rows, row_of = (
-                    features.of_codes(symbols),
-                    inverse if row_of is None else np.where(row_of >= 0, inverse[row_of], -1),
-                )
+                rows = features.of_codes(symbols)
+                row_of = inverse if row_of is None else np.where(row_of >= 0, inverse[row_of], -1)
         return Side(law, Cloud(rows, weights), row_of)
 
     def dense(self, features: FeatureMap) -> "Side":

@@ -15,6 +15,7 @@ FIRST_STREAMS = 1000
 KNOWN = 20  # a sample of this many run lengths is as good as the law itself
 REACH = 4  # new rows are clipped at this many times the pool's largest deviation
 WILD = 1e9  # and any row at this many
+KNOWN_SPAN, POOLED_SPAN = 4096, 512  # the most observations between two renewals of a baseline
 RECALIBRATE = 3  # the factor by which the pool grows between calibrations
 
 
@@ -63,7 +64,7 @@ class Baseline:
     @property
     def span(self) -> int:
         """How many observations may pass before the baseline is renewed."""
-        return 4096 if self.known else min(max(self.count // 2, 4), 512)
+        return KNOWN_SPAN if self.known else min(max(self.count // 2, 4), POOLED_SPAN)
 
     @cached_property
     def _reach(self) -> Array:

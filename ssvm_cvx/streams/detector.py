@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..model.checks import check_width, random_generator, scalar
+from ..model.checks import check_width, has_no_rows, optional_flag, random_generator, scalar
 from ..model.continuous import bound_on_nodes
 from ..model.densities import Density
 from ..model.distributions import Distribution, as_law, check_distribution
@@ -75,7 +75,7 @@ class ChangeDetector:
                 "by one rule that is applied to the stream too."
             )
         self._possible = density or (Alphabet(null.support) if null.n is None else None)
-        reference = Reference(null, self._rows(null.support, "null"), independent)
+        reference = Reference(null, self._rows(null.support, "null"), optional_flag(independent, "independent"))
         self._order, self._surveyed = reference.order(), reference.surveyed
         if self._order == "dependent":
             self._series = Series.of(*reference.as_series(seed), self.run_length, seed)
@@ -127,17 +127,19 @@ class ChangeDetector:
         An iterator is read one observation at a time, and no further than the alarm.
         """
         watch, stream = self._fresh(), from_any_library(stream)
-        with progress("watching", length_hint(stream) or None) as job:
-            if isinstance(stream, Iterator):
+        if isinstance(stream, Iterator):
+            with progress("watching", length_hint(stream) or None) as job:
                 for time, z in enumerate(stream):
                     if alarm := self._step(watch, z, time, f"observation {time} of stream"):
                         return alarm
                     job.advance()
-            else:
-                for points in self._blocks(stream):
-                    if alarm := self._feed(watch, points):
+        elif not has_no_rows(stream):
+            points = self._features.layout.read(stream, "stream")
+            with progress("watching", len(points)) as job:
+                for start in range(0, len(points), BLOCK):
+                    if alarm := self._feed(watch, take(points, slice(start, start + BLOCK))):
                         return alarm
-                    job.advance(len(points))
+                    job.advance(BLOCK)
         return None
 
     def __repr__(self) -> str:
@@ -171,11 +173,6 @@ class ChangeDetector:
             )
         return points
 
-    def _blocks(self, stream: Any) -> Iterator[Points]:
-        if not (hasattr(stream, "__len__") and getattr(stream, "ndim", None) != 0 and len(stream) == 0):
-            points = self._features.layout.read(stream, "stream")
-            yield from (take(points, slice(start, start + BLOCK)) for start in range(0, len(points), BLOCK))
-
     def _rows(self, points: Points, name: str) -> Array:
         rows = self._features.rows(points, name)
         check_width(rows.shape[1], self._width, name)
@@ -202,7 +199,8 @@ class ChangeDetector:
         return self._alarm(watch.baseline, watch.ruled_out(row), time, f"the null rules out {show(point, 0)}")
 
     def _alarm(self, baseline: Baseline, found: Finding, time: int, cause: str = "") -> Alarm:
-        (rows, length, statistic, coef, before), centre, series = found, baseline.centre, self._series
+        rows, length, statistic, coef, before = found
+        centre, series = baseline.centre, self._series
         history = baseline.longest * (series.block if series else 1)
         centred = rows[-min(max(4 * length, 100), length + history) :] - centre
         after = centred[-length:].mean(axis=0)

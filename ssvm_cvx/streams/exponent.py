@@ -14,7 +14,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..model import features as classes
-from ..model.checks import MAX_DIMENSION, check_width, scalar
+from ..model.checks import MAX_DIMENSION, check_width, has_no_rows, scalar
 from ..model.distributions import Distribution, samples
 from ..model.frames import from_any_library
 from ..model.maps import FeatureMap, Indicators, Linear
@@ -214,7 +214,7 @@ def _solve(sketches: list[Sketch], learner: StreamingExponent) -> Any:
 
 
 def _is_empty(batch: Any) -> bool:
-    return batch is None or (isinstance(batch, list | tuple) and not batch) or getattr(batch, "shape", ())[:1] == (0,)
+    return batch is None or (has_no_rows(batch) and not isinstance(batch, str))  # which is one symbol
 
 
 def _as_batch(batch: Any) -> Any:

@@ -1,6 +1,7 @@
 """A sparse autoregression. What it cannot forecast is nearly uncorrelated, and still moves when the mean does."""
 
 import math
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -71,6 +72,20 @@ class Forecast:
     def gain(self) -> Array:
         """A lasting shift in the rows, times this, is the shift in the errors."""
         return np.eye(len(self.centre)) - self.taps.sum(axis=0)
+
+
+class Errors:
+    """The `errors` of the rows that follow `past`, one at a time."""
+
+    def __init__(self, forecast: Forecast, past: Array) -> None:
+        self.centre, self.taps = forecast.centre.tolist(), np.concatenate(forecast.taps).T
+        latest = (past[::-1][: len(forecast.taps)] - forecast.centre).ravel()
+        self.deviations = np.pad(latest, (0, self.taps.shape[1] - len(latest))).tolist()  # the newest first
+
+    def next(self, row: list[float]) -> list[float]:
+        error = list(map(operator.sub, row, self.taps.dot(self.deviations).tolist()))
+        self.deviations = [*map(operator.sub, row, self.centre), *self.deviations[: -len(row)]]
+        return error
 
 
 def _coordinates(centred: Array) -> tuple[Array, Array, bool]:

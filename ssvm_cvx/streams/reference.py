@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from ..errors import InputError
-from ..model.checks import plain
 from ..model.distributions import Distribution
 from ..model.order import Order, is_surveyed, order_of, repeats_of
 from ..model.sketch import Sketch
@@ -20,10 +19,6 @@ class Reference:
     law: Distribution
     rows: Array  # the features of its points that have mass
     independent: bool | None  # as the user gave it
-
-    def __post_init__(self) -> None:
-        if self.independent is not None and not isinstance(self.independent, bool | np.bool_):
-            raise InputError(f"independent must be None, True or False, not {plain(self.independent)!r}.")
 
     @cached_property
     def weights(self) -> Array:
@@ -66,7 +61,7 @@ class Reference:
 
     def as_sketch(self) -> Sketch:
         """Weights that count repeats give n observations. Other weights give fewer, by Kish's formula."""
-        size = self.law.n or 1 if self.counts_repeats else round(1 / (self.weights**2).sum())
+        size = (self.law.n or 1) if self.counts_repeats else round(1 / (self.weights**2).sum())
         return Sketch(self.rows, size * self.weights)
 
     def as_series(self, seed: int) -> tuple[Array, float]:

@@ -6,6 +6,7 @@ the blocks before it could not forecast. A change in the features' means passes 
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -15,8 +16,8 @@ from ..numerics import serial
 from ..numerics.floats import Array
 from .baseline import REACH, Baseline
 from .cycles import Cycles, Decycler
-from .forecast import Forecast
-from .screen import Row
+from .forecast import Errors, Forecast
+from .screen import Row, Screen
 from .watch import Finding, Watch
 
 FEWEST_BLOCKS = 16  # in the reference, and in a run
@@ -45,6 +46,11 @@ class Series:
         baseline = Baseline.calibrated_on(Sketch.of(forecast.errors(blocks, len(forecast.taps))), run_length, seed)
         return Series(cycles, block, blocks[-HISTORY:], forecast, baseline)
 
+    @cached_property
+    def kept(self) -> int:
+        """How many of the latest rows an alarm may need."""
+        return (self.baseline.longest + 2) * self.block + 100
+
     def __str__(self) -> str:
         cycle = "" if self.cycles is None else f"a cycle of {round(self.cycles.period, 1):g} steps and "
         return f"{cycle}serial dependence"
@@ -52,7 +58,7 @@ class Series:
 
 def _means(rows: Array, block: int) -> Array:
     whole = rows[: len(rows) // block * block].reshape(-1, block, rows.shape[1])
-    return whole[:, 0] + (whole - whole[:, :1]).mean(axis=1)  # keeps a constant column exactly constant
+    return whole[:, 0] + (whole - whole[:, :1]).sum(axis=1) / block  # keeps a constant column exactly constant
 
 
 def _block(rows: Array, group_size: float, longest: int) -> int:
@@ -77,9 +83,30 @@ class _BlockWatch(Watch):
         reach = np.where(np.ptp(series.blocks, axis=0) > 0, REACH * unit, np.inf)
         self.limits = centre - reach, centre + reach
 
+    @property
+    def _unforeseen(self) -> int:
+        """How many more rows the forecast needs before it can start."""
+        return 0 if self.seen else max(len(self.forecast.taps) - len(self.past), 0)
+
+    def _clipped(self, rows: Array | Row) -> Array:
+        """Or a glitch would echo through the forecast."""
+        return np.minimum(np.maximum(rows, self.limits[0]), self.limits[1])
+
+    def step(self, row: Row) -> bool:
+        if self._unforeseen:
+            return self.feed(np.array([row])) is not None
+        return super().step(self._clipped(row).tolist())
+
+    def _screened(self) -> Screen:
+        screen = super()._screened()  # first, since it may fit the forecast anew
+        self._errors = Errors(self.forecast, self.past)
+        return screen
+
+    def _watched(self, row: Row) -> Row:
+        return self._errors.next(row)
+
     def feed(self, rows: Array) -> int | None:
-        rows = np.clip(rows, *self.limits)  # or a glitch would echo through the forecast
-        unforeseen = max(len(self.forecast.taps) - len(self.past), 0) if not self.seen else 0
+        rows, unforeseen = self._clipped(rows), self._unforeseen
         self.past = np.concatenate([self.past, rows[:unforeseen]])
         at = super().feed(rows[unforeseen:])
         return None if at is None else unforeseen + at
@@ -123,26 +150,34 @@ class SeriesWatch:
         if len(self.pending) + len(self._waiting) < self.series.block:
             return False
         rows, self._waiting = np.array(self._waiting), ()
-        return self.feed(rows) is not None
+        plain, blocks = self._blocks(rows)
+        self._remember(plain)
+        self.seen += len(rows)
+        return len(blocks) > 0 and self.inner.step(blocks[0].tolist())
 
     def feed(self, rows: Array) -> int | None:
         """The index of the row that raises an alarm, if one does."""
-        count, block = len(rows), self.series.block
-        plain = rows.copy()
+        plain, blocks = self._blocks(rows.copy())
+        at = self.inner.feed(blocks) if len(blocks) else None
+        unread = 0 if at is None else (len(blocks) - 1 - at) * self.series.block + len(self.pending)
+        self._remember(plain[: len(plain) - unread])
+        self.seen += len(rows) - unread
+        return None if at is None else len(rows) - unread - 1
+
+    def _blocks(self, rows: Array) -> tuple[Array, Array]:
+        """The rows less their cycles, and the means of the blocks that they complete."""
+        plain, block = rows, self.series.block
         if self.decycler:
             plain, centre = self.decycler(rows), self.series.forecast.centre
             rows = centre + (plain - centre) / self.decycler.doubt(len(plain))
+        if block == 1:
+            return plain, rows
         rows = np.concatenate([self.pending, rows])
-        at = self.inner.feed(_means(rows, block)) if len(rows) >= block else None
-        unread = 0 if at is None else len(rows) - (at + 1) * block
         self.pending = rows[len(rows) // block * block :]
-        self._remember(plain[: len(plain) - unread])
-        self.seen += count - unread
-        return None if at is None else count - unread - 1
+        return plain, _means(rows, block)
 
     def _remember(self, rows: Array) -> None:
-        keep = (self.baseline.longest + 2) * self.series.block + 100
-        if self.held > 2 * keep:
+        if self.held > 2 * (keep := self.series.kept):
             self.recent, self.held = [np.concatenate(self.recent)[-keep:]], keep
         self.recent.append(rows)
         self.held += len(rows)

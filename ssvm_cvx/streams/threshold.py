@@ -30,10 +30,12 @@ def calibrate(
     wanted = run_length * (1.25 if pool < math.inf else 1.15)
     # A pool says little about events much rarer than one in its size.
     length = math.ceil(min(wanted, max(4 * pool, 400), LONGEST_STREAM))
-    lasting, streams = streams > FEWEST_STREAMS, min(streams, streams * 2_500 // length)
+    lasting = streams > FEWEST_STREAMS
+    streams = min(streams, streams * 2_500 // length)
     width = source.rows.shape[1]
     batch = min(max(500_000 // (length * width), 4), 16 + streams // 20)
-    peaks, work, cost = np.zeros(0), 0.0, len(null.rows) * (1 + width**2 / 200) + 3 * width**2 + 30
+    cost = len(null.rows) * (1 + width**2 / 200) + 3 * width**2 + 30  # of solving one window
+    peaks, work = np.zeros(0), 0.0
     with progress("calibrating", max(streams, FEWEST_STREAMS)) as job:
         while len(peaks) < FEWEST_STREAMS or (len(peaks) < streams and work < streams * WORK_PER_STREAM):
             repeats = rng.multinomial(batch * length, source.weights)

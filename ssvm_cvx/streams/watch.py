@@ -6,7 +6,7 @@ import numpy as np
 
 from ..model.sketch import whitening
 from ..numerics.floats import Array
-from .baseline import Baseline
+from .baseline import POOLED_SPAN, Baseline
 from .screen import Pool, Row, Screen
 from .windows import Null, Pools, ceiling, tie_break, window_grid
 
@@ -41,7 +41,7 @@ class Watch:
 
     def __init__(self, baseline: Baseline) -> None:
         self.lengths, self.strides = window_grid(baseline.longest, len(baseline.centre))
-        width, room = len(baseline.centre), baseline.longest + (baseline.span if baseline.known else 512)
+        width, room = len(baseline.centre), baseline.longest + (baseline.span if baseline.known else POOLED_SPAN)
         self.rows, self.totals = np.zeros((room, width)), np.zeros((room + 1, width))
         self.observed = np.zeros((room, width))  # the rows before they were tamed
         self.held = self.seen = 0
@@ -65,13 +65,17 @@ class Watch:
         screen = self._screen
         if screen is None or screen.taken == screen.horizon:
             screen = self._screened()
-        if screen.passes(row):
+        if screen.passes(self._watched(row)):
             self._waiting.append(row)
             return False
         self._catch_up()
         if screen.taken > STALE * screen.count:
             self._screen = None
         return self._advance(np.array([row])) is not None
+
+    def _watched(self, row: Row) -> Row:
+        """What the windows will sum, for the next row."""
+        return row
 
     def _catch_up(self) -> None:
         if self._screen is not None and self._waiting:

@@ -146,10 +146,8 @@ class Null:
     def _objective(self, sums: Array, lengths: Array, pools: Pools | None, at: Array) -> Callable[[Array], Local]:
         counts, frame = self.counts, None
         if pools is not None:
-            counts, frame = (
-                counts * (np.arange(len(counts)) < pools.present[at, None]),
-                (pools.means[at], pools.whiten[at]),
-            )
+            counts = counts * (np.arange(len(counts)) < pools.present[at, None])
+            frame = pools.means[at], pools.whiten[at]
         weights = counts / counts.sum(axis=-1, keepdims=True)
         with np.errstate(divide="ignore"):
             return partial(self._local, sums / lengths[:, None], RIDGE / lengths, weights, np.log(weights), frame)
