@@ -11,7 +11,7 @@ import cvxpy as cp
 import numpy as np
 import pandas as pd
 from composed_problems import HYPOTHESES, RESTRICTIONS
-from scipy import stats
+from scipy import sparse, stats
 from sklearn.preprocessing import StandardScaler
 
 import ssvm_cvx as sv
@@ -28,6 +28,9 @@ MIXED = X.assign(
     wait=pd.to_timedelta(np.arange(24) % 5, "h"),
     flag=X.b > 0,
 ).set_axis([f"row {k}" for k in range(24)])
+MANY_Y = np.arange(310) % 2  # enough rows for a margin to be solved from inner products
+MANY = np.random.default_rng(1).normal(size=(310, 2)) + 3 * MANY_Y[:, None]
+SPARSE = sparse.csr_array(sparse.hstack([sparse.random(310, 500, 0.01, random_state=0), MANY.clip(2) - 2]))
 Z, P, Q = np.array([0.0, 1, 2, 4]), np.array([0.4, 0.3, 0.2, 0.1]), np.array([0.1, 0.2, 0.25, 0.45])
 STICKY = sv.markov([[0.9, 0.1], [0.3, 0.7]], "ab")
 SYMBOLS = ["a", 1, 2.5, (1, "b"), b"\0", 2**70, dt.date(2024, 1, 2), Decimal("0.1"), pd.Interval(0, 1), frozenset("a")]
@@ -71,7 +74,7 @@ def unit(*moments, end=1):
 
 # Beside each, the function of the user's own that deciding needs.
 OWN = {"function": squares, "own kernel": laplace, "transformer": StandardScaler().fit(X), "own class": squares}
-OWN |= {"own observed": squares, "chain and law": squares}
+OWN |= {"own observed": squares, "chain and law": squares, "own span": laplace}
 PROGRAMS = {
     "linear": lambda: sv.mismatched_divergence(*two(X), linear(), 0.1),
     "encoded": lambda: sv.chernoff_information(*two(MIXED), linear(), 0.5),
@@ -85,6 +88,10 @@ PROGRAMS = {
     "rbf, no norm": lambda: sv.mismatched_divergence(*two(X), kernel()),
     "landmarks": lambda: sv.soft_margin(MIXED, Y, features=kernel(landmarks=5), weights=np.arange(24) % 3),
     "poly kernel": lambda: sv.max_margin(X.values + 4 * Y[:, None], np.array(["no", "yes"])[Y], kernel("poly")),
+    "span": lambda: sv.soft_margin(MANY, MANY_Y, features=kernel()),
+    "own span": lambda: sv.soft_margin(MANY, MANY_Y, features=kernel(laplace)),
+    "sparse margin": lambda: sv.soft_margin(SPARSE, MANY_Y),
+    "sparse ridge": lambda: sv.chernoff_information(*two(SPARSE[:24]), linear(), 1),
     "inseparable": lambda: sv.max_margin(X, Y),
     "groups": lambda: sv.mismatched_variation(sv.samples(X, groups=np.arange(24) // 2), two(X)[0], linear()),
     "function": lambda: sv.mismatched_divergence(*two(X), squares, 0.1),
@@ -113,6 +120,9 @@ PROGRAMS = {
     "densities": lambda: sv.error_exponent(stats.norm(), stats.norm(loc=1, scale=0.8), polynomial(2), 0.02),
     "density ratio": lambda: sv.chernoff_information(stats.expon(), stats.gamma(2), indicators()),
     "sample and density": lambda: sv.mismatched_divergence(sv.samples(X.a), stats.norm(), kernel(landmarks=3), 0.1),
+    "density ball": lambda: sv.mismatched_divergence(
+        stats.norm(1), sets.contamination(stats.norm(), 0.1), indicators()
+    ),
     "lattices": lambda: sv.mismatched_variation(stats.poisson(2), stats.binom(5, 0.5), indicators()),
     "cells": lambda: sv.neyman_pearson(stats.norm(), stats.norm(1), 0.05),
     "types": lambda: sv.neyman_pearson(sv.pmf(P), sv.pmf(Q), 0.05, n=3),

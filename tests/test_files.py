@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from known import EVERY, TILT_VALUE
 from saved_files import MIXED, OWN, PROGRAMS, P, Q, X, Y, opened, squares, standardised, two
-from scipy import stats
+from scipy import sparse, stats
 from sklearn.preprocessing import StandardScaler
 
 import ssvm_cvx as sv
@@ -27,6 +27,10 @@ def path(tmp_path):
     return tmp_path / "test.ssvm"
 
 
+def dense(law):
+    return law.points.toarray() if sparse.issparse(law.points) else law.points
+
+
 def assert_survives(solution, path, own=None):
     solution.save(path)
     copy, laws = sv.load(path), [*solution.quantity.laws, *solution.witnesses]
@@ -37,7 +41,7 @@ def assert_survives(solution, path, own=None):
     assert copy.certificate.verify() and sv.check(path) == sv.check(solution)
     for name in ("witnesses", "least_favourable"):
         for saved, law in zip(getattr(copy, name), getattr(solution, name), strict=True):
-            assert np.array_equal(saved.weights, law.weights) and np.array_equal(saved.points, law.points)
+            assert np.array_equal(saved.weights, law.weights) and np.array_equal(dense(saved), dense(law))
     if (plane := solution.hyperplane) is not None:
         plane.save(path)
         alone = sv.load(path, features=own)
