@@ -78,7 +78,7 @@ class Scene:
         self.is_margin = not self.quantity.hypotheses
         # A quantity that asks for another figure, as chains do, does not have the balls and ratios of single draws.
         self.is_usual = self.quantity.figure == "plot_solution"
-        self.balls: int = self.quantity.balls * self.is_usual
+        self.balls: int = self.quantity.balls if self.is_usual else 0
         self.is_penalised = bool(self.quantity.ridge or self.quantity.restriction)
         self.has_sets = any(isinstance(given, LawSet) for given in self.quantity.hypotheses)
 
@@ -109,7 +109,8 @@ class Scene:
             return f"Inseparable: {restricted}"
         if solution.status == "inaccurate":
             return f"{name} in [{number(solution.lower)}, {number(solution.upper)}] (inaccurate){yours}"
-        return f"{name} = {number(solution.value)}" + " (unattained)" * (solution.status == "unattained") + yours
+        unattained = " (unattained)" if solution.status == "unattained" else ""
+        return f"{name} = {number(solution.value)}{unattained}{yours}"
 
     @cached_property
     def sides(self) -> list[Side]:
@@ -124,16 +125,16 @@ class Scene:
         quantity, given, role = self.quantity, self.quantity.hypotheses[k], self.quantity.roles[k]
         names_a_class = self._is_member(k) and len(role.legend) > 2  # and not a law, which is a letter
         symbol = f"π{'⁰¹'[k]}" if names_a_class else role.legend
+        members = quantity.in_argument_order(self.solution.least_favourable)
         reach = quantity.laws[k] if self.is_linear else _reach(given)
         if reach is None and densities_in(*quantity.hypotheses):  # it is drawn on the points that the program chose
-            chosen = (
-                quantity.laws if len(quantity.laws) == 2 else quantity.in_argument_order(self.solution.least_favourable)
-            )
-            reach = chosen[k] if chosen else None if isinstance(given, LawSet) else on_nodes(given, None)
+            if chosen := quantity.laws if len(quantity.laws) == 2 else members:
+                reach = chosen[k]
+            elif not isinstance(given, LawSet):
+                reach = on_nodes(given, None)
         if not isinstance(given, LawSet):
             law = quantity.laws[k] if reach is None else reach
             return Side(k, symbol, symbol, law, law, law, symbol)
-        members = quantity.in_argument_order(self.solution.least_favourable)
         if self._is_member(k):
             members, member_name = members or self.solution.witnesses, quantity.witnesses[k][1]
         else:

@@ -57,10 +57,11 @@ def attempt(method: Method, solver: str, form: str, tol: float, options: dict[st
         except NoPointError:
             evidence = Evidence()
         try:
-            return judged(method, *method.judge(evidence, False, tol), solver, form, run.report, tol)
+            evidence, bounds = method.judge(evidence, False, tol)
         except OutOfTimeError:  # the solver used it all, but its points still deserve their bracket
             with time_limit(math.inf):
-                return judged(method, *method.judge(evidence, False, tol), solver, form, run.report, tol)
+                evidence, bounds = method.judge(evidence, False, tol)
+        return judged(method, evidence, bounds, solver, form, run.report, tol)
 
 
 def _newton(method: Method, tol: float, options: dict[str, Any]) -> Outcome:
@@ -115,7 +116,8 @@ def _message(quantity: Quantity, last: Attempt, bounds: Bounds) -> str:
         parts.append(f"The bracket is not a proof: {bounds.convention}.")
     if quantity.in_sample:
         parts.append("The value is in-sample, and promises no error rate on new data.")
-        parts += ["For the populations' value, see interval()."] * quantity.has_interval
+        if quantity.has_interval:
+            parts.append("For the populations' value, see interval().")
     return " ".join(parts)
 
 

@@ -29,6 +29,8 @@ NEWTON_STEPS = 2_000
 MAX_PRECISE_CELLS = 2_000_000
 MAX_PRECISE_WORK = 200_000_000  # rows × features²
 WORTH_REPAIRING = 1e-8  # a relative gap. Our own solver's points are repaired only if theirs is wider
+PRECISE_GAP = 1e-10  # the one that solving in more precision aims at
+EXACT_GAP = 1e-13  # the one at which the exact checker stops narrowing its bracket
 
 
 class Statement(Protocol):
@@ -145,7 +147,7 @@ class Method(ABC):
     def proven(self, problem: Problem, points: dict[str, Any], evidence: Evidence) -> Bounds:
         from ..proof.verdict import prove
 
-        lower, upper, _ = prove(problem, points, lambda lower, upper: upper - lower <= 1e-13 * lower)
+        lower, upper, _ = prove(problem, points, lambda lower, upper: upper - lower <= EXACT_GAP * lower)
         return self.bracketed(lower, upper, evidence)
 
     def bracketed(self, lower: float, upper: float, evidence: Evidence) -> Bounds:
@@ -186,13 +188,13 @@ class Method(ABC):
             except np.linalg.LinAlgError:
                 repaired = evidence
             better = self.check(repaired)
-            if (
-                bounds.convention == AT_A_JUMP != better.convention and self.settles(better, tol)
-            ) or better.gap <= bounds.gap:
+            leaves_the_jump = bounds.convention == AT_A_JUMP and better.convention != AT_A_JUMP
+            if better.gap <= bounds.gap or (leaves_the_jump and self.settles(better, tol)):
                 evidence, bounds = repaired, better
         if not is_ours and not self.settles(bounds, tol) and (proof := self.degeneracy()):
-            if self.settles((proven := self._exactly(proof, self.check(proof), tol))[1], tol):
-                return proven
+            proof, proven = self._exactly(proof, self.check(proof), tol)
+            if self.settles(proven, tol):
+                return proof, proven
         return self._exactly(evidence, bounds, tol)
 
     def _exactly(self, evidence: Evidence, bounds: Bounds, tol: float) -> tuple[Evidence, Bounds]:
@@ -216,7 +218,7 @@ class Method(ABC):
 
         budget = Budget(steps)
         try:
-            for found in self.precisely(min(1e-10, tol / 10), budget):
+            for found in self.precisely(min(PRECISE_GAP, tol / 10), budget):
                 if (better := self.check(found)).gap < bounds.gap:
                     evidence, bounds = found, better
                 if self.settles(bounds, min(tol, 5 * WORTH_REPAIRING)):

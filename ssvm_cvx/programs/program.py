@@ -122,7 +122,8 @@ class Program:
 
         A named solver is never swapped or polished: if its answer does not certify, the status is "inaccurate".
         """
-        started, quantity, tol = time.perf_counter(), self.quantity, scalar(tol, "tol", positive=True)
+        started, quantity = time.perf_counter(), self.quantity
+        tol = scalar(tol, "tol", positive=True)
         if form not in FORMS:
             raise InputError(f"form must be 'primal' or 'dual', not {form!r}.")
         if solver is None and solver_options:
@@ -130,11 +131,9 @@ class Program:
         solver = None if solver is None else str(solver).upper()
 
         def run(method: Method) -> list[Outcome]:
-            return (
-                list(_escalation(method, form, tol))
-                if solver is None
-                else [attempt(method, solver, form, tol, solver_options)]
-            )
+            if solver is None:
+                return list(_escalation(method, form, tol))
+            return [attempt(method, solver, form, tol, solver_options)]
 
         with progress(quantity.name):
             quantity = quantity if solver in (None, NEWTON) else quantity.for_cvxpy()
@@ -189,14 +188,13 @@ class Program:
 
 def _escalation(method: Method, form: str, tol: float) -> Iterator[Outcome]:
     """Our own solver and then, until one certifies, Clarabel on each form."""
-    sides = sorted(FORMS, key=lambda side: side != form)
     try:
         yield (outcome := attempt(method, NEWTON, form, tol, {}))
         if outcome.attempt.status != "inaccurate" or method.cells > method.max_fallback_cells or method.is_stored:
             return
     except MissingConeError:
         pass
-    for side in sides:
+    for side in FORMS if form == FORMS[0] else FORMS[::-1]:
         yield (outcome := attempt(method, "CLARABEL", side, tol, {}))
         if outcome.attempt.status != "inaccurate":
             return
