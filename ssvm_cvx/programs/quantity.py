@@ -16,7 +16,7 @@ from ..forms.terms import Penalty, Term
 from ..hypotheses.base import Role
 from ..model.distributions import Distribution
 from ..model.maps import FeatureMap
-from ..results.certificate import Bounds, Evidence
+from ..results.certificate import NEGLIGIBLE, Bounds, Evidence
 from ..results.hyperplane import Hyperplane
 from ..results.solution import Condition, Solution
 from .method import Method
@@ -38,7 +38,7 @@ class Quantity(ABC):
     solution_type: ClassVar[type[Solution]] = Solution
     population: ClassVar[type[Objective] | None] = None  # its objective on unseen data, if it has an interval
     parameters: ClassVar[tuple[str, ...]] = ()  # the numbers that a program may be given again
-    absolute_tolerance: ClassVar[float] = 1e-12
+    absolute_tolerance: ClassVar[float] = NEGLIGIBLE
     figure: ClassVar[str] = "plot_solution"
     limits_in_words: ClassVar[str] = ""  # those of `own_limits`
 

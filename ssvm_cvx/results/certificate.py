@@ -12,6 +12,7 @@ from ..numerics.floats import Array
 # Another machine may add in another order, and so move an end of the bracket by these shares of the value.
 LAST_DIGITS = 1e-15
 REORDERED = 1e-10  # but by no more than the bracket's width
+NEGLIGIBLE = 1e-12  # a gap that is tight whatever the value
 
 
 class Evidence(NamedTuple):
@@ -67,6 +68,9 @@ class Certificate:
             found = self.quantity.check(self.evidence)
         except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError):  # misshapen points prove nothing
             return False
+        is_tight = found.gap <= self.tol * abs(found.value) + NEGLIGIBLE < math.inf
+        if "quadrature" in found.residuals and is_tight:  # its nodes may have changed, so the brackets need only meet
+            return bool(self.lower <= found.upper and found.lower <= self.upper)
         slack = LAST_DIGITS * min(abs(found.value), 1.0) + min(found.upper - found.lower, REORDERED * abs(found.value))
         claims = ((self.lower, found.lower), (self.upper, found.upper))
         return all(claimed == true or (np.isfinite(true) and abs(claimed - true) <= slack) for claimed, true in claims)
