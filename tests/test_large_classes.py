@@ -185,6 +185,12 @@ def test_an_empty_band_is_refused(stated, fault):
         sv.MomentClass(indicators(), support=range(SYMBOLS), **stated)
 
 
+@pytest.mark.parametrize("kind", ["exact", "both"])
+def test_a_universal_test_on_a_band_is_that_on_its_feature_rows(kind):
+    quick, dense = (sv.UniversalTest(masses(P, kind, features)).test(SEEN) for features in (None, np.eye(SYMBOLS)))
+    assert quick.statistic == pytest.approx(dense.statistic) and quick.pvalue == pytest.approx(dense.pvalue, rel=1e-3)
+
+
 def test_a_symbol_outside_a_band_is_refused():
     with pytest.raises(sv.InputError, match="outside the class's support"):
         sv.robust_divergence(sv.samples([3, SYMBOLS]), masses(P, "both"))

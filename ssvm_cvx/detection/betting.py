@@ -17,6 +17,7 @@ from ..model.points import take
 from ..numerics.cloud import Cloud, uniform
 from ..numerics.floats import Array
 from ..numerics.tolerances import SUMMED, TINY
+from ..programs.program import Program
 from ..solvers.batches import BatchSolver
 from .statistic import ClassStatistic
 from .tallies import generator, repeats, sample_of
@@ -130,7 +131,8 @@ class Betting:
         half = rng.multivariate_hypergeometric(seen, int(seen.sum()) // 2)
         halves, trials = np.array([half, seen - half]), []
         for side in (0, 1):
-            direction = self.statistic.program(sample_of(points, halves, side)).solve().certificate.primal["lambda"]
+            quantity = self.statistic.program(sample_of(points, halves, side)).quantity
+            direction = Program(quantity.with_a_norm()).solve().certificate.primal["lambda"]  # a band has no λ
             for bet in self._bets([np.where(self.working.loose, np.maximum(direction, 0.0), direction)]):
                 trials.append((excess[first] @ bet, halves[1 - side], LEARNT_SHARE / 2))
         return trials
