@@ -17,7 +17,7 @@ from ..hypotheses.law_set import LawSet, Placed, Space, place
 from ..hypotheses.regions import Region, SetOfLaws, places
 from ..model.distributions import Distribution, check_distribution
 from ..model.exactly import law_of
-from ..model.polynomial import exactly_stated
+from ..model.polynomial import degree_of, exactly_stated
 from ..model.sides import sides
 from ..numerics.floats import Array, as_pmf
 from ..numerics.pair import Pair
@@ -64,7 +64,11 @@ class TwoHypotheses(Composed, TwoSides):
     @cached_property
     def pair(self) -> Pair | None:
         """For its frame, which centres the rows and, if there is no penalty, conditions them."""
-        return None if self.is_sparse else Pair([side.cloud for side in self.sides])
+        if self.is_sparse:
+            return None
+        pair = Pair([side.cloud for side in self.sides])
+        pair.degree = degree_of(self.features)
+        return pair
 
     @property
     def is_conditioned(self) -> bool:

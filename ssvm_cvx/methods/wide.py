@@ -15,9 +15,20 @@ import numpy as np
 from ..forms.expressions import constant
 from ..model.checks import MAX_DIMENSION, is_sparse
 from ..model.maps import FeatureMap
+from ..model.polynomial import degree_of
 from ..model.sides import Side, filled, sides
 from ..numerics.cloud import Cloud
-from ..numerics.floats import NEGLIGIBLE, ROUNDING, as_pmf, is_pmf, pairwise_error, relative_entropy, reserve
+from ..numerics.floats import (
+    NEGLIGIBLE,
+    ROUNDING,
+    Array,
+    as_pmf,
+    dot_error,
+    is_pmf,
+    pairwise_error,
+    relative_entropy,
+    reserve,
+)
 from ..numerics.pair import SIGNS
 from ..numerics.products import centred
 from ..numerics.stored import StoredCloud
@@ -32,7 +43,7 @@ from .two_laws import Fit
 
 SMALL_CELLS = 1 << 17  # up to this many a Hessian is cheap
 WIDE, TALL = (256, 1024), 8  # a Hessian is dear from about these widths, the less if there are fewer rows to a column
-MAX_FILLED = 1 << 24  # up to this many cells, sparse rows that defeat those are tried again as dense ones
+MAX_FILLED = 1 << 24  # up to this many cells, sparse rows that defeat the iteration are tried again as dense ones
 LEAST_PASSES = 500  # over the rows, before giving way to the factored method
 USUAL_GAP, FINE_GAP = 1e-6, 1e-10  # relative. The finer is sought where the factored method would have given it
 
@@ -129,12 +140,18 @@ class WideTilts(Tilts):
         first, second = weights_of(point)
         return first, math.inf if self.fixed == 1 else second
 
+    @property
+    def _blur(self) -> Array:
+        """For each column: the rounding of our own monomials that centring hides, on the two sides together."""
+        degree = degree_of(self.features)
+        return abs(self.centre) * (2 * dot_error(degree) if degree > 1 else 0.0)
+
     def _primal(self, point: Mapping[str, Any]) -> tuple[float, float]:
         """The primal objective, and its rounding."""
         g, rhos = point["r"], self._rhos(point)
         cost = float(np.square(math.sqrt(self.ridge) * g).sum()) / 2 + (rhos[0] * self.eta if self.eta else 0.0)
         terms, doubts = np.transpose([self.rows[k].soft_max(SIGNS[k] * g, rhos[k]) for k in (0, 1)])
-        rounding = doubts.sum() + ROUNDING * abs(terms).sum() + pairwise_error(len(g)) * cost
+        rounding = doubts.sum() + ROUNDING * abs(terms).sum() + pairwise_error(len(g)) * cost + abs(g) @ self._blur
         return -float(terms.sum()) - cost, float(rounding)
 
     def _own_bounds(self, evidence: Evidence) -> Bounds:
@@ -151,7 +168,7 @@ class WideTilts(Tilts):
         (mean0, doubt0), (mean1, doubt1) = (
             s.moments(nus[k]) if k in nus else s.own_moments for k, s in enumerate(self.rows)
         )
-        difference = abs(mean1 - mean0) + doubt0 + doubt1
+        difference = abs(mean1 - mean0) + doubt0 + doubt1 + self._blur
         penalty = float(np.square(difference / math.sqrt(self.ridge)).sum()) / 2 * (1 + pairwise_error(len(difference)))
         residuals = {"moments": float(abs(mean1 - mean0 - self.ridge * point["r"]).max())}
         if self.eta:

@@ -117,10 +117,11 @@ class Wasserstein(Kind):
     """For any λ ≥ 0, σ(u) ≤ λδ + Σᵢ qᵢ maxⱼ (uⱼ − λcᵢⱼ). The cost has a row for each point of q's support."""
 
     def highest(self, u: Vector) -> Any:
+        level = min(max(min(u), fmpq(0)), max(u))  # taken off exactly, so that doubles keep the digits of the rest
         # A double's sum or product is the nearest double to the truth, so the next one along is a bound.
-        tops, costs = np.nextafter([rounded(x, np.inf) for x in u], np.inf), self.data["cost"]
+        tops, costs = np.nextafter([rounded(x, np.inf) for x in u - level], np.inf), self.data["cost"]
         gains = np.nextafter(tops - np.nextafter(float(self.price()) * costs, -np.inf), np.inf)
-        return self.price() * self.radius + self.centre @ rationals(gains.max(axis=1))
+        return level + self.price() * self.radius + self.centre @ rationals(gains.max(axis=1))
 
     def holds(self, p: Vector) -> bool:
         """Follow the claimed plan, and then redirect, at the highest cost, whatever mass it leaves astray."""
