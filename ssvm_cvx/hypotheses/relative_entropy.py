@@ -9,7 +9,7 @@ from ..forms.expressions import Constraint, Expression
 from ..forms.form import Points
 from ..numerics.floats import Array
 from ..numerics.floats import relative_entropy as divergence
-from ..numerics.plans import Plan, Tilting
+from ..numerics.plans import Plan, Reweighting
 from ..numerics.rounding import log_mgf_above
 from .ball import Ball, Round
 from .law_set import Space
@@ -38,7 +38,7 @@ class RelativeEntropy(Round, Planned):
 
     def plan(self, shape: Array) -> Plan | None:
         budget = self.radius - MARGIN * self._sway
-        return Tilting(self.q, budget) if budget > 0 else None
+        return Reweighting(self.q, budget) if budget > 0 else None
 
     def highest(self, u: Array, price: float) -> float:
         return price * (self.radius + log_mgf_above(u / price, self.q, np.log(self.q))[0]) if price else u.max()

@@ -17,8 +17,9 @@ from ..model.chains import Chain, chain_of, pairs_of, tables
 from ..model.distributions import Distribution
 from ..model.points import Alphabet
 from ..numerics.floats import NEGLIGIBLE, Array, as_pmf, norm
-from ..numerics.markov import TINY, conditional_divergence, leading, less_rises, moves, perron, stationary
+from ..numerics.markov import conditional_divergence, leading, less_rises, moves, perron, stationary
 from ..numerics.pair import SIGNS
+from ..numerics.tolerances import TINY
 from ..proof import claim
 from ..results.certificate import Bounds, Evidence
 from ..results.hyperplane import Hyperplane, PathHyperplane

@@ -16,7 +16,7 @@ from ..numerics.markov import mean_between, moves, row_log_sums, stationary, unr
 from ..numerics.pair import SIGNS
 from ..numerics.rounding import scores_and_doubt
 from ..results.certificate import Evidence
-from ..solvers.chains import Tilting, solve
+from ..solvers.chains import TiltedChain, solve
 from .shortcut import Shortcut
 
 MAX_STEPS = 60
@@ -59,7 +59,7 @@ class Perron(Shortcut):
             features = [self._table(k, self._columns(k)) for k in (0, 1)]
         if not len(features[0]):
             return Evidence(), 0
-        sides = [Tilting(logs[k][np.ix_(own, own)], features[k][:, own][..., own]) for k, own in enumerate(used)]
+        sides = [TiltedChain(logs[k][np.ix_(own, own)], features[k][:, own][..., own]) for k, own in enumerate(used)]
         spread, axes = np.linalg.eigh(_correlation(covariance := sides[0].covariance + sides[1].covariance))
         basis = axes / np.sqrt(np.maximum(spread, EPS)) / np.sqrt(covariance.diagonal())[:, None]
         if not np.isfinite(basis).all():
@@ -75,7 +75,7 @@ class Perron(Shortcut):
         return self._evidence(sides, used, basis @ g, weights, features[0][0]), steps
 
     def _evidence(
-        self, sides: Sequence[Tilting], used: Sequence[Array], g: Array, weights: Sequence[float], ratio: Array
+        self, sides: Sequence[TiltedChain], used: Sequence[Array], g: Array, weights: Sequence[float], ratio: Array
     ) -> Evidence:
         method, r, dual = self.method, np.zeros(self.method.shape[1]), {}
         point: dict[str, Any] = {}

@@ -17,7 +17,7 @@ from ..numerics.pair import SIGNS, Pair
 from ..numerics.rounding import scores_and_doubt, soft_max
 from ..numerics.tolerances import TINY
 from ..results.certificate import Evidence
-from ..solvers.members import Found, Saddle, Side, huber_pair
+from ..solvers.members import Contender, Found, Game, huber_pair
 from .shortcut import Shortcut
 from .tilts import Tilts
 
@@ -61,14 +61,14 @@ class Planning(Shortcut):
         found, steps = None, int(is_decisive or (method.is_sparse and huber_pair(sides)))
         if not steps:
             penalty, limit = None if method.is_sparse else self.pair.penalty, min(max_steps, MAX_STEPS)
-            found, steps = Saddle(sides, method.eta, penalty).solve(tol * FINER, limit)
+            found, steps = Game(sides, method.eta, penalty).solve(tol * FINER, limit)
             if steps == MAX_STEPS and method.eta and found.weights[0] < FADING:
                 # β is 0 if the nearest members are within η, and unlike ρ = 0 those are a regular problem.
                 sides, found = self._sides(1), None
-                steps += Saddle(sides, None, penalty).solve(tol * FINER, limit)[1]
+                steps += Game(sides, None, penalty).solve(tol * FINER, limit)[1]
         return self._completed(sides, found, max_steps, tol), steps
 
-    def _completed(self, sides: list[Side], found: Found | None, max_steps: int, tol: float) -> Evidence:
+    def _completed(self, sides: list[Contender], found: Found | None, max_steps: int, tol: float) -> Evidence:
         """The dual point is that of the two members. So is the function, unless the solver found one with them."""
         method, members = self.method, [self._member(k, side) for k, side in enumerate(sides)]
         if not all(is_pmf(members[k], len(members[k])) for k in self.regions):
@@ -94,7 +94,7 @@ class Planning(Shortcut):
     def pair(self) -> Pair:
         return Pair([side.cloud for side in self.method.sides], self.method.ridge)
 
-    def _sides(self, fixed: int | None) -> list[Side]:
+    def _sides(self, fixed: int | None) -> list[Contender]:
         """As the solver takes them, or none if it cannot."""
         method, sides = self.method, []
         if not (method.is_sparse or self.pair.frame.rank):
@@ -103,10 +103,10 @@ class Planning(Shortcut):
             size = method.shape[1] if method.is_sparse else len(cloud)
             rows = None if method.is_sparse else np.ascontiguousarray(self.pair.matrix(k).T)
             if k not in self.regions:
-                sides.append(Side(np.bincount(self._places(k), cloud.weights, size), rows, k == fixed))
+                sides.append(Contender(np.bincount(self._places(k), cloud.weights, size), rows, k == fixed))
             elif plan := (region := self.regions[k][0]).plan(self._shape(k)):
                 plan.moved_to(at := self._places(k, region=True), size)
-                sides.append(Side(plan.member, rows, k == fixed, plan, partial(_highest, region, at)))
+                sides.append(Contender(plan.member, rows, k == fixed, plan, partial(_highest, region, at)))
             else:
                 return []
         return sides
@@ -120,7 +120,7 @@ class Planning(Shortcut):
             shape[self._places(j, is_set)] += self.regions[j][0].q if is_set else method.sides[j].cloud.weights
         return as_pmf(shape[at] + (shape[at] == 0 if method.is_sparse else 1.0) / len(at))
 
-    def _member(self, k: int, side: Side) -> Array:
+    def _member(self, k: int, side: Contender) -> Array:
         """The solver's, taken back towards its start if it is not quite in its set."""
         if side.plan is None:
             return self.method.sides[k].cloud.weights

@@ -11,6 +11,7 @@ from .feasibility import Move, Slope, entropy_slope, smallest_move
 from .floats import MEAN_ERROR, ROUNDING, Array, largest, norm, pairwise_error
 from .pair import Pair
 from .rounding import Known, moments_and_doubt
+from .tolerances import CLOSED
 
 
 class Gap(NamedTuple):
@@ -30,9 +31,8 @@ class Gap(NamedTuple):
         (mean0, doubt0, size0), (mean1, doubt1, size1) = map(moments_and_doubt, pair.clouds, weights, sizes, known)
         masses = [cloud.mass(part) for cloud, part in zip(pair.clouds, weights, strict=True)]
         total = sum(masses) if sizes[0] is None else sum(map(np.sum, sizes))  # type: ignore[arg-type]
-        return Gap(
-            mean1 - mean0, doubt0 + doubt1, size0 + size1, masses, pairwise_error(max(map(len, pair.clouds))) * total
-        )
+        mass_doubt = pairwise_error(max(map(len, pair.clouds))) * total
+        return Gap(mean1 - mean0, doubt0 + doubt1, size0 + size1, masses, mass_doubt)
 
     @property
     def imbalance(self) -> float:
@@ -40,9 +40,8 @@ class Gap(NamedTuple):
 
     def length(self) -> float:
         """A bound on the difference's length, once the heavier side is scaled down to the other's mass."""
-        return norm(abs(self.difference) + self.doubt + self.size * (self.imbalance / (max(self.masses) or 1.0))) * (
-            1 + ROUNDING
-        )
+        scaling = self.imbalance / (max(self.masses) or 1.0)
+        return norm(abs(self.difference) + self.doubt + self.size * scaling) * (1 + ROUNDING)
 
     def closed(self, pair: Pair, rooms: Sequence[Array | None], slope: Slope, wanted: Array, give: float) -> Move:
         """The move after which the difference is within `give` times its size of the one wanted."""
@@ -106,7 +105,7 @@ def dual_bounds(whole: Pair, fixed: int | None, nus: Sequence[Array], r: Array, 
         return after(gap.vanished(pair, rooms, entropy_slope, whole), 0.0)
     unmoved, wanted = after(Move(0.0, 0.0, (0.0, 0.0)), gap.length()), pair.ridge * r
     value = max(plain) + pair.ridge_cost(r)
-    if unmoved.penalty - pair.ridge_cost(r) <= 1e-9 * value + MEAN_ERROR**2:
+    if unmoved.penalty - pair.ridge_cost(r) <= CLOSED * value + MEAN_ERROR**2:
         return unmoved
     give = math.sqrt(pair.ridge * max(value, MEAN_ERROR))
     move = gap.closed(pair, rooms, entropy_slope, wanted, give)

@@ -45,7 +45,9 @@ def _sparse_solver(diagonal: Array, links: Sequence[Link], size: int) -> Callabl
     entries = [(diagonal + TINY, *[np.arange(len(diagonal))] * 2)]
     for block, top, left in links:
         rows, columns = np.repeat(np.arange(block.shape[0]), np.diff(block.indptr)) + top, block.indices + left
-        entries += [(block.data, rows, columns), *[(block.data, columns, rows)] * int(top != left)]
+        entries.append((block.data, rows, columns))
+        if top != left:
+            entries.append((block.data, columns, rows))
     values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
     matrix = csc_array((values * (1 + 4 * EPS * (rows == columns)), (rows, columns)), shape=(size, size))
     try:

@@ -12,6 +12,7 @@ import numpy as np
 
 from .cloud import Cloud
 from .floats import EPS, Array, smallest
+from .tolerances import TINY
 
 LEVEL = 16 * EPS
 
@@ -105,7 +106,7 @@ def _magnitudes(rows: Array, *_: Array) -> Array:
 
 def _equalised(scale: Array, rows: Array, *_: Array) -> Array:
     rows = rows / scale
-    return triangle(rows / abs(rows).max(axis=1, keepdims=True, initial=1e-300))
+    return triangle(rows / abs(rows).max(axis=1, keepdims=True, initial=TINY))
 
 
 def _vanishes(found: Dependences, grain: Array, rows: Array, *_: Array) -> Array:

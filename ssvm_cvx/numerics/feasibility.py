@@ -19,6 +19,8 @@ Slope = Callable[[Array, Array], Array]  # from the room and the cloud's own wei
 
 DEPENDENT = "features that are dependent to within rounding, on the rows that have mass, are taken as dependent"
 SMALL_MOVE = 1e-10  # of the weights' total: no other choice of rows need be tried
+LEAST_SCALE = 1e-140  # of a column, and of its inverse: its square is then far from underflow
+CLEAR = 1e-9  # an eigenvalue of the scaled Gram matrix, below which an SVD gives the better bound
 
 
 class Move(NamedTuple):
@@ -93,9 +95,9 @@ class _System:
         if self.gram is not None:
             gram = self.gram if kept is None else self.gram[np.ix_(kept, kept)]
             scale = np.sqrt(gram.diagonal())
-            if 1e-140 < smallest(scale) and largest(scale) < 1e140:
+            if LEAST_SCALE < smallest(scale) and largest(scale) < 1 / LEAST_SCALE:
                 rounding = EPS * width * (self.terms + 1024 + width)
-                if (least := np.linalg.eigvalsh(gram / (scale[:, None] * scale))[0] - rounding) > 1e-9:
+                if (least := np.linalg.eigvalsh(gram / (scale[:, None] * scale))[0] - rounding) > CLEAR:
                     return norm(residual / scale) / math.sqrt(least)
         rows = self.rows if kept is None else self.rows[:, kept]
         if len(rows) < width or not 0 < (scale := abs(rows).max(axis=0)).min() <= scale.max() < math.inf:

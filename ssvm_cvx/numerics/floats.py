@@ -18,6 +18,7 @@ NEAR_ZERO = 0.05  # below this a log-MGF is computed to relative, not absolute, 
 MOST_RESERVED = 1e-7  # of η: what a dual point may leave unspent and still give a tight bracket
 
 _RUN = 128
+_BLOCK = 1 << 15
 
 
 # On a short vector NumPy's own reductions take three times as long as these, and a small solve makes a hundred.
@@ -31,7 +32,7 @@ def smallest(vector: Array) -> Any:
     return vector[vector.argmin()]
 
 
-def every(mask: Array) -> bool:
+def every(mask: NDArray[np.bool_]) -> bool:
     return 0 not in mask.tobytes()
 
 
@@ -94,9 +95,10 @@ def log_mgf(scores: Array, weights: Array | float, log_weights: Array | float) -
     if small.any() if small.ndim else small:
         with np.errstate(all="ignore"):
             fine = np.log1p((weights * np.expm1(scores)).sum(axis=-1))
-        value = (
-            np.where(small & np.isfinite(fine), fine, value) if small.ndim else fine if math.isfinite(fine) else value
-        )
+        if small.ndim:
+            value = np.where(small & np.isfinite(fine), fine, value)
+        elif math.isfinite(fine):
+            value = fine
     return value, tilted
 
 
@@ -115,8 +117,8 @@ def smooth_minimum(scores: Array, tau: float) -> tuple[float, Array]:
 def relative_entropy(p: Array, q: Array) -> tuple[float, float]:
     """D(p‖q) for two pmfs, and its rounding. Each term p log(p/q) − p + q is non-negative."""
     divergence = change = 0.0
-    for start in range(0, len(p), 1 << 15):
-        a, b = p[start : start + (1 << 15)], q[start : start + (1 << 15)]
+    for start in range(0, len(p), _BLOCK):
+        a, b = p[start : start + _BLOCK], q[start : start + _BLOCK]
         with np.errstate(all="ignore"):
             excess = a - b
             log_ratio = np.log1p(excess / b)
@@ -126,7 +128,7 @@ def relative_entropy(p: Array, q: Array) -> tuple[float, float]:
                 log_ratio[far] = np.where(a[far] > 0, np.log(top / bottom) + (high - low) * math.log(2), 0.0)
         divergence += float(np.add.reduce(a * log_ratio - excess))
         change += float(np.add.reduce(abs(excess)))
-    between_blocks = len(p) / 2**15 * EPS * abs(divergence)
+    between_blocks = len(p) / _BLOCK * EPS * abs(divergence)
     return max(divergence, 0.0), 2 * pairwise_error(len(p)) * (2 * change + abs(divergence)) + between_blocks
 
 

@@ -100,16 +100,12 @@ def _whiten(clouds: Sequence[Cloud], grain: Array) -> tuple[Array, Array, float]
         singular, axes = decomposed(axes)
     keep = singular > rounding
     singular, axes = singular[keep], axes[keep]
-    basis, inverse, weakest = (
-        axes.T / singular / reach[:, None],
-        singular[:, None] * axes * reach,
-        singular.min(initial=1.0),
-    )
+    basis, inverse = axes.T / singular / reach[:, None], singular[:, None] * axes * reach
+    weakest = singular.min(initial=1.0)
     rows = np.concatenate([cloud.thinned(1024).points() for cloud in clouds]) @ basis
     lengths = np.linalg.norm(rows, axis=1)
-    if (
-        len(rows) >= len(singular) > 1 and np.median(lengths) < 1e-2 * lengths.max()
-    ):  # give each outlier an axis of its own
+    if len(rows) >= len(singular) > 1 and np.median(lengths) < 1e-2 * lengths.max():
+        # Give each outlier an axis of its own.
         _, singular, axes = np.linalg.svd(rows / math.sqrt(len(rows)), full_matrices=False)
         singular = np.maximum(singular, min(np.median(lengths), singular[0]) / 8 or singular[0])
         basis, inverse = basis @ axes.T / singular, (singular[:, None] * axes) @ inverse

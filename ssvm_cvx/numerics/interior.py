@@ -10,7 +10,7 @@ from .blocks import gram
 from .floats import EPS, Array
 from .linear import cholesky, normal_solver
 from .progress import tick
-from .tolerances import DIAGONAL_SHIFT
+from .tolerances import DIAGONAL_SHIFT, TO_THE_WALL
 
 Step = Callable[[Array, Array, bool], tuple[Array, Array]]
 ACCURACY = 1e-13  # relative: what the method aims for, and so what a constraint that was left out may be missed by
@@ -96,7 +96,7 @@ def quadratic_program(
                 level = min(abs(predicted) / gap, 1.0) ** 3 * gap / ((1 + capped) * count)
                 s_goal = (level - step * dx * ds) / x - s
                 excess_goal = (capped * level + step * dx * d_excess) / room - excess
-        step = 1 / max(1.0, shrink / 0.99)
+        step = 1 / max(1.0, shrink / TO_THE_WALL)
         y, x, s = y + step * dy, x + step * dx, s + step * ds
         if capped:
             room, excess = room - step * dx, excess + step * d_excess
@@ -107,10 +107,11 @@ def _step_solver(rows: Any, curvature: Array, caps: Array | None) -> Callable[[A
     """For given weights, a solver of dx = weights·(push − rows @ dy) and curvature·dy − dx @ rows = −residual."""
 
     def through_columns(weights: Array, largest: float) -> Step:
-        half, folded = (
-            (rows.half, weights.reshape(2, -1).sum(axis=0)) if isinstance(rows, BothWays) else (rows, weights)
-        )
-        solve, magnified = normal_solver(half, folded, curvature), weights.max() * EPS > 1e-12 * largest
+        if isinstance(rows, BothWays):
+            solve = normal_solver(rows.half, weights.reshape(2, -1).sum(axis=0), curvature)
+        else:
+            solve = normal_solver(rows, weights, curvature)
+        magnified = weights.max() * EPS > 1e-12 * largest
 
         def step(push: Array, residual: Array, final: bool) -> tuple[Array, Array]:
             dy = solve((weights * push) @ rows - residual)

@@ -23,9 +23,8 @@ def normal_solver(rows: Array, weights: Array, diagonal: Array | float = 0.0) ->
     normal.flat[:: width + 1] += diagonal
     size = np.sqrt(normal.diagonal())
     triangle = cholesky(normal)
-    if (
-        triangle is None or not (triangle.diagonal() > WEAK_PIVOT * size).all()
-    ):  # QR copes with twice the digits of conditioning
+    if triangle is None or not (triangle.diagonal() > WEAK_PIVOT * size).all():
+        # QR copes with twice the digits of conditioning.
         floor = np.diag(np.sqrt(diagonal) + 16 * EPS * size + TINY_DAMPING)
         triangle = np.asfortranarray(np.linalg.qr(np.concatenate([rows * np.sqrt(weights)[:, None], floor]), mode="r"))
     return lambda right: lapack.dpotrs(triangle, right)[0]

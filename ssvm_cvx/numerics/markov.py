@@ -7,7 +7,7 @@ import numpy as np
 from .floats import MEAN_ERROR, ROUNDING, Array
 from .progress import tick
 
-TINY = 1e-300  # the least mass of an allowed move, so that none is lost to underflow
+LEAST_MASS = 1e-300  # the least mass of an allowed move, so that none is lost to underflow
 POWERS = 20
 
 
@@ -22,14 +22,14 @@ def stationary(table: Array) -> Array:
     work, law = moves(table)[np.ix_(used, used)], np.ones(used.sum())
     exits = np.ones(len(work))
     for k in range(len(work) - 1, 0, -1):
-        exits[k] = max(work[k, :k].sum(), TINY)
+        exits[k] = max(work[k, :k].sum(), LEAST_MASS)
         work[:k, :k] += np.outer(work[:k, k], work[k, :k] / exits[k])
     for k in range(1, len(work)):
         law[k] = law[:k] @ work[:k, k] / exits[k]
         law[: k + 1] /= law[: k + 1].sum()
     pairs = np.zeros(table.shape)
     pairs[used] = law[:, None] * moves(table)[used]
-    return np.where(table > 0, np.maximum(pairs, TINY), 0.0)
+    return np.where(table > 0, np.maximum(pairs, LEAST_MASS), 0.0)
 
 
 def _parents(table: Array, start: int) -> Array:
@@ -114,7 +114,7 @@ def row_log_sums(chain: Array, scores: Array) -> Array:
     """Upper bounds on log Σ chain·exp(scores) along each row."""
     top = scores.max(axis=1)
     lowered = scores - top[:, None]
-    logs = np.log((chain * np.exp(lowered * (1 - ROUNDING))).sum(axis=1) + TINY)
+    logs = np.log((chain * np.exp(lowered * (1 - ROUNDING))).sum(axis=1) + LEAST_MASS)
     return top + logs + MEAN_ERROR + ROUNDING * (abs(top) + abs(logs))
 
 
@@ -144,7 +144,7 @@ def leading(matrix: Array) -> tuple[float, Array]:
     """The log of a non-negative matrix's spectral radius, and the law of pairs that it makes. It may be reducible."""
     (roots, right), (others, left) = np.linalg.eig(matrix), np.linalg.eig(matrix.T)
     pairs = abs(left[:, others.real.argmax(), None]) * matrix * abs(right[:, roots.real.argmax()])
-    return float(np.log(max(roots.real.max(), TINY))), pairs / (pairs.sum() or 1.0)
+    return float(np.log(max(roots.real.max(), LEAST_MASS))), pairs / (pairs.sum() or 1.0)
 
 
 def conditional_divergence(pairs: Array, chain: Array) -> Array:

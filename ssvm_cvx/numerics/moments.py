@@ -7,9 +7,9 @@ from .floats import Array
 
 def outer_products(rows: Array, most_cells: int) -> Array | None:
     """One flat matrix for each row, if they are few enough to keep. Every law's moments are then one product."""
-    return (
-        None if rows.size * rows.shape[1] > most_cells else (rows[:, :, None] * rows[:, None, :]).reshape(len(rows), -1)
-    )
+    if rows.size * rows.shape[1] > most_cells:
+        return None
+    return (rows[:, :, None] * rows[:, None, :]).reshape(len(rows), -1)
 
 
 def second_moments(laws: Array, rows: Array, products: Array | None) -> Array:

@@ -32,12 +32,8 @@ class Network(Plan):
         weighed.data = weighed.data * self.give[weighed.indices]
         reach = weighed[:, : len(self.targets)] @ _incidence(self.targets, len(self.base)).T
         corner = np.array([dear @ self.costs + 1 / self.spare.prepare()])
-        return Response(
-            self.arrived(self.give),
-            self.arrived(dear)[None],
-            corner,
-            (reach, weighed @ self.leaving.T, self.sent(dear)),
-        )
+        sources = reach, weighed @ self.leaving.T, self.sent(dear)
+        return Response(self.arrived(self.give), self.arrived(dear)[None], corner, sources)
 
 
 class Shipping(Network):
@@ -82,11 +78,8 @@ class Shipping(Network):
             slack = abs(losses.ravel()[best]) + NEARLY_WORTH * level * lightness
             floor = self.floor
             self.x = floor.x = np.append(self.x, level * self.weights[-len(best) :] / slack)
-            floor.s, floor.weights, self.first = (
-                np.append(floor.s, slack),
-                self.weights,
-                np.append(self.first, 0 * slack),
-            )
+            floor.s, floor.weights = np.append(floor.s, slack), self.weights
+            self.first = np.append(self.first, 0 * slack)
 
 
 class Flows(Network):

@@ -44,8 +44,8 @@ def minimise(
 
     Adding ‖gradient‖/radius to the Hessian's diagonal keeps each step within the radius, even
     where tiny masses leave no curvature, and vanishes fast enough to converge quadratically.
-    The radius starts at `reach`. A `barrier` has
-    curvature everywhere, and its steps are simply shortened, which no change of basis affects.
+    The radius starts at `reach`.
+    A `barrier` has curvature everywhere, and its steps are simply shortened, which no change of basis affects.
     For a single problem, once the steps shrink so fast that the next would be below `arrival`·‖point‖, the step at
     hand is the last, and is taken on trust. That is judged by the `order` of their convergence.
     """
@@ -101,7 +101,7 @@ def _dot(first: Array, second: Array) -> Any:
 
 
 def _length(vectors: Array) -> Any:
-    return (np.vecdot(vectors, vectors) if vectors.ndim > 1 else vectors.dot(vectors)) ** 0.5
+    return _dot(vectors, vectors) ** 0.5
 
 
 def _all(mask: Array | np.bool_) -> Array | np.bool_:

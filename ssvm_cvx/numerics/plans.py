@@ -118,9 +118,9 @@ class Plan:
     def start(self, gain: Array, level: float) -> None:
         self.floor: Barrier | None = Barrier(self.x, self.weights, level)
         self.room = None if self.caps is None else Barrier(self.caps - self.x, self.weights, level)
-        self.spare = (
-            None if self.costs is None else Barrier(np.array([self.budget - self.costs @ self.x]), np.ones(1), level)
-        )
+        self.spare: Barrier | None = None
+        if self.costs is not None:
+            self.spare = Barrier(np.array([self.budget - self.costs @ self.x]), np.ones(1), level)
         self.theta = np.zeros(len(self.totals))
         self.theta = self._first_theta(gain)
 
@@ -215,7 +215,7 @@ def filled(shape: Array, depth: Array, caps: Array | None, total: float) -> Arra
     return found
 
 
-class Tilting(Plan):
+class Reweighting(Plan):
     """The laws within a budget of relative entropy. A route's cost is log(x/q), which is its own barrier."""
 
     def __init__(self, q: Array, budget: float) -> None:

@@ -16,9 +16,8 @@ Known = Sequence[tuple[Any, Any] | None]  # for each cloud, what a `survey` has 
 
 def scores_and_doubt(cloud: Cloud, g: Array, rows: Any, sizes: Array | None = None) -> tuple[Array, Array]:
     """rows @ g for some of the cloud's points, and a bound on the error of each. `sizes` is |rows| @ |g|."""
-    doubt = (row_sizes(rows, abs(g)) if sizes is None else sizes) * dot_error(
-        len(g) if isinstance(rows, np.ndarray) else 1
-    )
+    terms = len(g) if isinstance(rows, np.ndarray) else 1  # sparse rows are indicators
+    doubt = (row_sizes(rows, abs(g)) if sizes is None else sizes) * dot_error(terms)
     if isinstance(cloud.blur, np.ndarray):
         doubt += MEAN_ERROR * cloud.blur.dot(abs(g))
     return rows @ g, doubt
@@ -104,9 +103,8 @@ def moments_and_doubt(
 ) -> tuple[Array, Array, Array]:
     """The weighted sum of the rows, a bound on its error, and the sum of their magnitudes."""
     mean, size = known or (cloud.moments(weights) if sizes is None else (cloud.mean(weights), cloud.moments(sizes)[1]))
-    doubt = size * (
-        sum_error(len(cloud)) + dot_error(len(mean) if isinstance(cloud.rows, np.ndarray) and len(cloud) > 1 else 1)
-    )
+    degree = len(mean) if isinstance(cloud.rows, np.ndarray) and len(cloud) > 1 else 1
+    doubt = size * (sum_error(len(cloud)) + dot_error(degree))
     if isinstance(cloud.blur, np.ndarray):
         doubt += MEAN_ERROR * cloud.blur * max(cloud.mass(weights if sizes is None else sizes), 1.0)
     return mean, doubt, size

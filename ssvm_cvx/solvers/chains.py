@@ -10,15 +10,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..numerics.floats import EPS, ROUNDING, Array
+from ..numerics.floats import NEGLIGIBLE, ROUNDING, Array
 from ..numerics.markov import perron, poisson, tilt
 from ..numerics.newton import Local, minimise
 from ..numerics.pair import SIGNS
 
 ROUGHLY = 0.02  # of the value: a step that promises less lets the weights move too
+REACH = 4.0  # the longest first step
 
 
-class Tilting:
+class TiltedChain:
     """A chain's log-probabilities of moves, and a table of each feature. It remembers its last tilt."""
 
     def __init__(self, logs: Array, features: Array) -> None:
@@ -43,7 +44,7 @@ class Tilting:
 
 
 def solve(
-    sides: Sequence[Tilting], fixed: int | None, eta: float, max_steps: int
+    sides: Sequence[TiltedChain], fixed: int | None, eta: float, max_steps: int
 ) -> tuple[Array, tuple[float, float], int]:
     """The coefficients, the weights and the steps. The sides are left at the optimal tilts."""
     width, means = len(sides[0].mean), [side.mean for side in sides]
@@ -69,13 +70,13 @@ def solve(
             value, noise = value + w[k] * side.log_mgf, noise + w[k] * (8 + abs(f).sum() + abs(side.v).max())
             gradient += slopes @ side.mean + np.append(np.zeros(width), rates[k] * side.log_mgf)
             hessian += slopes @ side.covariance @ slopes.T / w[k]
-        is_done = abs(gradient[:size]).max() < 64 * EPS
+        is_done = abs(gradient[:size]).max() < NEGLIGIBLE
         return Local(value, gradient[:size], hessian[:size, :size], ROUNDING * noise, is_done)
 
     point, steps = np.zeros(width), 0
     if fixed is None:
-        point, _, steps, _ = minimise(local, point, max_steps, ROUGHLY, reach=4.0)
+        point, _, steps, _ = minimise(local, point, max_steps, ROUGHLY, reach=REACH)
         point = np.append(point, 0.0)
-    point, _, more, _ = minimise(local, point, max_steps - steps, reach=4.0)
+    point, _, more, _ = minimise(local, point, max_steps - steps, reach=REACH)
     local(point)
     return point[:width], weights(point), steps + more

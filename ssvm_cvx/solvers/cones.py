@@ -19,10 +19,9 @@ from scipy import sparse
 from ..numerics.floats import EPS, Array
 from ..numerics.progress import tick
 from ..numerics.saddle import Saddle
+from ..numerics.tolerances import NO_GAP, TO_THE_WALL
 
 MAX_STEPS = 200
-FLOOR = 1e-14  # an error this small is enough, whatever the value
-TO_THE_WALL = 0.99
 FIRST_PRICE = 30.0  # a start that is too small costs many steps, and one that is too large only a few
 FAR = 100.0  # times the upper quartile of its equation: an entry beyond this is an outlier's
 GIVE = 4.0  # the factor by which a price may be moved to take up the curvature of a log
@@ -147,7 +146,7 @@ def solve_cones(data: dict[str, Any], accuracy: float, max_steps: int) -> dict[s
         if error < least or not best:
             best, least = {"x": x, "y": np.append(duals, cones.multipliers(here, prices)), "value": value}, error
         is_stuck = steps - progressed > (4 if least < 1e-9 * (1 + abs(value)) else 20)
-        if not accuracy * abs(value) + FLOOR < error < 1e30 or is_stuck or steps >= min(max_steps, MAX_STEPS):
+        if not accuracy * abs(value) + NO_GAP < error < 1e30 or is_stuck or steps >= min(max_steps, MAX_STEPS):
             break
         tick()
         rows = sparse.vstack([cones.equations, here.walls, here.bends @ cones.rows], format="csr")
@@ -158,10 +157,9 @@ def solve_cones(data: dict[str, Any], accuracy: float, max_steps: int) -> dict[s
             break
         least_gap = max(min(astray / 100, gap), accuracy * abs(value) / 5)  # no use in running ahead of the residuals
         point = cones.moved(point, here, _step(system, point, here, pull, unmet, least_gap, len(cones.firsts)))
-    status = 1 if least <= 100 * (accuracy * abs(best["value"]) + FLOOR) else 2
-    return best | {
-        "info": {"status_val": status, "pobj": best["value"], "iter": steps, "solve_time": 0, "setup_time": 0}
-    }
+    status = 1 if least <= 100 * (accuracy * abs(best["value"]) + NO_GAP) else 2
+    info = {"status_val": status, "pobj": best["value"], "iter": steps, "solve_time": 0, "setup_time": 0}
+    return best | {"info": info}
 
 
 def _step(

@@ -150,13 +150,9 @@ class Conic:
                 run()
                 options["max_iters"] = min(max(int(2 * left / (time.perf_counter() - started)) - 2, 1), 200)
             return run(**({TIME_LIMITS[self.solver]: left} if self.solver in TIME_LIMITS else {}))
-        except (TypeError, ValueError, OverflowError, KeyError, AttributeError) as error:
-            if self.options:
-                raise InputError(f"solver {self.solver!r} refused the options {self.options}: {error}") from None
-        except cp.SolverError as error:
-            if self.options and (
-                "option" in str(error).lower() or isinstance(error.__context__, TypeError | ValueError)
-            ):
+        except (TypeError, ValueError, OverflowError, KeyError, AttributeError, cp.SolverError) as error:
+            blames_options = "option" in str(error).lower() or isinstance(error.__context__, TypeError | ValueError)
+            if self.options and (blames_options or not isinstance(error, cp.SolverError)):
                 raise InputError(f"solver {self.solver!r} refused the options {self.options}: {error}") from None
         return None
 

@@ -20,7 +20,7 @@ from ..numerics.floats import Array
 from ..numerics.pair import SIGNS
 from ..numerics.plans import Barrier, Plan
 from ..numerics.progress import tick
-from ..numerics.tolerances import TINY
+from ..numerics.tolerances import LEAST_GAP, TINY
 
 FIRST_LEVEL = 1.0  # of the barrier
 WEIGHT_SHARE = 0.1  # of the barrier, for a weight w
@@ -28,7 +28,6 @@ SHORT_OF_THE_WALL = 0.005, 0.1  # the least and the most of a step that is left 
 LAG = 0.003  # of the shortfall: the barrier waits there for the exponentials to catch up
 BLOCKED = 0.1  # a step so short that the point needs centring
 STALLED = 100  # times the goal: an error that will do, once it stops falling
-NO_GAP = 1e-13
 RUNAWAY = 1e4  # a value that is on its way to infinity
 SILENT = -1e3  # the log of u where the other side has no mass
 MOST_TURNS = 40
@@ -36,7 +35,9 @@ STILL = 1e-12  # the mass that a last turn may move
 
 
 @dataclass
-class Side:
+class Contender:
+    """One side's current member, and the plan that moves it. A single law has no plan."""
+
     member: Array
     rows: Array | None  # conditioned features, a row for each. None for indicators
     is_fixed: bool  # its weight is infinite, so only its mean matters
@@ -50,7 +51,7 @@ class Found(NamedTuple):
     prices: list[float]
 
 
-class Tilt(NamedTuple):
+class _Ratio(NamedTuple):
     f: Array  # log u
     u: Array
     nu: Array
@@ -58,10 +59,10 @@ class Tilt(NamedTuple):
     term: float  # wΛ(±g/w)
 
 
-class Saddle:
+class Game:
     """The weights are (1, 1); or (ρ, 1) if there is an η; or (s, 1 − s) if neither side is fixed."""
 
-    def __init__(self, sides: Sequence[Side], eta: float | None, penalty: Array | None) -> None:
+    def __init__(self, sides: Sequence[Contender], eta: float | None, penalty: Array | None) -> None:
         self.sides, self.plans, self.eta = sides, [side.plan for side in sides], eta or 0.0
         self.penalty = np.zeros(len(sides[0].member)) if penalty is None else penalty
         self.r = 0 * self.penalty
@@ -83,14 +84,14 @@ class Saddle:
         for side, sign, w in zip(self.sides, SIGNS, self.weights, strict=True):
             scores = (sign / w) * self.r if side.rows is None else ((sign / w) * self.r) @ side.rows
             if side.is_fixed:
-                self.tilts.append(Tilt(0 * scores, np.ones(len(scores)), side.member, scores, side.member @ scores))
+                self.tilts.append(_Ratio(0 * scores, np.ones(len(scores)), side.member, scores, side.member @ scores))
                 continue
             if self.are_symbols:
                 scores[lost] = SILENT
             u = np.exp(scores - (top := scores.max()))
             u /= (mass := side.member @ u)
             level = top + np.log(mass)
-            self.tilts.append(Tilt(scores - level, u, side.member * u, w * u, w * level))
+            self.tilts.append(_Ratio(scores - level, u, side.member * u, w * u, w * level))
         self.spent = np.array([tilt.nu @ tilt.f for tilt in self.tilts])
         price = self.weights[0] * self.eta + self.r @ (self.penalty * self.r) / 2
         self.value = -sum(tilt.term for tilt in self.tilts) - price
@@ -125,7 +126,9 @@ class Saddle:
                 reach.data *= -SIGNS[k] * u[reach.indices]
                 if side.rows is not None:
                     border[few[2] :, self.sources[k]] = (reach @ side.rows.T).T
-                links += [(among, many[k], many[k]), *[(reach, many[k], 0)] * self.are_symbols]
+                links.append((among, many[k], many[k]))
+                if self.are_symbols:
+                    links.append((reach, many[k], 0))
             with_r[at] += SIGNS[k] * self._moments(k, cross)
             if side.rows is None:
                 diagonal += curvature
@@ -166,9 +169,8 @@ class Saddle:
             dg = SIGNS[k] * (self.dr if side.rows is None else self.dr @ side.rows)
             self.changes.append((dg - rest[k] - (self.rates[k] * rest[2]) * tilt.f) / self.weights[k])
             if plan:
-                plan.follow(
-                    tilt.u * dg + rest[[k, 2]] @ self.slopes[k], np.append(many[self.sources[k]], rest[self.own[k]])
-                )
+                d_gain = tilt.u * dg + rest[[k, 2]] @ self.slopes[k]
+                plan.follow(d_gain, np.append(many[self.sources[k]], rest[self.own[k]]))
 
     def trusted(self, step: float) -> float:
         """No more of the step than keeps the exponentials near their tangents."""
@@ -195,9 +197,9 @@ class Saddle:
     def step(self, least: float) -> tuple[float, float]:
         """Mehrotra's predictor and corrector. The barrier's level falls no lower than `least`."""
         tick()
-        barriers = [b for plan in self.plans if plan for b in plan.barriers] + (
-            [self.positive] if self.positive else []
-        )
+        barriers = [barrier for plan in self.plans if plan for barrier in plan.barriers]
+        if self.positive:
+            barriers.append(self.positive)
         gap, total = _gap(barriers), sum(float(b.weights.sum()) for b in barriers)
         self.linearise()
 
@@ -221,7 +223,7 @@ class Saddle:
     @property
     def is_nothing(self) -> bool:
         """Whether the members are too alike for any test."""
-        return bool(self.spent[1] < NO_GAP and self.spent[0] < self.eta + NO_GAP and abs(self.value) < NO_GAP)
+        return bool(self.spent[1] < LEAST_GAP and self.spent[0] < self.eta + LEAST_GAP and abs(self.value) < LEAST_GAP)
 
     def shortfall(self) -> float:
         """How much better the sets' best members would do against this function."""
@@ -242,7 +244,7 @@ class Saddle:
                 plan.start(tilt.gain, level)
         steps, short, error = 0, 0.0, math.inf
         while steps < max_steps and abs(self.value) < RUNAWAY:
-            steps, goal = steps + 1, precision * abs(float(self.value)) + NO_GAP
+            steps, goal = steps + 1, precision * abs(float(self.value)) + LEAST_GAP
             try:
                 gap, level = self.step(max(goal / 30, min(LAG * short, level)))
             except np.linalg.LinAlgError:
@@ -265,7 +267,7 @@ def _gap(barriers: Sequence[Barrier]) -> float:
     return np.sum([barrier.x @ barrier.s for barrier in barriers])
 
 
-def huber_pair(sides: Sequence[Side]) -> int:
+def huber_pair(sides: Sequence[Contender]) -> int:
     """With indicators and plans that have no costs, one pair of members is least favourable for every quantity (Huber
     and Strassen). Each is a clipped multiple of the other, so take turns. Returns the turns, or 0 if they go on."""
     free = {k: side.plan for k, side in enumerate(sides) if side.plan}

@@ -20,7 +20,7 @@ from ..numerics.newton import damped_solve, minimise
 from ..numerics.pair import SIGNS, Pair
 from ..numerics.symbols import SymbolPair
 from .tilt_objective import ROUGH, USUAL, Objective, Tilted, Weights, precision_for
-from .tilt_path import Balance, first_guess, follow_path, search_path
+from .tilt_path import REACH, Balance, first_guess, follow_path, search_path
 
 SUBSAMPLE = 1 << 14
 NUDGED_CELLS = 1 << 22
@@ -141,7 +141,8 @@ def _settle(
 def _at_one_weight(objective: Objective, g: Array, max_steps: int, arrival: float = 0.0) -> Tilted:
     objective.rhos = objective.heat, objective.heat
     order = 1 if any(objective.reuse) else 2  # with estimated covariances, convergence is not quadratic
-    g, local, steps, _ = minimise(objective, g, max_steps, reach=64 * objective.heat, arrival=arrival, order=order)
+    reach = REACH * objective.heat
+    g, local, steps, _ = minimise(objective, g, max_steps, reach=reach, arrival=arrival, order=order)
     return Tilted(g, objective.rhos, steps, objective.is_regular(local))
 
 
@@ -152,7 +153,9 @@ def _anneal(objective: Objective, log_masses: Weights, balance: Balance | None, 
     """
     g = before = np.zeros(len(objective.penalty))
     objective.heat = max(float(objective(g).gradient ** 2 @ (1 / objective.penalty)), 1.0)
-    t, drift, steps = math.log(objective.heat) if balance and balance.eta is not None else 0.0, 0.0, 0
+    has_eta = balance is not None and balance.eta is not None
+    t = math.log(objective.heat) if has_eta else 0.0
+    drift, steps = 0.0, 0
     while True:
         last = objective.heat <= max(1.0, COLD * float(g @ (objective.penalty * g)))
         found = _settle(
@@ -161,7 +164,7 @@ def _anneal(objective: Objective, log_masses: Weights, balance: Balance | None, 
         before, g, steps = g if g.any() else found.g, found.g, steps + found.steps
         if last or steps >= max_steps:
             return found._replace(steps=steps)
-        if balance and balance.eta is not None:  # ρ₀ either stays as it is, or cools too
+        if has_eta:  # ρ₀ either stays as it is, or cools too
             drift = min(max(math.log(found.rhos[0]) - t, -math.log(COOLING)), 0.0)
-        t = math.log(found.rhos[0] / (1.0 if balance and balance.eta is not None else found.rhos[1]))
+        t = math.log(found.rhos[0] / (1.0 if has_eta else found.rhos[1]))
         objective.heat = max(objective.heat / COOLING, 1.0)

@@ -16,12 +16,12 @@ from ...numerics.floats import Array, log_mgf, reserve
 from ...numerics.pair import SIGNS
 from ...numerics.products import Products
 from ...numerics.progress import tick
+from ...numerics.tolerances import LEAST_GAP
 from ..tilt_objective import Weights
 from ..tilt_path import Balance
 
 LEAST_LOG_RATIO = -200.0  # a row this far below its own weight no longer counts, and can still come back
 LEAST_WEIGHT = 1e-290
-NEGLIGIBLE_GAP = 1e-13
 MOST_SPARE = 1e-3  # of η
 LAST_T = 300.0
 STRIDE, NEARLY = 2.0, 0.003  # the longest move of t, and one that is only a touch
@@ -48,7 +48,7 @@ class Answer(NamedTuple):
         return self.upper - self.lower
 
     def is_within(self, goal: float) -> bool:
-        return self.gap <= goal * max(self.lower, 0.0) + NEGLIGIBLE_GAP
+        return self.gap <= goal * max(self.lower, 0.0) + LEAST_GAP
 
     def merged(self, later: Answer) -> Answer:
         """The better point of each form."""
@@ -69,6 +69,10 @@ class Dual:
 
     def weights(self, t: float) -> Weights:
         return self.balance.weights(min(max(t, -LAST_T), LAST_T)) if self.balance else (1.0, 1.0)
+
+    def lighter(self, t: float) -> int:
+        """The side whose weight can vanish."""
+        return 0 if self.eta or t < 0 else 1
 
     def by_row(self, values: Array | Sequence[float]) -> Array:
         return np.repeat(values[: len(self.sides)], list(map(len, self.sides)))
@@ -153,7 +157,7 @@ class Dual:
             )
             return shared - float(sum(terms)) - weights[0] * (eta or 0.0)
 
-        small = 0 if eta or at.t < 0 else 1
+        small = self.lighter(at.t)
         if self.balance and spent[small] < (1 - 2 * MOST_SPARE) * (eta or spent[1 - small]):
             rhos = float(small), float(1 - small)
         if not (lower := primal(rhos)) > 0 and 0 in rhos:

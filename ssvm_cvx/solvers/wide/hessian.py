@@ -20,8 +20,6 @@ FAINT = 8.0  # a trace of K/λθ below which no column is worth taking
 
 
 class Hessian:
-    """On the moves that keep each side's total."""
-
     def __init__(self, dual: Dual) -> None:
         self.dual = dual
         self.norms = self.diagonal = self._squares(np.ones(dual.width))
@@ -41,9 +39,8 @@ class Hessian:
         rows, entries, taken = len(dual.pi), dual.entries, len(self.heavy) - totals
         count = min(max(4 * taken, FIRST_HEAVY), max(HEAVY_CELLS, entries) // rows, dual.width, rows)
         before, after = (entries + rows * columns / 2 for columns in (taken, count))
-        if (
-            self.is_single or count <= taken or self.iterations * before < 4 * after + rows * count**2 / 50
-        ):  # BLAS is that much faster
+        factoring = rows * count**2 / 50  # BLAS is that much faster
+        if self.is_single or count <= taken or self.iterations * before < 4 * after + factoring:
             return
         energy = dual.squares(dual.pi)
         self.top = top = np.argpartition(energy, -count)[-count:]

@@ -12,6 +12,7 @@ from contextlib import suppress
 import numpy as np
 
 from ...numerics.floats import NEGLIGIBLE, Array, reserve
+from ...numerics.tolerances import TO_THE_WALL
 from .descent import descend
 from .dual import Answer, Dual, Point
 from .hessian import Hessian
@@ -20,7 +21,6 @@ FEW = 2  # iterations: so few show that the preconditioner is as good as exact
 NEAR = 0.1  # a move of t that leaves dν/dt much as it was
 STIFF = 4.0  # a mean of Kᵢᵢν/λρ beyond which the tilts no longer follow a change of ρ
 STALLS = 8, 25  # the steps of each kind in which the gap must halve
-TO_THE_WALL = 0.99
 INTERIOR_FORCING = 1e-4
 
 Steps = Iterator[tuple[Point, Array, Array]]  # dual points, each with its scores and its objective's downhill gradient
@@ -65,7 +65,7 @@ def _bold(hessian: Hessian, at: Point, scores: Array, goal: float) -> Steps:
         x, spare = hessian.solve(residual), goal * dual.upper(at) / 2
         trials = [(at.t, x / share) for share in (1, 2, 4, 8)]
         if dual.balance:
-            growth, small = dual.balance.growth(rhos), 0 if dual.eta or at.t < 0 else 1
+            growth, small = dual.balance.growth(rhos), dual.lighter(at.t)
             u, weight = (at.u, 1.0) if at.u.any() else (x / at.nu, 0.5)  # from π, the divergences grow as squares
             if kept and abs(at.t - kept[0]) < NEAR:
                 tangent, kept = kept[1], None
