@@ -110,6 +110,26 @@ def test_long_sums_of_wild_values_against_plain_draws(shape):
         assert abs(rates.false_alarm - share) < 4 * math.sqrt(2 * share * (1 - share) / 6000)
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(("law", "level"), [(stats.lognorm(1), 6), (stats.pareto(3), 4), (stats.t(3), 3)])
+def test_a_heavy_tail_errs_in_one_jump(law, level, sign):
+    """Against Asmussen and Kroese's estimator: n times the chance that the last draw is the largest, and is enough."""
+    others = law.rvs((4000, 99), random_state=0)
+    expected = 100 * law.sf(np.maximum(others.max(axis=1), 100 * level - others.sum(axis=1))).mean()
+    rates = sv.error_rates(sv.Hyperplane.from_coefficients([sign], -sign * level), law, law, 100, draws=10_000)
+    assert (rates.false_alarm if sign > 0 else rates.miss) == pytest.approx(expected, rel=0.25)
+
+
+@pytest.mark.parametrize("mass", [1e-8, 1e-12, 1e-16])
+@pytest.mark.parametrize("jump", [450, 10**9])
+def test_small_steps_and_a_jump_are_both_counted(jump, mass):
+    """A jump of 450 only brings the sum to the level, where it may tie."""
+    law, n = sv.pmf(np.append(stats.binom.pmf(range(21), 20, 0.5) * (1 - mass), mass), [*range(21), jump]), 1000
+    expected = stats.binom.sf(10_440, 20 * n, 0.5) + n * mass * stats.binom.sf(10_440 - jump, 20 * n - 20, 0.5)
+    rates = sv.error_rates(sv.Hyperplane.from_coefficients([1.0], -10.44), law, law, n, draws=10_000)
+    assert abs(rates.false_alarm - expected) < 4 * rates.false_alarm_error < 0.25 * expected
+
+
 def test_whole_numbers_still_tie_when_they_are_binned():
     p, n = SHAPES["heavy"] / SHAPES["heavy"].sum(), 401
     below = np.fft.irfft(np.fft.rfft(p, 1 << 18) ** n).cumsum()

@@ -12,16 +12,15 @@ import numpy as np
 from ..errors import InputError, SolveError
 from ..model.distributions import Distribution
 from ..model.points import Alphabet, take
-from ..numerics.cloud import Cloud
 from ..numerics.floats import Array, log_mgf
 from ..numerics.ties import surplus, tallied_sums
 from ..quantities.exponent import error_exponent
 from ..quantities.robust_exponent import robust_exponent
 from ..results.hyperplane import Hyperplane
-from ..solvers.batches import BatchSolver
 from . import lines
 from .calibration import least_above, tied_with
 from .proposals import Weighted, count_types, every_type, from_any_law, from_any_tilt, from_law
+from .rare_sums import Tilt, rare_sums
 from .statistic import LawStatistic, PooledStatistic, uses
 from .sums import draw_sums, work_per_sum
 from .tallies import BLOCK_CELLS, Tallies, sample_of
@@ -169,26 +168,23 @@ class HyperplaneTrial(Trial):
             yield np.choose(kinds, [np.inf, -np.inf, sums / n]), np.full(len(sums), -math.log(draws))
 
     @cached_property
-    def _tilt(self) -> tuple[float, float, Array]:
-        """The slope, Λ and the law of the tilt whose mean is zero. For an optimal hyperplane, it is the witness."""
+    def _tilt(self) -> Tilt:
         values, _, weights = self.finite
-        slope = BatchSolver(Cloud(values[:, None], weights)).solve(np.zeros((1, 1))).coefs[0, 0]
-        return slope, *log_mgf(slope * values, weights, np.log(weights))
+        return Tilt.to_zero(values, weights)
 
     def is_rare(self, rejection: bool, n: int) -> bool:
         """By Chernoff's bound."""
-        if not len(values := self.finite[0]) or not values[0] < 0 < values[-1] or (self._tilt[0] > 0) != rejection:
+        if not len(values := self.finite[0]) or not values[0] < 0 < values[-1] or (self._tilt.slope > 0) != rejection:
             return False
-        return self._decided(rejection, n)[0] + math.exp(n * min(self._tilt[1], 0.0)) < RARE
+        return self._decided(rejection, n)[0] + math.exp(n * min(self._tilt.log_mgf, 0.0)) < RARE
 
     def towards(self, rejection: bool, n: int, draws: int, rng: np.random.Generator) -> Outcomes:
-        (values, rounding, weights), (sure, rest) = self.finite, self._decided(rejection, n)
+        sure, rest = self._decided(rejection, n)
         if sure:
             yield np.full(draws, np.inf if rejection else -np.inf), np.full(draws, math.log(sure) - math.log(draws))
-        if len(values):
-            slope, value, law = self._tilt if (self._tilt[0] > 0) == rejection else (0.0, 0.0, weights)
-            for sums in draw_sums(values, rounding, law, n, draws, rng):
-                yield sums / n, rest + n * value - slope * sums - math.log(draws)
+        if len(self.finite[0]):
+            for sums, log_ratios in rare_sums(self.finite, self._tilt, rejection, n, draws, rng):
+                yield sums / n, rest - log_ratios - math.log(draws)
 
 
 class UniversalTrial(Trial):
