@@ -2,7 +2,9 @@
 
 import math
 import pickle
+from dataclasses import replace
 from itertools import cycle
+from pathlib import Path
 
 import cvxpy as cp
 import matplotlib.pyplot as plt
@@ -250,3 +252,9 @@ def test_solutions_are_saved_pickled_and_drawn(name, tmp_path):
 def test_cvxpy_solves_the_dual_whose_masses_are_tiny(make):
     program = make()
     assert program.dual.solve("CLARABEL") == pytest.approx(program.solve().value, rel=1e-4)
+
+
+def test_a_file_whose_nodes_were_chosen_by_an_earlier_release_still_verifies():
+    solution = sv.load(Path(__file__).parent / "data" / "density.ssvm")
+    assert solution.value == pytest.approx((1 - 0.2**0.5) ** 2 / 2) and solution.certificate.verify()
+    assert not replace(solution.certificate, lower=0.16, upper=0.17).verify()

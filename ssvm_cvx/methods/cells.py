@@ -123,7 +123,7 @@ class FixedCells(Binned):
                 and (own & (tail.density.between(self.edges) < 1e-300) & (masses > 0)).any()
             ):
                 raise self.failure(f"{tail} is too light for a double where the other law has mass")
-        return Settled(method, None, 1e-13)
+        return Settled(method, 1e-13)
 
 
 class OverCells(Binned):
@@ -164,7 +164,7 @@ class OverCells(Binned):
         # The best test would lose no more by never deciding H₁ in the two outer cells.
         outer = max((d.between(edges)[[0, -1]].sum() for d in densities_in(self.given["h1"])), default=0.0)
         error = change + outer + ROUNDING * value
-        return Settled(method, found, error, error if self.is_sloped else ROUNDING * value)
+        return Settled(method, error, error if self.is_sloped else ROUNDING * value, found)
 
     def cut_at(self, decision: Function) -> Any:
         """The ordinary method, on cells in each of which someone else's test is constant."""

@@ -139,7 +139,7 @@ class OnNodes(Refined):
             if changes[-1] <= allowed(value, NEARLY if changes[-2] <= allowed(value, 100 * NEARLY) else SETTLED):
                 break
         if (value := found.bounds.value) == math.inf and not changes[-1]:
-            return Settled(found.method, found.outcome, 0.0)
+            return Settled(found.method, 0.0, outcome=found.outcome)
         # Two values may agree roughly by chance, and a round seldom gains more than a factor of a hundred.
         change = max(changes[-1], min(changes[-2:][0] / 100, 30 * changes[-1]))
         defect = max(nodes.defect for nodes in found.grid.nodes(0)) + 1e-14  # it shows the density's own rounding
@@ -149,4 +149,4 @@ class OnNodes(Refined):
                 f"its quadrature does not settle near {value:.6g}: the features, a density or a set may be too rough, "
                 "or have a pole. Use smoother features, or your own grid in pmf()"
             )
-        return Settled(found.method, found.outcome, error)
+        return Settled(found.method, error, outcome=found.outcome)

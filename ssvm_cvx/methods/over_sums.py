@@ -186,7 +186,7 @@ class OverSums(Binned):
 
     def settle(self) -> Settled:
         if self.is_fixed:
-            return Settled(self.first, None, ROUNDING)
+            return Settled(self.first, ROUNDING)
         method, found, change = self.first, self.solved(self.first, 1e-8, 1e-4), math.inf
         for resolution in RESOLUTIONS[1:]:
             try:
@@ -201,6 +201,5 @@ class OverSums(Binned):
             raise self.failure("under a heavy tail, its log-likelihood ratio has too many values to list: lower n")
         # The loss falls fourfold at each halving, so about a third of the last change is left.
         rounding = (ROUNDING + 1e-14 * self.n) * found.bounds.value
-        return Settled(
-            method, found, change / 2 + rounding + self.n * math.exp(-DECISIVE) * method.sums.is_bottom.any(), rounding
-        )
+        error = change / 2 + rounding + self.n * math.exp(-DECISIVE) * method.sums.is_bottom.any()
+        return Settled(method, error, rounding, found)

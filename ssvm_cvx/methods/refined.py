@@ -34,9 +34,9 @@ LEAST_ERROR = 2e-13  # an absolute one that is accepted whatever the value
 
 class Settled(NamedTuple):
     method: Any  # on the points
-    outcome: Outcome | None  # of solving it
     error: float
     primal_error: float = math.inf  # a smaller one, if the primal's objective is the same under the density
+    outcome: Outcome | None = None  # of solving it
 
 
 def allowed(value: float, share: float) -> float:
@@ -128,7 +128,7 @@ class Refined(Method):
         return self.settled.method.conic(run)
 
     def newton(self, max_steps: int, tol: float) -> tuple[Evidence, int]:
-        method, known = self.settled[:2]
+        method, known = self.settled.method, self.settled.outcome
         if known and known.attempt.solver == NEWTON and max_steps >= NEWTON_STEPS:
             if method.settles(known.bounds, tol / 4):
                 return known.evidence, known.attempt.iterations or 0
@@ -149,12 +149,16 @@ class Refined(Method):
         )
 
     def bounds(self, evidence: Evidence) -> Bounds:
+        """Another release or machine may have saved a dual point on other nodes. Then ours stands in for it."""
+        ours = self.settled.outcome.evidence.dual if self.settled.outcome else evidence.dual
+        if any(np.shape(point) != np.shape(ours.get(name, point)) for name, point in evidence.dual.items()):
+            evidence = evidence._replace(dual=ours)
         return self._widened(self.settled.method.check(evidence))
 
     check = bounds
 
     def judge(self, evidence: Evidence, is_ours: bool, tol: float) -> tuple[Evidence, Bounds]:
-        method, known = self.settled[:2]
+        method, known = self.settled.method, self.settled.outcome
         is_known = known and evidence is known.evidence
         evidence, bounds = known[1:] if known and is_known else method.judge(evidence, is_ours, tol / 4)
         return evidence, self._widened(bounds)
