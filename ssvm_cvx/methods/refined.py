@@ -149,10 +149,12 @@ class Refined(Method):
         )
 
     def bounds(self, evidence: Evidence) -> Bounds:
-        """Another release or machine may have saved a dual point on other nodes. Then ours stands in for it."""
-        ours = self.settled.outcome.evidence.dual if self.settled.outcome else evidence.dual
-        if any(np.shape(point) != np.shape(ours.get(name, point)) for name, point in evidence.dual.items()):
-            evidence = evidence._replace(dual=ours)
+        """Another release or machine may have saved its points on other nodes. Then ours stand in for them."""
+        ours = self.settled.outcome.evidence if self.settled.outcome else evidence
+        for side in ("primal", "dual"):
+            given, own = getattr(evidence, side), getattr(ours, side)
+            if any(np.shape(point) != np.shape(own.get(name, point)) for name, point in given.items()):
+                evidence = evidence._replace(**{side: own})
         return self._widened(self.settled.method.check(evidence))
 
     check = bounds
