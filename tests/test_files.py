@@ -143,6 +143,15 @@ def test_own_code_is_asked_for_again(name, path):
         sv.load(path)
 
 
+def test_a_loaded_margin_on_your_kernel_is_solved_again_with_it(path):
+    solution = PROGRAMS["own span"]().solve()
+    solution.save(path)
+    again = sv.Program(sv.load(path, features=OWN["own span"]).quantity).solve()
+    assert again.value == pytest.approx(solution.value, rel=1e-6)
+    with pytest.raises(sv.InputError, match=r"no such values of your kernel.*features=\.\.\."):
+        sv.Program(sv.load(path).quantity).solve()
+
+
 def test_a_transformer_that_the_factory_fitted(path):
     solution = sv.chernoff_information(*two(X), StandardScaler(), 0.1).solve()
     solution.save(path)

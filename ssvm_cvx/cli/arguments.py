@@ -60,17 +60,16 @@ def parser() -> Parser:
     top.add_argument("--version", action=Version, nargs=0, help="show the version and exit")
     commands = top.add_subparsers(dest="command", required=True, title="commands")
 
-    def command(name: str, summary: str, *notes: str, draws: bool = True) -> Parser:
+    def command(name: str, summary: str, *notes: str, draws: bool = True, figure: str | None = None) -> Parser:
         epilog = "\n\n".join([*notes, _examples(EXAMPLES[name])])
         made = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.", epilog=epilog)
         made.add_argument("--json", action="store_true", help='print strict JSON; an infinite value is "Infinity"')
-        figure = "ssvm-cvx-demo.png" if name == "demo" else None
-        saved = "save a picture: .png, .pdf or .svg" + f" (default: {figure})" * bool(figure)
         if draws:
+            saved = "save a picture: .png, .pdf or .svg" + (f" (default: {figure})" if figure else "")
             made.add_argument("--figure", metavar="PATH", default=figure, help=saved)
         return made
 
-    command("demo", "run the paper's example, handwritten 7s against 8s")
+    command("demo", "run the paper's example, handwritten 7s against 8s", figure="ssvm-cvx-demo.png")
 
     statuses = "exit status: 0 certified, 2 failed, 3 not certified"
     solve = command("solve", "solve one quantity for the two classes of a table", QUANTITY_HELP, statuses)
@@ -81,7 +80,7 @@ def parser() -> Parser:
     solve.add_argument("--save", metavar="PATH", help="write the solution, with the rows, for check and decide")
 
     compare = command("compare", "run each solver on both forms of one quantity", QUANTITY_HELP, statuses)
-    _program_options(compare, "solvers, separated by commas (default: NEWTON, CLARABEL, ECOS and SCS, if installed)")
+    _program_options(compare, "solvers, separated by commas (default: every installed one that has the cones)")
     compare.add_argument("--form", choices=("primal", "dual"), help="list only this form")
 
     statuses = "exit status: 0 no change found, 1 changed, 2 failed"
@@ -133,7 +132,8 @@ def _feature_options(command: Parser, default: str) -> None:
     add("--features", choices=FEATURES, help=f"the class of functions (default: {default})")
     add("--degree", type=int, help="of the polynomial (default: 2)")
     add("--gamma", type=float, help="of the rbf kernel (default: 1 / (columns * variance))")
-    add("--landmarks", type=int, help="of the rbf kernel (default: none for margins; 500 past 3,000 points)")
+    exact = "it is exact for a margin, or on up to 3,000 points, and otherwise takes 500"
+    add("--landmarks", type=int, help=f"how many rows approximate the rbf kernel (default: {exact})")
 
 
 def _table_options(command: Parser, fits: bool = True) -> None:

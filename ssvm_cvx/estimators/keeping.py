@@ -11,6 +11,7 @@ from ..numerics.floats import Array
 from ..results.hyperplane import Hyperplane
 
 AGREEMENT = 1e-5  # between the primal's h and the dual's, in units of the margin
+SOME_ROWS = 256
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,10 @@ class Findings:
         )
 
 
+def _some(points: Points) -> Points:
+    return take(points, slice(None, None, len(points) // SOME_ROWS + 1))
+
+
 def without_rows(planes: list[Hyperplane], points: Points) -> list[Hyperplane]:
     """The same functions. A solution measures from one training row, and these from the mean of many."""
     features = planes[0].features
@@ -47,7 +52,7 @@ def without_rows(planes: list[Hyperplane], points: Points) -> list[Hyperplane]:
         return _kernel_sums(planes, features.landmarks, coefs)
     if not any(plane.centre.any() for plane in planes):
         return planes
-    mean = features.rows(take(points, slice(None, None, len(points) // 256 + 1))).mean(axis=0)
+    mean = features.rows(_some(points)).mean(axis=0)
     return [replace(p, centre=mean, level=p.level - float(p.normal @ (mean - p.centre))) for p in planes]
 
 
@@ -57,7 +62,7 @@ def on_support_vectors(planes: list[Hyperplane], points: Points, duals: list[Arr
     if not isinstance(features, KernelMap) or not 0 < len(support) <= len(features.landmarks):
         return None
     sums = _kernel_sums(planes, take(points, support), [dual[support] for dual in duals])
-    some = take(points, slice(None, None, len(points) // 256 + 1))
+    some = _some(points)
     ours, theirs = sums[0].features.rows(some), features.rows(some)
     errors = [abs(ours @ new.normal - theirs @ old.normal).max() for new, old in zip(sums, planes, strict=True)]
     return sums if max(errors) <= AGREEMENT else None

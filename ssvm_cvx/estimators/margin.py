@@ -46,17 +46,12 @@ class MaxMarginClassifier(HyperplaneClassifier):
         weights = self._weights(y, sample_weight)
         classes = np.unique(y if weights is None else y[weights > 0])
         features, rows = fit_features(for_margins(self.features, points), points, y)
+        spanned = rows is None and is_spanned(features, len(y))
         if rows is None:
-            laws = {
-                "X": check_distribution(
-                    Distribution(points, uniform(len(y)), len(y), on_alphabet=False),
-                    "X",
-                    sparse=not isinstance(features, kernel),
-                )
-            }
+            pooled = Distribution(points, uniform(len(y)), len(y), on_alphabet=False)
+            laws = {"X": check_distribution(pooled, "X", sparse=not isinstance(features, kernel))}
             points = laws["X"].points
-        if not (spanned := rows is None and is_spanned(features, len(y))) and rows is None:
-            features = bind(features, laws)
+            features = features if spanned else bind(features, laws)
         pairs, solutions, counted = list(combinations(classes, 2)), [], []
         for pair in pairs or [()]:  # soft_margin says what is wrong with one class
             chosen = weights if len(classes) <= 2 else np.isin(y, pair) * (1.0 if weights is None else weights)
@@ -67,10 +62,11 @@ class MaxMarginClassifier(HyperplaneClassifier):
             if solution.hyperplane is None:
                 raise InputError(f"C is {self.C}, but no hyperplane separates {plain(np.array(pair))}: use a finite C.")
             solutions.append(solution)
-        planes = [
-            found.hyperplane if rows is None else replace(found.hyperplane, features=features) for found in solutions
-        ]
-        planes = on_shared_rows(planes, points, counted) if spanned else planes
+        planes = [found.hyperplane for found in solutions]
+        if spanned:
+            planes = on_shared_rows(planes, points, counted)
+        elif rows is not None:
+            planes = [replace(plane, features=features) for plane in planes]
 
         sign = 1.0 if len(pairs) == 1 else -1.0  # SVC's pairs are positive for the first class
         self.coef_ = np.zeros((len(pairs), len(planes[0].coef) if self._used is None else self.n_features_in_))
@@ -104,10 +100,10 @@ class MaxMarginClassifier(HyperplaneClassifier):
         if len(self.classes_) == 2:
             return scores([self.hyperplane_], rows)[:, 0]
         planes = list(self.hyperplanes_.values())
-        groups = (
-            [[plane] for plane in planes] if is_kernel_sum(planes[0].features) else [planes]
-        )  # each skips its zeros
-        h = np.hstack([scores(group, rows) for group in groups])
+        if is_kernel_sum(planes[0].features):  # alone, each skips the rows that it has no use for
+            h = np.hstack([scores([plane], rows) for plane in planes])
+        else:
+            h = scores(planes, rows)
         first, second = np.eye(len(self.classes_))[np.array(np.triu_indices(len(self.classes_), 1))]
         lead = h @ (second - first)  # it breaks ties, and never outweighs a vote
         return (h > 0) @ second + (h <= 0) @ first + lead / (3 * (abs(lead) + 1))

@@ -47,7 +47,8 @@ def register(
 ) -> None:
     BY_NAME[name] = kind = Kind(name, fields, build, is_shared)
     BY_TYPE.update(dict.fromkeys(types, kind))
-    FALLBACKS.update({subclasses_of: kind} if subclasses_of else {})
+    if subclasses_of:
+        FALLBACKS[subclasses_of] = kind
 
 
 def attributes(*names: str) -> Callable[[Any, "Saving"], Fields]:

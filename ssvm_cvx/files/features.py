@@ -160,12 +160,18 @@ def _kernel(
         require(factor.diagonal().all(), "a kernel's factor can be inverted")
     if function is not None:
         require(_is_its_kernel(found, AGREEMENT), "the saved values of the features are those of the kernel")
-    elif (given := _asked_for(_loading, values, "kernel")) is not None:
-        found.function = given.kind if isinstance(given, kernel) else getattr(given, "function", given)
-        if not callable(found.function):
-            raise InputError(f"features is {given!r}, but the kernel was a function k(X, Y) of your own: {ASK}.")
+    elif (given := asked_for(_loading, values, "kernel")) is not None:
+        found.function = own_kernel(given)
         _offer(_loading, found, _is_its_kernel(found, OWN_AGREEMENT))
     return found
+
+
+def own_kernel(given: Any) -> Any:
+    """The user's function, from itself, from `kernel(function)` or from a hyperplane's features."""
+    function = given.kind if isinstance(given, kernel) else getattr(given, "function", given)
+    if not callable(function):
+        raise InputError(f"features is {given!r}, but the kernel was a function k(X, Y) of your own: {ASK}.")
+    return function
 
 
 def _is_its_kernel(features: Any, agreement: float) -> bool:
@@ -202,7 +208,7 @@ def _own(
     require(width > 0 and (labels is None or len(labels) == width), "each feature has a name")
     found = made(OwnFeatures, layout=layout, description=description, width=width, labels=labels, used=used)
     found.values, found.function = _values(_loading, layout, width, values), None
-    if (given := _asked_for(_loading, values, "function" if description == "features" else description)) is not None:
+    if (given := asked_for(_loading, values, "function" if description == "features" else description)) is not None:
         found.function = _bound(given, found)
         _offer(_loading, found, all(_reproduces(found, points, rows) for points, rows in found.values))
     return found
@@ -234,7 +240,7 @@ def _reproduces(features: OwnFeatures, points: Points, rows: Any) -> bool:
     return bool((error <= OWN_AGREEMENT * size).all())
 
 
-def _asked_for(loading: Loading, values: list | None, what: str) -> Any:
+def asked_for(loading: Loading, values: list | None, what: str) -> Any:
     if loading.features is None and values is None and loading.needs_features:
         raise InputError(f"its features are your own {what}, and a file holds no code: {ASK}.")
     return loading.features

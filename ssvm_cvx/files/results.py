@@ -22,7 +22,7 @@ from .features import width_of
 from .recalled import same_points
 
 STATUSES = ("optimal", "unattained", "infinite", "inseparable", "inaccurate")
-COARSE = 2.0**10
+COARSE = 2.0**10  # a saved centre keeps about one part in this many
 AGREEMENT = 1e-6  # between a saved result and the one that its certificate gives
 
 
@@ -74,7 +74,8 @@ def _hyperplane(
 
 
 def _solution_fields(solution: Solution, saving: Saving) -> Fields:
-    certificate, own = solution.certificate, [name for name in _fields_of(solution) if name not in _fields_of(Solution)]
+    certificate = solution.certificate
+    own = [name for name in _fields_of(solution) if name not in _fields_of(Solution)]
     saving.dual = certificate.dual
     return {
         **attributes("status", "value", "lower", "upper")(solution, saving),
@@ -157,12 +158,14 @@ def _agree(saved: Any, true: Any) -> bool:
         return np.shape(saved) == np.shape(true) and _close(saved, true, np.max(np.abs(true), initial=0.0))
     if type(saved) is not type(true) or not _same_features(saved.features, true.features):
         return False
-    moved, others = saved.centre - true.centre, _fields_of(true)[_fields_of(true).index("null") :]
-    size = abs(true.level) + abs(true.normal) @ (abs(moved) + 1e-6 * abs(true.centre))
+    moved = saved.centre - true.centre
+    others = set(_fields_of(true)) - {"features", "normal", "centre", "level", "labels"}
+    is_named_later = true.labels.dtype == bool and saved.labels.dtype != bool  # as the command line does
+    size = abs(true.level) + abs(true.normal) @ (abs(moved) + AGREEMENT * abs(true.centre))
     return (
-        _close(saved.normal, true.normal, abs(true.normal) + 1e-6 * abs(true.normal).max())
+        _close(saved.normal, true.normal, abs(true.normal) + AGREEMENT * abs(true.normal).max())
         and _close(saved.level + saved.normal @ moved, true.level, size)
-        and (true.labels.dtype == bool and saved.labels.dtype != bool or np.array_equal(saved.labels, true.labels))
+        and (is_named_later or np.array_equal(saved.labels, true.labels))
         and all(_agree(getattr(saved, name), getattr(true, name)) for name in others)
     )
 

@@ -7,11 +7,11 @@ import numpy as np
 from ..errors import InputError
 from ..model.kernel import KernelSpan, NamedKernel
 from ..model.maps import Linear
-from ..model.points import Alphabet, Layout, Points
+from ..model.points import Alphabet, Layout, Points, take
 from ..numerics.floats import ROUNDING, Array
 from ..numerics.gram import Gram, Own
 from .codec import Fields, Loading, Saving, attributes, numbers, register, require
-from .features import OWN_AGREEMENT, _asked_for, width_of
+from .features import OWN_AGREEMENT, asked_for, own_kernel, width_of
 from .recalled import ASK
 from .tables import Table, checked
 
@@ -29,10 +29,17 @@ class RecalledSpan(KernelSpan):
         return True
 
     def of_landmarks(self) -> Gram:
-        place = np.full(len(self.lengths), len(self.support))  # out of range, for a row with no values
+        place = np.full(len(self.lengths), -1)
         place[self.support] = np.arange(len(self.support))
-        indices = np.arange(len(place))[:, None]
-        return Own(indices, lambda some, others: self.recorded[place[some], others.T], self.lengths)
+
+        def values(some: Array, others: Array) -> Array:
+            some, others = some[:, 0], others[:, 0]
+            found = self.recorded[np.ix_(place[some], others)]
+            if (is_new := place[some] < 0).any():  # solving again looks beyond the support vectors
+                found[is_new] = self.gram(take(self.landmarks, some[is_new]), "X")[:, others]
+            return found
+
+        return Own(np.arange(len(place))[:, None], values, self.lengths)
 
     def _values(self, left: Array, right: Array, name: str) -> Array:
         if self.function is None:
@@ -40,9 +47,9 @@ class RecalledSpan(KernelSpan):
         return super()._values(left, right, name)
 
     def sums(self, points: Points, coef: Array) -> tuple[Array, Array]:
-        if self.function is not None or (at := Alphabet(self.landmarks).locate(points)).min() < 0:
+        if self.function is not None or (at := (known := Alphabet(self.landmarks)).locate(points)).min() < 0:
             return super().sums(points, coef)
-        gram, at = self.of_landmarks(), Alphabet(self.landmarks).first[at]
+        gram, at = self.of_landmarks(), known.first[at]
         return gram.times(coef, gram[at]), ROUNDING * self.lengths[at] * (abs(coef) @ self.lengths)
 
 
@@ -71,22 +78,18 @@ def _span(
 ) -> KernelSpan:
     landmarks = layout.conform(checked(loading, landmarks), "its landmarks")
     loading.spend(len(landmarks) * width_of(inputs) if inputs else 0)
-    given: Any = function or _asked_for(loading, [recorded] if recorded else None, "kernel")
-    if function is None and given is not None:
-        given, loading.took_features = getattr(given, "kind", getattr(given, "function", given)), True
-        if not callable(given):
-            raise InputError(
-                f"features is {loading.features!r}, but the kernel was a function k(X, Y) of your own: {ASK}."
-            )
-    if function is not None or recorded is None:
+    if function is not None:
+        return KernelSpan(layout, function, landmarks, description, inputs)
+    if (given := asked_for(loading, [recorded] if recorded else None, "kernel")) is not None:
+        given, loading.took_features = own_kernel(given), True
+    if recorded is None:
         return KernelSpan(layout, given, landmarks, description, inputs)
     found = RecalledSpan(layout, given, landmarks, description, inputs)
-    found.support, found.lengths = (
-        numbers(recorded["support"], None).astype(int),
-        numbers(recorded["lengths"], len(landmarks)),
-    )
+    found.support = numbers(recorded["support"], None).astype(int)
+    found.lengths = numbers(recorded["lengths"], len(landmarks))
     found.recorded = numbers(recorded["values"], len(found.support), len(landmarks))
     require(found.lengths.min() >= 0, "a length is not negative")
+    require(np.isin(found.support, np.arange(len(landmarks))).all(), "the support vectors are among the rows")
     if given is not None:
         gram = KernelSpan.of_landmarks(found)
         errors = abs(gram[found.support].matrix(gram) - found.recorded)

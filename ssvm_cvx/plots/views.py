@@ -19,6 +19,7 @@ from .style import escape
 
 SCORE = "h, the hyperplane's function"
 SOME_ROWS = 64
+SLIVER = 0.995  # a correlation
 
 
 def numbers(points: Points) -> Array | None:
@@ -83,7 +84,7 @@ def plane(scene: Scene, most: int = 2, project: bool = False) -> Plane:
     else:
         rows, names = scores[:, None], [SCORE]
         if most == 2 and not _is_flat(yours) and (_is_flat(scores) or rank(np.column_stack([scores, yours])) == 2):
-            skip = int(_is_flat(scores))
+            skip = 1 if _is_flat(scores) else 0
             rows, names = np.column_stack([scores, yours][skip:]), [SCORE, "your hyperplane's function"][skip:]
         elif not is_sparse and (most == 2 or _is_flat(scores)):
             rows, names = _project(*_directions(scene), None if _is_flat(scores) else scores, scene)
@@ -156,4 +157,4 @@ def _principal(centred: Array) -> Array:
 def is_sliver(view: Plane) -> bool:
     """Whether two features are so correlated that a ball would look like a line."""
     rows = np.vstack(view.rows)
-    return rank(rows) < 2 or abs(np.corrcoef((rows / spread(rows)).T)[0, 1]) > 0.995
+    return rank(rows) < 2 or abs(np.corrcoef((rows / spread(rows)).T)[0, 1]) > SLIVER
