@@ -217,6 +217,13 @@ def test_the_kept_files_still_open():
     assert sv.load(DATA / "hyperplane.ssvm").predict([1.9, 2.1]).tolist() == ["no", "yes"]
 
 
+def test_the_manual_names_every_kind():
+    from ssvm_cvx.files import codec, format1  # noqa: F401  (it registers them)
+
+    page = (DATA.parents[1] / "docs" / "files.md").read_text(encoding="utf-8")
+    assert [kind for kind in codec.BY_NAME if f"`{kind}`" not in page and kind not in sv.__all__] == []
+
+
 def test_our_pickles_hold_no_bytecode():
     null, other = two(X)
     test = sv.UniversalTest(sv.samples(MIXED), random_state=0)

@@ -28,7 +28,8 @@ from .units import Units, is_sampled, law_behind, tail
 MARGIN = 1.1  # on every standard error, since each is itself estimated, and along a fitted function
 FOLDS = 5
 PROBES = 10  # a fit to one part in ten strays by three standard errors
-BLEND = 0.05
+BLEND = 0.05  # of the other law, in one whose own function would be unbounded
+ROUGH = 1e-4  # the tolerance of a fit, far below any sampling error
 REDRAWS = 60
 TRIED = 8  # of the redraws: these are solved, to see whether the others can be foretold
 STRAY = 0.2  # of the redraws' spread: how far from its forecast a root may be
@@ -83,17 +84,15 @@ class Fits:
 
     def program(self, weights: Sequence[Array], eta: float | None = None) -> Any:
         laws = (replace(law, weights=w / w.sum(), n=None) for law, w in zip(self.laws, weights, strict=True))
-        hypotheses = [
-            given if not varied else next(laws) if isinstance(given, Distribution) else _class_of(next(laws), given)
-            for given, varied in zip(self.hypotheses, self.varied, strict=True)
-        ]
+        pairs = zip(self.hypotheses, self.varied, strict=True)
+        hypotheses = [_like(given, next(laws)) if varied else given for given, varied in pairs]
         return (self.quantity if eta is None else self.quantity.at(eta)).between(*hypotheses)
 
     def solve(self, weights: Sequence[Array], eta: float | None = None) -> Any:
         """Any function gives a valid bound, so a fit that fails only loses its part of the evidence."""
         if all(part.any() for part in weights):
             with suppress(SolveError):
-                return self.program(weights, eta).solve(tol=1e-4)
+                return self.program(weights, eta).solve(tol=ROUGH)
         return None
 
     def candidates(self, solution: Any, weights: Sequence[Array]) -> Iterator[Any]:
@@ -116,7 +115,7 @@ class Fits:
             for shares in ((1 - BLEND, BLEND), (BLEND, 1 - BLEND))
         ]
         with suppress(SolveError):
-            return self.quantity.between(*laws).solve(tol=1e-4)
+            return self.quantity.between(*laws).solve(tol=ROUGH)
         return None
 
     def direction(self, solution: Any, weights: Sequence[Array], *, held_out: bool) -> Direction | None:
@@ -132,8 +131,8 @@ class Fits:
         return -math.log(tail(z)) / min(units.size for units in self.units)
 
 
-def _class_of(law: Distribution, like: MomentClass) -> MomentClass:
-    return MomentClass.of(law, like.features)
+def _like(given: Distribution | MomentClass, law: Distribution) -> Distribution | MomentClass:
+    return law if isinstance(given, Distribution) else MomentClass.of(law, given.features)
 
 
 def _is_zero(solution: Any) -> bool:
@@ -198,9 +197,8 @@ def _between_classes(fits: Fits, solution: Any, z: float, rng: np.random.Generat
         return 0.0, math.inf
     root, reach = math.sqrt(value), z * float(roots.std())
     bias = max(float(roots.mean()) - root, 0.0) / (math.sqrt(2) - 1)
-    return max(root - bias - reach, 0.0) ** 2, max(
-        (root + bias + reach) ** 2, float(roots.max()) ** 2, value + fits.unmet(z)
-    )
+    low, high = max(root - bias - reach, 0.0), max(root + bias + reach, float(roots.max()))
+    return low**2, max(high**2, value + fits.unmet(z))
 
 
 def _redrawn_roots(fits: Fits, solution: Any, rng: np.random.Generator) -> Array:
@@ -208,7 +206,9 @@ def _redrawn_roots(fits: Fits, solution: Any, rng: np.random.Generator) -> Array
 
     def root(weights: Sequence[Array], eta: float | None = None) -> float:
         found = fits.solve(weights, eta)
-        return math.inf if found is None else 0.0 if _is_zero(found) else math.sqrt(found.value)
+        if found is None:
+            return math.inf
+        return 0.0 if _is_zero(found) else math.sqrt(found.value)
 
     draws = ([units.redrawn(rng) for units in fits.units] for _ in range(REDRAWS))
     first, point = list(islice(draws, TRIED)), solution.certificate.primal
