@@ -243,10 +243,13 @@ def test_wide_dense_rows_agree_with_sparse_ones():
     assert dense.value == pytest.approx(wide.value, rel=1e-6) and dense.status == "optimal"
 
 
-def test_the_limit_on_threads_is_lifted():
+def test_threads_change_nothing_and_their_limit_is_lifted():
     from threadpoolctl import threadpool_info, threadpool_limits
 
-    with threadpool_limits(2):
-        before = threadpool_info()
-        sv.soft_margin(X[:310], Y[:310], features=kernel()).solve()
-        assert threadpool_info() == before
+    program, values = sv.soft_margin(*curved(1_200, 40), features=kernel()), set()
+    for count in (1, 3):
+        with threadpool_limits(count):
+            before = threadpool_info()
+            values.add(program.solve().value)
+            assert threadpool_info() == before
+    assert len(values) == 1

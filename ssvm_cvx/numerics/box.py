@@ -59,28 +59,32 @@ class Box(NamedTuple):
         return np.flatnonzero(self.free | (np.maximum(*self.urges()) > accuracy))
 
 
-def by_pairs(matrix_of: Callable[[Array], Array], box: Box, accuracy: float, sweeps: int) -> tuple[Array, bool]:
+def by_pairs(matrix_of: Callable[..., Array], box: Box, accuracy: float, sweeps: int) -> tuple[Array, bool]:
     """A better c from LIBSVM, which moves two rows at a time, and whether it reached the accuracy.
 
     LIBSVM starts from 0 and pulls each row by its label. So it is asked for the change in c: a row that may rise gets
     the label 1, and one that may fall −1. Two more rows, which a negative curvature holds at their bounds, make up the
     difference between those labels and our pulls. The units make a step about 1, since its K is in single precision.
+    `matrix_of` gives a square array of a `size`, with K in its first corner.
     """
     from sklearn import config_context
     from sklearn.svm import SVC
 
-    falling, rising = np.flatnonzero(box.coef > box.lower), np.flatnonzero(box.coef < box.upper)
-    rows, size = np.concatenate([falling, rising]), box.violation()
-    labels = np.repeat([-1, 1, -1, 1], [len(falling), len(rising), 1, 1])
-    matrix = matrix_of(np.append(rows, [0, 0]))
+    free, size = box.free, box.violation()
+    once = np.argsort(free, kind="stable")  # the free rows come last, and then again with the other label
+    rows, count, again = np.append(once, np.flatnonzero(free)), len(once), slice(len(once) - free.sum(), len(once))
+    rises = np.append(box.coef[once] < box.upper[once], np.zeros(free.sum(), bool))
+    labels, matrix = np.append(np.where(rises, 1, -1), [-1, 1]), matrix_of(once, size=len(rows) + 2)
+    matrix[:count, count:-2] = matrix[:count, again]
+    matrix[count:-2] = matrix[again]
+    matrix[-2:], matrix[:, -2:] = 0.0, 0.0
     if not 1e-3 < (unit := matrix.diagonal().mean() + TINY) < 1e3:
         matrix /= unit
     else:
         unit = 1.0
-    matrix[-2:], matrix[:, -2:] = 0.0, 0.0
     matrix[-1, :-2] = matrix[:-2, -1] = labels[:-2] - box.pull[rows] / size
     matrix[-1, -1] = matrix[-2, -2] = -ANCHOR
-    rooms = np.append((box.coef - box.lower)[falling], (box.upper - box.coef)[rising]) * (unit / size)
+    rooms = np.where(rises, (box.upper - box.coef)[rows], (box.coef - box.lower)[rows]) * (unit / size)
     solver = SVC(kernel="precomputed", tol=2 * accuracy / size, max_iter=sweeps * len(labels), shrinking=False)
     with config_context(assume_finite=True, skip_parameter_validation=True), warnings.catch_warnings(action="ignore"):
         solver.set_params(random_state=0).fit(matrix, labels, np.append(np.clip(rooms, TINY, WIDEST), [1.0, 1.0]))

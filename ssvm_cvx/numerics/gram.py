@@ -12,8 +12,9 @@ from typing import Any, Self
 import numpy as np
 
 from .floats import EPS, ROUNDING, Array
-from .threads import one_thread
+from .threads import in_parallel, one_thread
 
+WIDE = 32  # columns
 FAR = 64.0  # γ‖x − centre‖², beyond which a distance is not taken from dot products
 OWN_ROUNDING = 64 * EPS  # of √(k(x, x)·k(z, z)): how far a user's function is taken to be from a true kernel
 
@@ -21,6 +22,7 @@ OWN_ROUNDING = 64 * EPS  # of √(k(x, x)·k(z, z)): how far a user's function i
 class Gram(ABC):
     tile = 256, 256  # its columns and rows. It stays in the cache
     dtype: type = float
+    is_wide = False  # a tile takes long enough, outside Python, for threads to help
     tables: tuple[Any, ...]  # the rows, and then whatever else is kept for each of them
 
     @abstractmethod
@@ -66,9 +68,17 @@ class Gram(ABC):
         """Σⱼ coefⱼ k(xⱼ, z) at these rows z, or at its own. Only the rows with a coefficient are computed."""
         used, at = np.flatnonzero(coef), self if at is None else at
         sums, coef, terms = np.zeros(len(at)), coef[used].astype(self.dtype), self[used]._pieces(self.tile[0])
-        for where, part in at._pieces(math.prod(self.tile) // min(max(len(used), 16), self.tile[0])):
+
+        def add(piece: tuple[slice, Self]) -> None:
             for some, term in terms:
-                sums[where] += coef[some] @ term.block(part)
+                sums[piece[0]] += coef[some] @ term.block(piece[1])
+
+        pieces = at._pieces(math.prod(self.tile) // min(max(len(used), 16), self.tile[0]))
+        if self.is_wide and len(pieces) * len(terms) > 16:
+            in_parallel(add, pieces)
+        else:
+            for piece in pieces:
+                add(piece)
         return sums
 
     def doubt(self, coef: Array) -> Array:
@@ -86,6 +96,7 @@ class Gaussian(Gram):
         squares, ones = np.einsum("ij,ij->i", scaled, scaled), np.ones(len(rows))
         left, right = np.column_stack([2 * scaled, -squares, -ones]), np.column_stack([scaled, ones, squares])
         self.gamma, self.tables = gamma, (rows, left, right, squares * math.log(2))
+        self.is_wide = rows.shape[1] >= WIDE
         self.reach = np.nan_to_num(self.tables[3].max(initial=0.0), nan=np.inf)
 
     def block(self, other: Self) -> Array:
@@ -123,7 +134,7 @@ class Power(Gram):
 
     def __init__(self, rows: Array, gamma: float, coef0: float, degree: int) -> None:
         extended = np.column_stack([rows * math.sqrt(gamma), np.full(len(rows), math.sqrt(coef0))])
-        self.degree, self.tables = degree, (rows, extended)
+        self.degree, self.tables, self.is_wide = degree, (rows, extended), rows.shape[1] >= WIDE
 
     def block(self, other: Self) -> Array:
         base = self.tables[1] @ other.tables[1].T

@@ -100,17 +100,22 @@ class _Dual:
         (wrong, free), excess = _counts(box), self.coef.sum()
         is_crowded = wrong > free + 100  # each wrong row may cost a pivot
         is_due = (self.pairs_stall or violation < NEAR) and not is_crowded
-        by_newton = is_stuck != (is_due or free > max(FEW_FREE, 3 * wrong))
+        by_newton = is_stuck != (is_due or free > max(FEW_FREE, 2 * wrong))
+        most_free = MOST_HELD if by_newton else 2 * NEW_ROWS if is_crowded else FEW_FREE
         rows = _working_set(
             box,
             min(max(NEW_ROWS, 2 * NEW_ROWS - 2 * free), wrong + free // 10 + 32),
-            MOST_HELD if by_newton else FEW_FREE,
+            most_free,
             self.rng,
         )
         start, quick = box.part(rows), self.quick[rows]
         # While the working set is far from the last one, its own last digits are of no use.
         target = max(
-            min(violation, 1.0) / 10 if _is_early(wrong, free) else 0.0 if by_newton else min(NEAR, violation) / 10,
+            min(violation, 1.0) / (3 if is_crowded else 10)
+            if _is_early(wrong, free)
+            else 0.0
+            if by_newton
+            else min(NEAR, violation) / 10,
             goal / 2,
         )
         if not by_newton:
@@ -133,12 +138,15 @@ class _Scratch:
     def __init__(self) -> None:
         self.bytes = np.empty(0, np.uint8)
 
-    def matrix(self, gram: Gram, rows: Any, dtype: type = float, half: bool = False) -> Array:
+    def matrix(self, gram: Gram, rows: Any, dtype: type = float, half: bool = False, size: int = 0) -> Array:
         gram = gram[rows]
-        if len(self.bytes) < (size := len(gram) ** 2 * np.dtype(dtype).itemsize):
+        size = size or len(gram)
+        if len(self.bytes) < (needed := size**2 * np.dtype(dtype).itemsize):
             del self.bytes
-            self.bytes = np.empty(max(size * 5 // 4, 1 << 24), np.uint8)
-        return gram.matrix(None if half else gram, self.bytes[:size].view(dtype).reshape(len(gram), -1))
+            self.bytes = np.empty(max(needed * 5 // 4, 1 << 24), np.uint8)
+        whole = self.bytes[:needed].view(dtype).reshape(size, size)
+        gram.matrix(None if half else gram, whole[: len(gram), : len(gram)])
+        return whole
 
 
 def _counts(box: Box) -> tuple[int, int]:
@@ -199,7 +207,7 @@ def _in_single(gram: Gram, scratch: _Scratch, box: Box, excess: float, accuracy:
     while True:
         target, before = max(accuracy, SINGLE * box.violation()), box._replace(coef=box.coef.copy())
         box = _descended(on_face, times, gram.lengths(), box, excess, target, 40 + len(half) / 12)
-        if target == accuracy or not box.violation() <= target:
+        if box.violation() <= target == accuracy or not box.violation() <= max(target, before.violation() / 1000):
             return box
         change = box.coef - before.coef
         box, excess = box._replace(pull=before.pull - gram.times(change)).centred(), excess + change.sum()
