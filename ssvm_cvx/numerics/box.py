@@ -16,6 +16,7 @@ WIDEST = 1e15  # stands for no bound, in units of a likely step
 DAMPING = 1e-11  # of K's diagonal: makes a face's matrix definite
 FORCING = 1e-3  # of its squared residual: what a run of conjugate gradients leaves
 LONGEST = 100  # steps in one such run
+LONGEST_STEP = 1e4  # in widths of the box: bending a longer one back would lose its digits
 BATCH = 32  # columns of an inverse that cost little more than one
 
 
@@ -102,7 +103,8 @@ def by_pivots(matrix: Array, box: Box, excess: float) -> Array:
     from scipy.linalg import lapack
 
     count, diagonal = len(matrix), matrix.diagonal().copy()
-    matrix.flat[:: count + 1] += DAMPING * (diagonal + np.median(diagonal)) + TINY
+    restraint = abs(box.pull).max() / (LONGEST_STEP * (box.upper - box.lower))
+    matrix.flat[:: count + 1] += DAMPING * (diagonal + np.median(diagonal)) + restraint + TINY
     factor, failed = lapack.dpotrf(matrix.T, lower=1, overwrite_a=1, clean=0)
     if failed:
         raise np.linalg.LinAlgError
@@ -131,7 +133,9 @@ def by_pivots(matrix: Array, box: Box, excess: float) -> Array:
         step = (1 - share) * (step - bend * (step[row] / bend[row]))
         bends[pivots], held[row] = bend / np.sqrt(bend[row]), True
         step[held] = 0.0
-    return box.moved(taken)
+    coef = box.moved(taken)
+    inside = (box.lower < coef) & (coef < box.upper)  # these take up what rounding did to the sum
+    return balanced(box, taken, excess, np.where(inside, 1.0, NEGLIGIBLE))
 
 
 def by_gradients(times: Callable[[Array], Array], scale: Array, box: Box, excess: float) -> tuple[Array, int]:

@@ -138,8 +138,10 @@ class Power(Gram):
 
     def block(self, other: Self) -> Array:
         base = self.tables[1] @ other.tables[1].T
-        out = base * base if self.degree > 1 else base
-        for _ in range(self.degree - 2):  # np.power is many times slower
+        if not 1 < self.degree <= 16:
+            return base**self.degree
+        out = base * base
+        for _ in range(self.degree - 2):  # for a low degree, a power is many times slower
             out *= base
         return out
 

@@ -67,7 +67,7 @@ def _sums(kernel: Kernel, rows: Any, coef: Any) -> tuple[Vector, Any]:
         return vector(map(arb, exact.scores(exact.moments(rationals(coef))))), lengths
     if len(coef) * len(used) * (width + 20) > MAX_WORK or len(used) > TILE * MOST_TILES:
         raise NoProofError(f"rows × support vectors × (columns + 20) is over {MAX_WORK:.0e}, too much to check")
-    if not 1e-200 < kernel.gamma < 1e200 or not 0 <= kernel.coef0 < 1e200 or (width + 4) * kernel.degree > 1e9:
+    if not 1e-200 < kernel.gamma < 1e200 or not 0 <= kernel.coef0 < 1e200 or kernel.degree > 100 or width > 1e7:
         raise NoProofError("the kernel's parameters are too extreme for its rounding to be bounded")
     values: Callable[[Any, Any], Any]
     if kernel.kind == "rbf":  # t is off by (width + 3)·UNIT of itself, and t·exp(−t) < 0.37

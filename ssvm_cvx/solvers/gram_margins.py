@@ -30,7 +30,7 @@ SWEEPS = 3  # LIBSVM's steps for each row. A working set that needs more is ill-
 SPARSE_PRODUCTS = 2_000  # after which sparse rows are treated as a kernel is
 HOPELESS = 1e-5  # of the margin: a rounding error that no certificate survives
 TOO_NARROW = 5e7  # (a row's length over a hard margin)²: the same, and likely there is no margin at all
-PATIENCE = 10  # rounds that leave the objective where it was
+PATIENCE = 10  # rounds in a row that gain next to nothing
 
 Product = Callable[[Array], Array]
 
@@ -39,6 +39,7 @@ Product = Callable[[Array], Array]
 def solve_dual(gram: Gram, y: Array, caps: Array, accuracy: float, max_steps: int) -> tuple[Array, Array, int]:
     """c = yα, the scores Kc, and the rounds taken to bring every row within `accuracy` of its side of the margin."""
     dual, stale, best, is_hard = _Dual(gram, y, caps), 0, -np.inf, caps.min() == np.inf
+    before = None
     if isinstance(gram, Sparse):
         dual.descend(accuracy / 2, min(max_steps, SPARSE_PRODUCTS))
     while dual.steps < max_steps and stale <= PATIENCE:
@@ -46,7 +47,9 @@ def solve_dual(gram: Gram, y: Array, caps: Array, accuracy: float, max_steps: in
         violation, goal, value = box.violation(), max(accuracy, 4 * noise), float(box.coef @ (y - dual.scores / 2))
         if not violation > goal or noise > HOPELESS or (is_hard and value * dual.typical**2 > TOO_NARROW):
             break
-        stale, best = 0 if value > best * (1 + SUMMED) else stale + 1, -np.inf if dual.is_rough else max(best, value)
+        state = *_counts(box), f"{violation:.3g}"  # if this is as it was, any gain is a crawl
+        stale = 0 if value > best * (1 + SUMMED) and state != before else stale + 1
+        best, before = -np.inf if dual.is_rough else max(best, value), state
         dual.improve(box, violation, goal, is_stuck=stale % 2 == 1)
     return dual.coef, dual.scores, dual.steps
 
@@ -144,7 +147,7 @@ class _Scratch:
         if len(self.bytes) < (needed := size**2 * np.dtype(dtype).itemsize):
             del self.bytes
             self.bytes = np.empty(max(needed * 5 // 4, 1 << 24), np.uint8)
-        whole = self.bytes[:needed].view(dtype).reshape(size, size)
+        whole: Array = self.bytes[:needed].view(dtype).reshape(size, size)
         gram.matrix(None if half else gram, whole[: len(gram), : len(gram)])
         return whole
 
@@ -221,8 +224,9 @@ def _factored(gram: Gram, scratch: _Scratch, box: Box, excess: float, accuracy: 
         tick()
         face, change = box.face(accuracy / 2), np.zeros(len(gram))
         coef = by_pivots(scratch.matrix(gram, face, half=True), box.part(face), excess)
-        change[face], box.coef[face] = coef - box.coef[face], coef
-        if not change.any():
+        change[face] = coef - box.coef[face]
+        if not change @ (box.pull - (image := gram.times(change)) / 2) > 0:  # rounding has undone the step
             break
-        box, excess = box._replace(pull=box.pull - gram.times(change)).centred(), excess + change.sum()
+        box.coef[face] = coef
+        box, excess = box._replace(pull=box.pull - image).centred(), excess + change.sum()
     return box.coef
