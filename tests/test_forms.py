@@ -40,8 +40,9 @@ def test_a_penalty_keeps_its_value_and_meets_its_conjugate(kinds):
     assert " ".join(term.kind for term in penalty) == kinds
     for point in POINTS[::13]:
         assert evaluated(penalty, point).value == pytest.approx(at(function, point).value, abs=1e-6)
-    # At a gradient y, Fenchel's inequality is an equality.
     there = at(function, point := POINTS[-1])
+    assert minimise(penalty(constant("r", point))).problem().solve("CLARABEL") == pytest.approx(there.value, abs=1e-5)
+    # At a gradient y, Fenchel's inequality is an equality.
     y = np.ravel(next(iter(there.grad.values())).toarray())
     difference, cost = penalty.conjugate()
     conjugate = minimise(cost, (difference == constant("y", y)).named("moments")).problem().solve("CLARABEL")
