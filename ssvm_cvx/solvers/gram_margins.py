@@ -86,7 +86,8 @@ class _Dual:
             if _is_early(*_counts(box)) and box.violation() > max(NEAR, 3 * self.blur):
                 return box
             self.quick = self.gram
-        while len(near := np.flatnonzero(self.blurred & (box.free | (abs(box.pull) <= self.blur)))):
+        reach = self.blur + 2 * min(box.violation(), NEAR)  # the next round may free a row this far out
+        while len(near := np.flatnonzero(self.blurred & (box.free | (abs(box.pull) <= reach)))):
             self.scores[near], self.blurred[near] = self.gram.times(self.coef, self.gram[near]), False
             box = self.box
         return box
