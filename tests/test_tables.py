@@ -11,6 +11,7 @@ import pyarrow as pa
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
+from scipy import stats
 from sklearn.feature_selection import SelectKBest
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.pipeline import make_pipeline
@@ -177,6 +178,12 @@ def test_a_year_later_is_a_change_in_any_zone(zone):
     days = DAYS.sample(frac=1, random_state=0).dt.tz_localize(zone)
     assert universal(days, days + pd.Timedelta(days=365)).reject
     assert universal(DAYS.dt.tz_localize(zone), (DAYS + pd.Timedelta(days=365)).dt.tz_localize(zone)).reject
+
+
+@pytest.mark.parametrize("shift", [0, 3, 0.5, -1.25])
+def test_a_listed_law_moves_with_its_location(shift):
+    law = sv.pmf(stats.rv_discrete(values=([0, 2], [0.25, 0.75]))(loc=shift))
+    assert dict(zip(law.points.tolist(), law.weights, strict=True)) == {shift: 0.25, shift + 2: 0.75}
 
 
 def test_the_advice_for_a_cut_off_law_keeps_its_tail_possible():

@@ -105,7 +105,8 @@ def transitions(path: Any) -> Chain:
         pass
     codes, size = Alphabet(states).locate(alphabet.symbols)[alphabet.codes], len(states)
     seen = np.bincount(codes[:-1] * size + codes[1:], minlength=size**2).astype(float)
-    seen.flags.writeable, ends = False, (int(codes[0]), int(codes[-1]))
+    seen.flags.writeable = False
+    ends = int(codes[0]), int(codes[-1])
     return Chain(
         pairs_of(states), seen / seen.sum(), len(codes) - 1, states=states, table=seen.reshape(size, -1), ends=ends
     )

@@ -19,6 +19,8 @@ from .maps import FeatureMap, Linear, columns
 from .points import Alphabet, Layout, Points
 from .polynomial import Polynomial, degree_of
 
+DEPTH, GREAT_DEPTH = 45.0, 150.0  # nodes reach masses of e^−depth
+SAME_MOMENT = 1e-8  # relative: a moment that changes more between those depths rests on the far tail
 LISTED = 1_000  # at least so many points of a lattice, on either side of its median
 
 
@@ -29,7 +31,7 @@ def numbers(law: Distribution, name: str = "the law beside a density") -> Array:
 
 def on_nodes(density: Density, features: Any, level: int = 1) -> Distribution:
     """The density's quadrature, with panels that suit a function of the points."""
-    return Distribution(*Grid([density], 45.0, features).nodes(level)[0][:2], on_alphabet=density.is_discrete)
+    return Distribution(*Grid([density], DEPTH, features).nodes(level)[0][:2], on_alphabet=density.is_discrete)
 
 
 def bound_on_nodes(density: Density, features: Any, *, span_only: bool) -> tuple[Distribution, Any]:
@@ -55,10 +57,10 @@ def class_of(density: Density, features: Any) -> tuple[Array, Any]:
         )
     if degree > 1 and abs(density.median) > density.unit * 1e8 ** (1 / degree):
         raise InputError(f"pi0 is {density!r}, whose raw moments lose its width to rounding: subtract its location.")
-    near, far = (Grid([density], depth, bound.unchecked).nodes(1)[0] for depth in (45.0, 150.0))
+    near, far = (Grid([density], depth, bound.unchecked).nodes(1)[0] for depth in (DEPTH, GREAT_DEPTH))
     with np.errstate(all="ignore"):
         sizes, rows = near.weights @ abs(bound.unchecked(near.points)), bound.unchecked(far.points)
-        if not (abs(far.weights @ abs(rows) - sizes) <= 1e-8 * sizes).all() or far.defect > 1e-8:
+        if not (abs(far.weights @ abs(rows) - sizes) <= SAME_MOMENT * sizes).all() or far.defect > SAME_MOMENT:
             raise InputError(
                 f"a tail of pi0, {density!r}, is so heavy that a feature has no mean, or nearly none: use features "
                 "that grow less."
@@ -79,11 +81,7 @@ class LikelihoodRatio(FeatureMap):
     def __init__(self, layout: Layout, laws: Sequence[Density | Distribution], *, signs: bool) -> None:
         super().__init__(layout)
         self.laws, self.signs = laws, signs
-        kinds = {
-            (law.is_discrete and law.median % 1 + 1, law.low, law.high) if isinstance(law, Density) else id(law)
-            for law in laws
-        }
-        self.width = 1 if signs or len(kinds) == 1 else 3
+        self.width = 1 if signs or len(set(map(_support_of, laws))) == 1 else 3
 
     def evaluate(self, points: Points, name: str) -> Array:
         z = columns(points, name)[:, 0]
@@ -103,6 +101,13 @@ class LikelihoodRatio(FeatureMap):
 
     def names(self, width: int) -> list[str]:
         return ["p1 > p0"] if self.signs else ["log(p1/p0)", "only H0 allows z", "only H1 allows z"][:width]
+
+
+def _support_of(law: Density | Distribution) -> object:
+    """Equal only for laws that have the same support."""
+    if not isinstance(law, Density):
+        return id(law)
+    return law.low, law.high, law.median % 1 if law.is_discrete else None
 
 
 def _log_mass(law: Density | Distribution, z: Array) -> Array:

@@ -64,10 +64,8 @@ class Density:
 
     def between(self, edges: Array) -> Array:
         """The masses of (−∞, first], (first, second], ... and (last, ∞), each from its own tail."""
-        below, above = (
-            np.diff(self._call("cdf", edges), prepend=0, append=1),
-            -np.diff(self._call("sf", edges), prepend=1, append=0),
-        )
+        below = np.diff(self._call("cdf", edges), prepend=0, append=1)
+        above = -np.diff(self._call("sf", edges), prepend=1, append=0)
         return np.maximum(np.where(np.append(edges, np.inf) <= self.median, below, above), 0.0)
 
     def contains(self, points: Any) -> Array:
@@ -78,10 +76,9 @@ class Density:
     def listed(self) -> Nodes | None:
         """The whole law, if it has few points and none of their masses is lost to underflow."""
         if hasattr(self.law.dist, "xk"):
-            return Nodes(
-                self.law.dist.xk + type(self.law.dist.xk[0])(self.low - self.law.dist.xk[0]),
-                self.law.dist.pk / self.law.dist.pk.sum(),
-            )
+            points, masses = self.law.dist.xk, self.law.dist.pk
+            shift = float(self.low - points[0])
+            return Nodes(points + (int(shift) if shift.is_integer() else shift), masses / masses.sum())
         if not self.is_discrete or self.high - self.low >= MAX_LISTED:
             return None
         points = self.low + np.arange(self.high - self.low + 1)

@@ -133,11 +133,9 @@ class Members:
         tight = ~working.loose
         cloud, grain, target = self.uncentred(tight)
         level = cloud.points(working.inside)[:1] @ face[tight]
-        found = (
-            exposed(np.append(face[tight], -level), [Weighed(cloud, 1.0 * working.inside)], [1.0], grain, target)
-            if len(level)
-            else None
-        )
+        if not len(level):
+            return None
+        found = exposed(np.append(face[tight], -level), [Weighed(cloud, 1.0 * working.inside)], [1.0], grain, target)
         return working if found is not None and (found[:-1][self.limits.one_sided[tight]] > 0).all() else None
 
     def uncentred(self, constraints: Array) -> tuple[Cloud, Array, Weighed]:
