@@ -26,7 +26,7 @@ def many_digits():
         yield
 
 
-@pytest.fixture(params=["plain", "far", "heavy", "clusters", "twins"])
+@pytest.fixture(params=["plain", "far", "heavy", "clusters", "edge", "twins"])
 def rows(request):
     rng = np.random.default_rng(0)
     plain = rng.normal(size=(24, 3))
@@ -35,6 +35,7 @@ def rows(request):
         "far": plain + 1e7,
         "heavy": plain * 10.0 ** rng.integers(-6, 7, (24, 1)),
         "clusters": plain / 10 + rng.choice([0.0, 4.0, 1e4], (24, 1)),
+        "edge": plain / 99 + 5.4 * np.sign(np.arange(24))[:, None],  # as far from row 0 as dot products are trusted
         "twins": plain[:, :1] + 1e-7 * plain,
     }[request.param]
 
@@ -46,7 +47,7 @@ def uneven(count, seed=1):
 
 @pytest.mark.parametrize("kind", ["gaussian", "power", "sparse"])
 def test_a_kernels_scores_are_within_their_doubt(rows, kind):
-    x, coef = exact(rows), np.random.default_rng(1).normal(size=len(rows))
+    x, coef = exact(rows), uneven(len(rows)) * (-1) ** np.arange(len(rows))
     if kind == "gaussian":
         gram, matrix = Gaussian(rows, 0.7, rows[0]), exp(-0.7 * ((x[:, None] - x) ** 2).sum(axis=2))
     elif kind == "power":

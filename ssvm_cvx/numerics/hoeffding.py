@@ -6,9 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .floats import ROUNDING, Array, as_pmf, log_mgf, relative_entropy, reserve
-from .tolerances import TINY
-
-NARROWEST = 1e-14  # relative: a bracket that is not worth halving
+from .tolerances import NARROWEST, TINY
 
 
 def hoeffding_law(laws: Sequence[tuple[Array, float]], eta: float) -> Array:

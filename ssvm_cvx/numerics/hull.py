@@ -6,7 +6,7 @@ import numpy as np
 
 from .blocks import gram
 from .floats import Array, norm
-from .linear import cholesky
+from .linear import firm_cholesky
 from .progress import tick
 from .tolerances import TINY
 
@@ -72,8 +72,7 @@ def holds_origin(rows: Array) -> bool:
     slacks = np.ones(len(rows))
     for _ in range(20):
         tick()
-        triangle = cholesky(normal := gram(rows, slacks**-2))
-        if triangle is None or not (triangle.diagonal() > CLEAR_PIVOT * np.sqrt(normal.diagonal())).all():
+        if (triangle := firm_cholesky(gram(rows, slacks**-2), CLEAR_PIVOT)) is None:
             return False
         change = rows @ cho_solve((triangle, False), (1 / slacks) @ rows, check_finite=False) / slacks
         if change.max() < 0.9 or not change.min() < -RECEDING:

@@ -21,11 +21,8 @@ def normal_solver(rows: Array, weights: Array, diagonal: Array | float = 0.0) ->
         return lambda right: right
     normal = gram(rows, weights)
     normal.flat[:: width + 1] += diagonal
-    size = np.sqrt(normal.diagonal())
-    triangle = cholesky(normal)
-    if triangle is None or not (triangle.diagonal() > WEAK_PIVOT * size).all():
-        # QR copes with twice the digits of conditioning.
-        floor = np.diag(np.sqrt(diagonal) + 16 * EPS * size + TINY_DAMPING)
+    if (triangle := firm_cholesky(normal, WEAK_PIVOT)) is None:  # QR copes with twice the digits of conditioning
+        floor = np.diag(np.sqrt(diagonal) + 16 * EPS * np.sqrt(normal.diagonal()) + TINY_DAMPING)
         triangle = np.asfortranarray(np.linalg.qr(np.concatenate([rows * np.sqrt(weights)[:, None], floor]), mode="r"))
     return lambda right: lapack.dpotrs(triangle, right)[0]
 
@@ -36,6 +33,13 @@ def cholesky(matrix: Array) -> Array | None:
         return np.linalg.cholesky(matrix).T
     except np.linalg.LinAlgError:
         return None
+
+
+def firm_cholesky(matrix: Array, least: float) -> Array | None:
+    """The same, if each pivot is above this share of its column's size."""
+    triangle = cholesky(matrix)
+    is_firm = triangle is not None and every(triangle.diagonal() > least * np.sqrt(matrix.diagonal()))
+    return triangle if is_firm else None
 
 
 def exceeds(matrix: Array, least: float) -> bool:

@@ -11,6 +11,7 @@ CONIC_ACCURACY = 1e-8  # relative: what a conic solver reaches, and so a gap tha
 NO_GAP = 1e-14  # absolute: a gap that is only rounding, where the value is 0
 LEAST_GAP = 1e-13  # absolute: what an interior-point method aims for there
 TO_THE_WALL = 0.99  # of the longest step that keeps everything positive: what such a method takes
+NARROWEST = 1e-14  # relative, or on a log scale: a bracket that is not worth halving
 DIAGONAL_SHIFT = 1e-14  # relative: makes a matrix definite that is semi-definite but for rounding
 SUMMED = 1e-13  # relative: the rounding of a sum of some hundred terms, where no proof rests on it
 DUST = 1e-9  # a mass that a solver leaves where there is none

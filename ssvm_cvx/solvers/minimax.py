@@ -18,9 +18,9 @@ import numpy as np
 from ..numerics.exchange import lowest
 from ..numerics.floats import EPS, Array
 from ..numerics.interior import weighted_centre
-from ..numerics.linear import cholesky
+from ..numerics.linear import cholesky, firm_cholesky
 from ..numerics.progress import tick
-from ..numerics.tolerances import TINY, TINY_DAMPING
+from ..numerics.tolerances import TINY, TINY_DAMPING, TO_THE_WALL
 from .minimax_points import Candidates, Hypothesis
 
 LIMIT_RHO = 1e30  # stands for ρ = ∞ at η = 0
@@ -29,6 +29,7 @@ LEAST_VALUE = 1e-3  # a smaller value is found to the same absolute accuracy as 
 SETTLING = 1e-3  # of the value: beyond this error no point leaves the list
 NEARLY_DONE = 1e-7  # of the value: beyond this error only a few steps that do not help are tried
 SHORT_STEP = 0.3  # a sign that the list lacks some point
+WELL_BACK = 0.7  # of the way to a wall that cuts a step by more than half
 LAG = 0.05  # the gap is aimed no lower than this share of the residuals, or it would close on the wrong point
 FIRM_PIVOT = 0.01  # of its column's size: single precision is then enough
 CHUNK = 384  # rows: enough for a matrix product to run at full speed
@@ -106,7 +107,9 @@ class _Path:
     @property
     def _power(self) -> float:
         """That of a single law's ℓ."""
-        return 0.0 if self.law is None else 1.0 if 0 in self.points.classes else self.rho
+        if self.law is None:
+            return 0.0
+        return 1.0 if 0 in self.points.classes else self.rho
 
     def _list(self, listed: Array) -> None:
         """Where a point lacks a constraint, `held` is zero, and so are its row and its multiplier."""
@@ -215,7 +218,8 @@ class _Path:
                 dz, ds, dx, d_pi, by_rho = changes(dy, goals)
             shrink = max(-(dx / divisor).min(), -(ds / slacks).min())
             # A step that is cut short keeps well back, or the next ones would crawl along the wall that it met.
-            step = 1 / max(1.0, shrink / (1.0 if predictor else 0.99 if shrink < 2 else 0.7))
+            wall = TO_THE_WALL if shrink < 2 else WELL_BACK
+            step = 1 / max(1.0, shrink if predictor else shrink / wall)
             if predictor:
                 share = (np.vdot(x + step * dx, slacks + step * ds) / self.gap) ** 3
                 level = min(max(share, 1e-3, LAG * (self.error / self.gap - 1)), 1.0) * self.gap / self.held.sum()
@@ -228,10 +232,11 @@ class _Path:
     def _factor(self, hessian: Callable[[type], Array]) -> Array:
         """Cholesky's: in single precision for as long as that serves, and then with just enough damping to exist."""
         if self._is_rough and self.gap > SETTLING * self.size:
-            triangle = cholesky((upper := hessian(np.float32)).T)
-            if triangle is not None and (triangle.diagonal() > FIRM_PIVOT * np.sqrt(upper.diagonal())).all():
+            if (triangle := firm_cholesky(hessian(np.float32).T, FIRM_PIVOT)) is not None:
                 return triangle
-        self._is_rough, diagonal = False, (upper := hessian(np.float64)).diagonal().copy()
+        self._is_rough = False
+        upper = hessian(np.float64)
+        diagonal = upper.diagonal().copy()
         for damping in EPS * 100.0 ** np.arange(8):
             upper.flat[:: len(upper) + 1] = diagonal * (1 + damping) + TINY_DAMPING
             if (triangle := cholesky(upper.T)) is not None:

@@ -35,9 +35,8 @@ class Candidates:
         self._starts = np.cumsum([self.shared, *map(len, self._own)])
         self.few = max(400, 3 * sum(self.widths) // 2)
         self.are_all_listed = len(self.classes) < 2 or self._starts[2] <= 3 * self.few
-        self.period = (
-            3 if self._starts[2] > 50 * self.few else 1
-        )  # in steps: a pass that costs several is made less often
+        # In steps: a pass that costs several is made less often.
+        self.period = 3 if self._starts[2] > 50 * self.few else 1
         bounds = (self._starts[k] + np.flatnonzero(self._own[k] >= rows.size) for k, rows in self.classes.items())
         self._always = np.concatenate([*bounds, self._starts[2:]])
 

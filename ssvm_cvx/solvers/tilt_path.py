@@ -9,7 +9,7 @@ from ..numerics.floats import MOST_RESERVED, ROUNDING, Array, norm
 from ..numerics.newton import Minimum, damped_solve, minimise
 from ..numerics.pair import SIGNS
 from ..numerics.rounding import soft_max
-from ..numerics.tolerances import DIAGONAL_SHIFT, TINY
+from ..numerics.tolerances import DIAGONAL_SHIFT, NARROWEST, TINY
 from .tilt_objective import Objective, Tilted, Weights
 
 STRIDE, LAST_T = 3.0, 60.0  # the longest move of t, and where ρ₀ is as good as infinite
@@ -19,7 +19,6 @@ CLOSE = 0.1  # relative: after a step this short, the next starts from its predi
 ON_TRUST = 3e-3  # of the precision: if a step would leave less than this to do, no pass need confirm it
 WIDEST = 1e3  # of the precision: the duality gap that leaving some of η spare may open
 STALLED = 1e-12  # a move of t that is only rounding, if it is no shorter than the last
-NARROWEST = 1e-14  # a bracket on t that cannot be halved
 FALLING = 0.3  # a ρ₀ below which its limit can be foreseen
 VANISHING, VANISHED = 1e-3, 1e-12  # a weight that may be on its way to 0, and one that has got there
 
