@@ -187,8 +187,10 @@ def test_an_empty_band_is_refused(stated, fault):
 
 @pytest.mark.parametrize("kind", ["exact", "both"])
 def test_a_universal_test_on_a_band_is_that_on_its_feature_rows(kind):
-    quick, dense = (sv.UniversalTest(masses(P, kind, features)).test(SEEN) for features in (None, np.eye(SYMBOLS)))
-    assert quick.statistic == pytest.approx(dense.statistic) and quick.pvalue == pytest.approx(dense.pvalue, rel=1e-3)
+    nulls = (masses(P, kind, features) for features in (None, np.eye(SYMBOLS)))
+    quick, dense = (sv.UniversalTest(null, random_state=0).test(SEEN) for null in nulls)
+    assert quick.statistic == pytest.approx(dense.statistic)
+    assert quick.pvalue == pytest.approx(dense.pvalue, rel=1e-3, abs=0)
 
 
 def test_a_symbol_outside_a_band_is_refused():
