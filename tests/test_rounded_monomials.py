@@ -27,8 +27,7 @@ def test_a_set(around, seed):
     assert sv.check(solution).verdict == "proven"
 
 
-def test_the_checker_keeps_the_digits_of_a_mean_under_transport():
-    z = 1e7 + np.arange(3)
-    mu, pi = (sv.pmf(dict(zip(z, p, strict=True))) for p in ([0.2, 0.3, 0.5], [0.5, 0.3, 0.2]))
-    ball = sv.sets.wasserstein(mu, 0.01, cost=lambda x, y: (x - y) ** 2)
-    assert sv.check(sv.mismatched_divergence(ball, pi, sv.features.linear()).solve()).verdict == "proven"
+@pytest.mark.parametrize("ball", [sv.sets.wasserstein, sv.sets.contamination, sv.sets.total_variation])
+def test_the_checker_keeps_the_digits_of_a_sets_highest_mean(ball):
+    mu, pi = far_samples(1e8, (30, 2))
+    assert sv.check(sv.mismatched_divergence(ball(mu, 1e-4), pi, SQUARES).solve()).verdict == "proven"

@@ -87,25 +87,28 @@ class Binned(Refined):
 
 
 class FixedCells(Binned):
-    caveat = "the function is constant on each of the cells that its coefficients belong to"
+    caveat = (
+        "the function is constant on each of the cells that its coefficients belong to, and the bracket does not "
+        "cover what finer cells would change"
+    )
 
     def __init__(
         self, kind: Any, given: Mapping[str, Any], eta: float | None, build: Any, cells: Cells | int = FIXED
     ) -> None:
         """On these cells, or on about so many."""
         super().__init__(kind, given, eta, build, True)
-        if isinstance(cells, Cells):
-            self.edges = cells.edges
-        elif self.is_smooth:  # the restricted function may change where the ratio does not, so half go by the ranks
-            for budget in (cells // 10, cells // 2):
-                self.edges = self.finer(self.edges, budget, np.cumsum(np.cbrt(self._spread(self.edges))))
-            self.edges = self.finer(self.edges, cells // 2)
-        if not isinstance(
-            cells, Cells
-        ):  # a coefficient that no law sees would leave a restriction's multiplier no room
-            is_seen = self.binned(self.edges).any(axis=0) | np.append(np.isin(self.edges, self.atoms), False)
-            self.edges = np.append(self.edges, np.inf)[is_seen][:-1]
+        self.edges = cells.edges if isinstance(cells, Cells) else self._about(cells)
         self.first = build(*self.on(self.edges))
+
+    def _about(self, count: int) -> Array:
+        edges = self.edges
+        if self.is_smooth:  # the restricted function may change where the ratio does not, so half go by the ranks
+            for budget in (count // 10, count // 2):
+                edges = self.finer(edges, budget, np.cumsum(np.cbrt(self._spread(edges))))
+            edges = self.finer(edges, count // 2)
+        # A coefficient that no law sees would leave a restriction's multiplier no room.
+        is_seen = self.binned(edges).any(axis=0) | np.append(np.isin(edges, self.atoms), False)
+        return np.append(edges, np.inf)[is_seen][:-1]
 
     def _spread(self, edges: Array) -> Array:
         """Each cell's mass, times the square of its share of the tail beyond it."""

@@ -90,7 +90,10 @@ class ClassesOnNodes(OnNodes):
         elif self.eta is not None and value > 0:
             # The density is tilted by a power of ℓ.
             rho, h = found.fit["rho"], found.fit["hyperplane"](points)
-            power = -(1.0 if rho == math.inf else rho) if self.side else 1 / max(rho, SETTLED)
+            if self.side:
+                power = -1.0 if rho == math.inf else -rho
+            else:
+                power = 1 / max(rho, SETTLED)
             logs = np.where(np.isfinite(h), np.log(weights) + power * h, -np.inf)
             for tail in filter(lambda tail: tail.is_endless, tails_of(self.given)):
                 lost += math.exp(logs[-1 if tail.sign > 0 else 0] - np.logaddexp.reduce(logs))

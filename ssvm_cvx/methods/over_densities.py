@@ -94,6 +94,12 @@ class OverDensities(OnNodes):
         """Whether the solution is two tilts by all the features."""
         return not (self.has_sets or isinstance(self._latest.features, Columns))
 
+    @property
+    def caveat(self) -> str:  # type: ignore[override]
+        if not self.is_every or all(density.is_discrete for density in self.densities):
+            return ""
+        return "the hyperplane is interpolated between the nodes, so it may achieve slightly less than the bracket"
+
     def law(self, grid: Grid, density: Density) -> Distribution:
         """Among all functions, one would single out the points where a mass has underflowed."""
         return Distribution(*grid.law(density, LEAST)[:2], None, False) if self.is_every else super().law(grid, density)

@@ -79,11 +79,11 @@ class OverSets(TwoHypotheses):
         return (ended, found) if self.settles(found := self.check(ended), tol) else (evidence, bounds)
 
     def bounds(self, evidence: Evidence) -> Bounds:
-        if shortcut := self._shortcut_of(evidence):
-            return (
-                shortcut.bounds(evidence)._replace(regime=self.regime(evidence)) if "r" in evidence.primal else Bounds()
-            )
-        return super().bounds(evidence)
+        if (shortcut := self._shortcut_of(evidence)) is None:
+            return super().bounds(evidence)
+        if "r" not in evidence.primal:
+            return Bounds()
+        return shortcut.bounds(evidence)._replace(regime=self.regime(evidence))
 
     def _shortcut_of(self, evidence: Evidence) -> Shortcut | None:
         return self.shortcut if IN_DOUBLES in evidence.primal and "ray" not in evidence.primal else None

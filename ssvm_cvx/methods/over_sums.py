@@ -27,15 +27,9 @@ from .lemma import Lemma
 from .refined import Settled
 
 MAX_N = 20_000
-RESOLUTIONS = (
-    250,
-    500,
-    1_000,
-    2_000,
-    4_000,
-    8_000,
-    16_000,
-)  # points of the lattice to a standard deviation of the log-ratio
+RESOLUTIONS = (250, 500, 1_000, 2_000, 4_000, 8_000, 16_000)  # lattice points to a standard deviation of the log-ratio
+FIXED_RESOLUTION = 2_000  # under a restriction
+ENOUGH = 8e-7  # of the value: the most that the last halving may have changed it by
 CELLS_A_POINT = 8
 DECISIVE = 40.0  # nats: an observation that is so much likelier under one law is taken to rule the other out
 USUAL_ALPHA = 1e-4  # down to this level, the threshold is in the bulk of the sum under H₀
@@ -168,12 +162,21 @@ class OverSums(Binned):
         super().__init__(kind, given, None, None, False)
         self.alpha, self.n, self.restriction, self.is_fixed = alpha, n, restriction, is_fixed
         try:
-            self.first = self._summed(RESOLUTIONS[3 * is_fixed])
+            self.first = self._summed(FIXED_RESOLUTION if is_fixed else RESOLUTIONS[0])
         except TooLongError:
             raise InputError(
                 f"under a heavy tail, the log-likelihood ratio of {n:,} observations has too many values to list: "
                 "lower n, or use error_exponent."
             ) from None
+
+    @property
+    def caveat(self) -> str:  # type: ignore[override]
+        if not self.is_fixed:
+            return ""
+        return (
+            "the test is constant on each of the runs of rounded log-likelihood ratios that are its outcomes, and "
+            "the bracket does not cover what other tests could gain"
+        )
 
     def _summed(self, resolution: int) -> Summed:
         edges = self.edges
@@ -195,7 +198,7 @@ class OverSums(Binned):
                 break
             change = abs(outcome.bounds.value - found.bounds.value) if found and outcome else math.inf
             method, found = finer, outcome
-            if found and change <= 8e-7 * found.bounds.value:
+            if found and change <= ENOUGH * found.bounds.value:
                 break
         if found is None or change == math.inf:
             raise self.failure("under a heavy tail, its log-likelihood ratio has too many values to list: lower n")

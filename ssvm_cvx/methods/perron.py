@@ -11,7 +11,7 @@ import numpy as np
 from ..hypotheses.regions import DOUBT
 from ..numerics.agreement import Duals
 from ..numerics.feasibility import DEPENDENT
-from ..numerics.floats import EPS, ROUNDING, Array, dot_error, relative_entropy, reserve
+from ..numerics.floats import EPS, MEAN_ERROR, ROUNDING, Array, dot_error, relative_entropy, reserve
 from ..numerics.markov import mean_between, moves, row_log_sums, stationary, unreached
 from ..numerics.pair import SIGNS
 from ..numerics.rounding import scores_and_doubt
@@ -40,10 +40,14 @@ class Perron(Shortcut):
         found[..., allowed] = values
         return found
 
+    @property
+    def _independent(self) -> Array | slice:
+        """The features that are not implied by the others."""
+        return slice(None) if self.method.independent is None else self.method.independent[0]
+
     def _columns(self, side: int) -> Array:
-        """A row for each feature that is not implied by the others, and a column for each move."""
-        rows, independent = self.method.pair.clouds[side].points(), self.method.independent
-        return np.ascontiguousarray(rows.T if independent is None else rows.T[independent[0]])
+        """A row for each independent feature, and a column for each move."""
+        return np.ascontiguousarray(self.method.pair.clouds[side].points().T[self._independent])
 
     def propose(self, max_steps: int, tol: float) -> tuple[Evidence, int]:
         method, eta = self.method, self.method.eta or 0.0
@@ -88,7 +92,7 @@ class Perron(Shortcut):
             v[used[k]], pairs[np.ix_(used[k], used[k])] = weights[k] * side.v, stationary(side.chain)
             point[f"v{k}"], dual[method.kind.tilted[k]] = v[method.used[k]], pairs[method.whole[k] > 0]
         if not method.is_sparse:
-            r[slice(None) if method.independent is None else method.independent[0]] = g
+            r[self._independent] = g
             return Evidence(point | {"r": r}, dual)
         for table, side in zip(method.whole, method.sides, strict=True):
             r[side.cloud.rows.indices] = g[0] * ratio[table > 0]
@@ -140,7 +144,8 @@ class Perron(Shortcut):
         gram, residuals = block_diag(*(own for own, _, _ in equations)), [own for _, own, _ in equations]
         if not self.method.is_sparse:
             width, cross = len(self._columns(0)), list[Array]()
-            among, difference, doubt = np.zeros((width, width)), np.zeros(width), np.zeros(width)
+            blur = sum(cloud.blur for cloud in self.method.pair.clouds) + np.zeros(self.method.shape[1])
+            among, difference, doubt = np.zeros((width, width)), np.zeros(width), MEAN_ERROR * blur[self._independent]
             for k in (0, 1):
                 tables, own = self._table(k, self._columns(k)), self.method.used[k]
                 if k not in laws:
@@ -151,7 +156,8 @@ class Perron(Shortcut):
                 flat, squares = terms.reshape(width, -1), terms * laws[k]
                 difference, among = difference + SIGNS[k] * flat.sum(axis=1), among + flat @ flat.T
                 doubt += (DOUBT + dot_error(width)) * abs(flat).sum(axis=1)
-                rises = (squares.sum(axis=1) - squares.sum(axis=2))[:, kept]
+                moving = squares * (1 - np.eye(len(own)))  # staying cancels, and would take a sticky chain's digits
+                rises = (moving.sum(axis=1) - moving.sum(axis=2))[:, kept]
                 cross.append(SIGNS[k] * np.column_stack([squares.sum(axis=(1, 2)), rises]))
             gram = np.block([[gram, np.hstack(cross).T], [np.hstack(cross), among]])
             residuals.append(abs(difference) + doubt)

@@ -51,7 +51,8 @@ def disagreement(first: Bounds, second: Bounds) -> float:
 class Refined(Method):
     kind: Any
     first: Any  # the method on coarse points, which is enough to show the program
-    caveat, is_plain = "", False
+    caveat = ""  # what the bracket does not cover, for the solution's message
+    is_plain = False
 
     def __init__(self, kind: Any, given: Mapping[str, Any], eta: float | None, build: Any) -> None:
         """`build` makes the ordinary method, from hypotheses whose densities are on points."""
@@ -138,9 +139,8 @@ class Refined(Method):
         error = self.settled.error
         words = f"a density is replaced by a quadrature, whose error is estimated at {error:.1e} and is in the bracket"
         floor = min(found.lower, 0.0) if found.lower < math.inf else math.inf
-        below, above = (min(error, self.settled.primal_error), error)[
-            :: -1 if getattr(self, "is_minimum", False) else 1
-        ]
+        primal_error = min(error, self.settled.primal_error)
+        below, above = (error, primal_error) if getattr(self, "is_minimum", False) else (primal_error, error)
         return found._replace(
             lower=max(found.lower - below, floor),
             upper=found.upper + above,

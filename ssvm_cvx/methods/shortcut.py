@@ -40,7 +40,9 @@ class Shortcut(ABC):
         value, duals = -sum(terms), self.duals(evidence)
         lower = value - 2 * ROUNDING * sum(map(abs, terms))
         spent = duals.divergences
-        upper = (max(spent) if not eta else spent[1] if spent[0] <= eta else math.inf) + duals.penalty
+        upper = (spent[1] if eta else max(spent)) + duals.penalty
+        if eta and not spent[0] <= eta:
+            upper = math.inf
         lower = lower if lower > 0 else 0.0  # which the function 0 achieves
         if duals.convention:  # the upper end is then about slightly other data, so cover the lower one too
             upper = math.inf if self.method.has_exact_rows else max(upper, 2 * value - lower)

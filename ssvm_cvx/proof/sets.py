@@ -117,11 +117,10 @@ class Wasserstein(Kind):
     """For any λ ≥ 0, σ(u) ≤ λδ + Σᵢ qᵢ maxⱼ (uⱼ − λcᵢⱼ). The cost has a row for each point of q's support."""
 
     def highest(self, u: Vector) -> Any:
-        level = min(max(min(u), fmpq(0)), max(u))  # taken off exactly, so that doubles keep the digits of the rest
         # A double's sum or product is the nearest double to the truth, so the next one along is a bound.
-        tops, costs = np.nextafter([rounded(x, np.inf) for x in u - level], np.inf), self.data["cost"]
+        tops, costs = np.nextafter([rounded(x, np.inf) for x in u], np.inf), self.data["cost"]
         gains = np.nextafter(tops - np.nextafter(float(self.price()) * costs, -np.inf), np.inf)
-        return level + self.price() * self.radius + self.centre @ rationals(gains.max(axis=1))
+        return self.price() * self.radius + self.centre @ rationals(gains.max(axis=1))
 
     def holds(self, p: Vector) -> bool:
         """Follow the claimed plan, and then redirect, at the highest cost, whatever mass it leaves astray."""
@@ -245,8 +244,11 @@ class Laws(Side):
         """ρ log σ(e^(scores/ρ)), which is never above the largest score. The claimed multipliers are for the scale at
         which that σ is ρ."""
         top = max(scores)
-        if rho == 0 or rho is None:
-            return top if rho == 0 else arb(top).min(self.highest(scores))
+        if rho == 0:
+            return top
+        if rho is None:  # the kinds sort and round in doubles, so an offset that all scores share is taken off first
+            offset = min(max(min(scores), fmpq(0)), top)
+            return arb(top).min(offset + self.highest(scores - offset))
         level = dyadic(soft_max(scores, normalised(weights_of(self.claimed, self.size)), rho))
         level = max(level, top - 600 * rho)
         u = rationals([rounded(rho * arb((score - level) / rho).exp(), np.inf) for score in scores])
