@@ -205,6 +205,7 @@ def test_a_restricted_test_is_about_fixed_outcomes():
     assert [monotone.chance(-9), monotone.chance(1.7)] == pytest.approx([0, 1], abs=1e-5)
     shy = NP(norm(), norm(1), 0.05, 10).subject_to(lambda r: [r <= 0.5]).solve()
     assert shy.power == pytest.approx(norm.sf(norm.isf(0.1) - 10**0.5) / 2)
+    assert "does not cover" in monotone.message and "does not cover" in shy.message
 
 
 def test_a_class_on_the_line_gives_one_value_by_two_methods():
