@@ -159,3 +159,10 @@ def test_bad_input():
     assert "in-sample" in margin.message
     with pytest.raises(sv.InputError, match="max_margin has no interval"):
         margin.interval()
+
+
+def test_a_large_sample_whose_class_needs_new_atoms():
+    """Beyond a thousand points the bracket is in doubles. The atoms lie between the grid's points, so rounds differ."""
+    mu = sv.samples(np.random.default_rng(0).standard_t(4, size=1500))
+    stated = sv.MomentClass(sv.features.polynomial(2), [0, 2], support=sv.Interval(-99, 99))
+    assert sv.check(sv.robust_divergence(mu, stated).solve()).verdict == "proven"

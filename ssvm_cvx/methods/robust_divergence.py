@@ -217,8 +217,10 @@ class Likelihood(Method):
             return INFINITE._replace(convention=ON_A_FACE if working.size else "")
         if not evidence.primal:
             return Bounds()
-        multipliers, pi = evidence.primal["lambda"], evidence.dual["pi"]
+        multipliers = evidence.primal["lambda"]
         value, lower = working.mean_log_ell(multipliers, mu if working.face is None else mu[working.inside])
+        if (pi := evidence.dual.get("pi")) is None:  # as when an exchange compares its rounds
+            return Bounds(lower, np.inf, value)
         (upper, rounding), (move, residual) = relative_entropy(mu, pi), working.move(pi, mu, likelihood_slope)
         return Bounds(
             lower,
