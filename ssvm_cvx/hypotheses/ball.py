@@ -17,10 +17,10 @@ from ..model.checks import scalar
 from ..model.densities import Density
 from ..model.distributions import Distribution, as_law, check_distribution, exact_weights
 from ..model.interval import Interval
-from ..model.points import Layout, Points, join
+from ..model.points import Alphabet, Layout, Points, join
 from ..numerics.floats import Array
 from .hull import Hull
-from .law_set import LawSet, Laying, Space, laid, read_support
+from .law_set import LawSet, Laying, Space, laid, listed_support
 from .regions import Region
 from .where import Where
 
@@ -45,7 +45,7 @@ class Ball(LawSet):
             )
         if isinstance(support, Interval | str):
             raise InputError(f"support is {support!r}: a ball needs a list of points, such as np.linspace(a, b, 201).")
-        self.support = None if support is None else read_support(support)
+        self.support = None if support is None else Alphabet(listed_support(support)).symbols
         self.is_anchored = support is not None or self.keeps_support
 
     def constraints(self, p: Any, q: Array) -> list[Any]:

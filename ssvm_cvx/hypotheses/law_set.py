@@ -119,9 +119,9 @@ def parts_of(hypothesis: Any) -> list[Any]:
     return [hypothesis]
 
 
-def read_support(support: Any) -> Points:
-    """Distinct points, in the order given."""
-    return Alphabet(as_points(sorted(support) if isinstance(support, set) else support, "support")).symbols
+def listed_support(support: Any) -> Points:
+    """In the order given. A set has none, so it is sorted."""
+    return as_points(sorted(support) if isinstance(support, set) else support, "support")
 
 
 class Placed(NamedTuple):

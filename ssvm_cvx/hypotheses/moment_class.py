@@ -20,7 +20,7 @@ from ..model.limits import Limits
 from ..model.maps import FeatureMap, Indicators, Linear, columns
 from ..model.members import Members
 from ..model.pickling import HoldsFunctions
-from ..model.points import Alphabet, Layout, Points, as_points, take
+from ..model.points import Alphabet, Layout, Points, take
 from ..model.polynomial import Polynomial, degree_of
 from ..model.settling import settled
 from ..numerics.cloud import Cloud, uniform
@@ -28,7 +28,7 @@ from ..numerics.floats import Array
 from ..numerics.tolerances import SUMMED
 from ..proof.claim import Class, Law
 from .band import between
-from .law_set import LawSet, Space
+from .law_set import LawSet, Space, listed_support
 from .moments import Moments
 from .regions import Region
 
@@ -72,7 +72,7 @@ class MomentClass(LawSet, HoldsFunctions):
         if isinstance(support, Interval):
             members = self.on(self._grid(support), "support", support)
         else:
-            alphabet = Alphabet.shared(as_points(sorted(support) if isinstance(support, set) else support, "support"))
+            alphabet = Alphabet.shared(listed_support(support))
             self.support = alphabet.symbols
             if symbols := _many_symbols(features, alphabet):
                 self._as_band(symbols, alphabet)

@@ -16,11 +16,11 @@ from ..forms.form import Points as Values
 from ..forms.reading import constraint_terms, tagged
 from ..forms.terms import Doubt, Nonnegative, Penalty, Term, Zero
 from ..model.interval import Interval
-from ..model.points import Alphabet, Points, as_points
+from ..model.points import Alphabet, Points
 from ..numerics.floats import NEGLIGIBLE, Array
 from ..proof.claim import Part
 from .base import Role
-from .law_set import LawSet, Space, place
+from .law_set import LawSet, Space, listed_support, place
 from .regions import Region
 
 
@@ -75,7 +75,7 @@ class where(LawSet):
     def __init__(self, constraints: Callable[[Any], Any], support: Any) -> None:
         if isinstance(support, Interval | str):
             raise InputError(f"support is {support!r}, but p needs one entry for each point: list the points.")
-        self.support = as_points(sorted(support) if isinstance(support, set) else support, "support")
+        self.support = listed_support(support)
         if len(Alphabet(self.support)) < len(self.support):
             raise InputError("support repeats a point, so p would have two entries for it: list each point once.")
         self.terms = tuple(constraint_terms(constraints, "p", len(self.support), "where"))

@@ -143,9 +143,8 @@ def _exponent(problem: Problem, goal: float, budget: Budget, warm: Warm) -> Poin
             near = ratios[k] > 0.5
             log = np.where(near, np.log1p(excess.value / scale.value), np.log(ratios[k]))
             turn = np.where(near[:, None], excess.slope, ell.slope)
-            turn = (turn - (np.where(near, excess.value, ell.value) / scale.value)[:, None] * scale.slope) / ratios[k][
-                :, None
-            ]
+            height = np.where(near, excess.value, ell.value) / scale.value
+            turn = (turn - height[:, None] * scale.slope) / ratios[k][:, None]
             score, slope = score + scale.value * log, slope + turn + log[:, None] * scale.slope
             bends.append((turn, scale.value))
         if not laws:
@@ -181,7 +180,8 @@ def _exponent(problem: Problem, goal: float, budget: Budget, warm: Warm) -> Poin
         with PRECISION, ctx.workprec(BITS):
             member = Members(side.given, points.get(f"face{k}")).member(points[f"nu{k}"])
         laws[k] = {z: float(p) for z, p in member.items()}
-        points[f"nu{k}"] = np.array([masses.pop(z, 0.0) for masses in [dict(laws[k])] for z in side.given.labels])
+        unlisted = dict(laws[k])  # a point that is listed twice has its mass at the first place
+        points[f"nu{k}"] = np.array([unlisted.pop(z, 0.0) for z in side.given.labels])
     points["rho"] = rho if value < -4 * NEGLIGIBLE or not eta else fmpq(0)
     both = [
         (np.array([laws[k][z] for z in shared]), sum(laws[k][z] for z in laws[k].keys() - set(shared))) for k in (0, 1)
@@ -207,17 +207,15 @@ def _failing(problem: Problem, points: Points) -> Array:
     found, ells = [np.zeros(0)], {}
     for k, side in sides.items():
         name = f"r{k}" if f"face{k}" not in points else f"face{k}"  # a face of some points need be none of the rest
-        ells[k] = (
-            Members(side, None).polynomial(points.get(name, np.zeros(0, object))) if name in points else fmpq_poly(0)
-        )
+        ells[k] = Members(side, None).polynomial(points[name]) if name in points else fmpq_poly(0)
         ells[k] += int(name == f"r{k}")
         spots = [z for z in turning_points(ells[k].derivative(), side.interval) if ells[k](rational(z)) < 0]
         found += [_around(z, side.labels, points.get(f"nu{k}")) for z in spots]
-    if (
-        len(sides) == 2
-        and (ends := (max(s.interval[0] for s in sides.values()), min(s.interval[1] for s in sides.values())))[0]
-        < ends[1]
-    ):
+    ends = (
+        max((side.interval[0] for side in sides.values()), default=0.0),
+        min((side.interval[1] for side in sides.values()), default=0.0),
+    )
+    if len(sides) == 2 and ends[0] < ends[1]:
         sure, (first, second) = points["rho"] == math.inf, ells.values()
         slope = (
             first.derivative() if sure else second.derivative() * first + points["rho"] * first.derivative() * second
