@@ -6,6 +6,7 @@ from scipy.optimize import linprog
 
 import ssvm_cvx as sv
 from ssvm_cvx.features import linear
+from ssvm_cvx.numerics.blocks import gram
 from ssvm_cvx.numerics.cloud import Cloud, uniform
 from ssvm_cvx.numerics.rounding import soft_max, survey
 from ssvm_cvx.solvers import tilting
@@ -95,3 +96,11 @@ def test_a_repeated_column_of_counts_changes_nothing(seed):
         for columns in ([0, 1], [0, 1, 0])
     )
     assert repeated.quantity.method.pair.frame.rank == 2 and repeated.value == pytest.approx(plain.value, rel=1e-9)
+
+
+@pytest.mark.parametrize("shape", [(1025, 16), (5000, 20), (3300, 64), (5000, 65)])
+def test_a_weighted_gram_matrix_is_the_same_in_runs(shape):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=shape)
+    for weights in (rng.random(len(rows)), uniform(len(rows))):
+        assert np.allclose(gram(rows, weights), np.einsum("i,ij,ik", weights, rows, rows), rtol=0, atol=1e-10)

@@ -9,6 +9,8 @@ from .floats import Array, every
 
 BLOCK_CELLS = 1 << 16  # a block and its temporaries stay in the cache
 READING_CELLS = 1 << 18  # a pass that only reads the rows can take longer blocks
+NARROW = range(16, 65)  # widths
+RUN = 128  # rows
 
 
 def blocks(length: int, width: int, cells: int = BLOCK_CELLS) -> list[slice]:
@@ -18,6 +20,8 @@ def blocks(length: int, width: int, cells: int = BLOCK_CELLS) -> list[slice]:
 
 def gram(rows: Array, weights: Array) -> Array:
     """rowsᵀ·diag(weights)·rows."""
+    if rows.shape[1] in NARROW and len(rows) > 8 * RUN and rows.flags.c_contiguous:
+        return _gram_in_runs(rows, weights)
     if weights.strides == (0,) and len(weights):  # they are equal
         return rows.T @ rows * weights[0]
     roots, result = np.sqrt(weights)[:, None], None
@@ -25,6 +29,18 @@ def gram(rows: Array, weights: Array) -> Array:
         scaled = rows[where] * roots[where]
         result = scaled.T @ scaled if result is None else np.add(result, scaled.T @ scaled, out=result)
     return result  # type: ignore[return-value]
+
+
+def _gram_in_runs(rows: Array, weights: Array) -> Array:
+    """Many small products stay in the cache, and on one thread, which at these widths is quicker than one large one."""
+    width, is_uniform = rows.shape[1], weights.strides == (0,)
+    result = np.zeros((width, width))
+    for where in blocks(*rows.shape):
+        scaled = rows[where] if is_uniform else rows[where] * np.sqrt(weights[where])[:, None]
+        whole = len(scaled) // RUN * RUN
+        runs = scaled[:whole].reshape(-1, RUN, width)
+        result += np.add.reduce(runs.mT @ runs) + scaled[whole:].T.dot(scaled[whole:])
+    return result * weights[0] if is_uniform else result
 
 
 def row_sizes(rows: Any, sizes: Array) -> Array:
