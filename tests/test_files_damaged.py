@@ -1,6 +1,7 @@
 """A truncated, altered, oversized or newer file gets a quick, clear error, or else a true verdict."""
 
 import io
+import json
 import pickle
 import tracemalloc
 import zipfile
@@ -122,3 +123,12 @@ def test_a_slice_of_the_fuzz(tmp_path):
     cases = [(seed, *files[seed % len(files)]) for seed in range(150)]
     tally = Counter(outcome(source, tmp_path / "mutated", seed, *rest) for seed, source, *rest in cases)
     assert all(tally[kind] for kind in ("refused", "proven", "unproven", "refuted"))
+
+
+def test_weights_that_miss_their_total_slightly_are_solved_as_the_checker_reads_them(tmp_path):
+    PROGRAMS["bounds"]().solve().save(path := tmp_path / "test.ssvm")
+    document, arrays = opened(path)
+    name = next(name for name, array in arrays.items() if np.array_equal(array, [0.1, 0.2, 0.25, 0.45]))
+    lighter = add(arrays, arrays[name] * (1 - 4e-8))["file"]
+    loaded = sv.load(seal(path, json.dumps(document).replace(name, lighter).encode(), arrays))
+    assert sv.check(sv.Program(loaded.quantity).solve()).verdict == "proven"

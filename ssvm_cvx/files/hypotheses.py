@@ -21,7 +21,7 @@ from ..model.members import Members
 from ..model.points import Points, as_points, take
 from ..model.polynomial import Polynomial
 from ..numerics.cloud import uniform
-from ..numerics.floats import Array
+from ..numerics.floats import Array, is_pmf
 from .codec import SOLVE, Fields, Loading, Number, Saving, all_of, attributes, made, numbers, register, require
 from .features import width_of
 from .tables import Rows, Table, checked
@@ -44,7 +44,7 @@ def _law_fields(law: Distribution, saving: Saving) -> Fields:
 def as_masses(weights: Array, size: int) -> Array:
     masses = numbers(weights, size)
     require(masses.min() >= 0 and abs(masses.sum() - 1) < MISSING_MASS, "a law's weights are a pmf")
-    return masses
+    return masses if is_pmf(masses, size) else masses / masses.sum()  # the fast bracket counts on their total
 
 
 def _is_stored(law: Any) -> bool:

@@ -124,7 +124,8 @@ class Wasserstein(Kind):
 
     def holds(self, p: Vector) -> bool:
         """Follow the claimed plan, and then redirect, at the highest cost, whatever mass it leaves astray."""
-        costs, edges = self.data["cost"], np.asarray(self.points[f"routes{self.tag}"], int)
+        with np.errstate(invalid="ignore"):  # a route that is no number is refused just below
+            costs, edges = self.data["cost"], np.asarray(self.points[f"routes{self.tag}"], int)
         sources, targets = np.unravel_index(edges, costs.shape)
         plan, sent, arrived = weights_of(self.points[f"plan{self.tag}"], len(edges)), 0 * self.centre, 0 * p
         np.add.at(sent, sources, plan)
